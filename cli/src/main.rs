@@ -1,0 +1,2 @@
+//! The wasq command.
+fn main() {}

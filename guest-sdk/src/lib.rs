@@ -1,0 +1,1 @@
+//! What a program running under wasq can learn about its job.

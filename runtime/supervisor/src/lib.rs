@@ -1,0 +1,1 @@
+//! Starts a task in its sandbox, holds it to its limits and says how it ended.

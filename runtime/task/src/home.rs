@@ -1,0 +1,70 @@
+//! Where an instance keeps things.
+
+use std::path::{Path, PathBuf};
+
+/// The folders of one instance. Jobs see none of them, except that `account` jobs reach the client
+/// socket.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Home {
+    /// What must outlast a reboot: the database, content and logs.
+    pub state: PathBuf,
+    /// Sockets and locks.
+    pub run: PathBuf,
+}
+
+impl Home {
+    /// An instance that keeps everything under one folder.
+    pub fn at(folder: &Path) -> Self {
+        Self { state: folder.to_owned(), run: folder.join("run") }
+    }
+
+    /// The instance that root starts for the whole machine.
+    pub fn system() -> Self {
+        Self { state: "/var/lib/wasq".into(), run: "/run/wasq".into() }
+    }
+
+    /// The socket that commands connect to.
+    pub fn client_socket(&self) -> PathBuf {
+        self.run.join("client.sock")
+    }
+
+    /// The socket that the local agent connects to.
+    pub fn node_socket(&self) -> PathBuf {
+        self.run.join("node.sock")
+    }
+
+    /// Locked for as long as the controller runs.
+    pub fn controller_lock(&self) -> PathBuf {
+        self.state.join("controller.lock")
+    }
+
+    /// Locked for as long as the local agent runs.
+    pub fn agent_lock(&self) -> PathBuf {
+        self.state.join("agent.lock")
+    }
+
+    /// The sled database.
+    pub fn database(&self) -> PathBuf {
+        self.state.join("db")
+    }
+
+    /// The root of the content store.
+    pub fn content(&self) -> PathBuf {
+        self.state.join("content")
+    }
+
+    /// The root of the compiled-code cache.
+    pub fn compiled(&self) -> PathBuf {
+        self.state.join("compiled")
+    }
+
+    /// What the agent has started and the controller has not yet acknowledged.
+    pub fn spool(&self) -> PathBuf {
+        self.state.join("spool")
+    }
+
+    /// The log of the controller, the agent and the supervisors.
+    pub fn log(&self) -> PathBuf {
+        self.state.join("wasq.log")
+    }
+}

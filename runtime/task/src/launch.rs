@@ -1,0 +1,91 @@
+//! Everything needed to start a task, whichever command asked for it.
+
+use std::collections::BTreeMap;
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+
+use crate::{ContentHash, OsText};
+
+/// Environment variables by name.
+pub type Environment = BTreeMap<OsText, OsText>;
+
+/// The account that a job runs as.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Account {
+    /// The user id.
+    pub uid: u32,
+    /// The group id that the submitter had.
+    pub gid: u32,
+}
+
+/// What a job may reach.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Profile {
+    /// System folders read-only, the working folder, grants and a private `/tmp`. No network.
+    Strict,
+    /// What the submitting account may use.
+    Account,
+}
+
+impl fmt::Display for Profile {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(match self {
+            Self::Strict => "strict",
+            Self::Account => "account",
+        })
+    }
+}
+
+/// A folder that a job may use beside its working folder.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Grant {
+    /// Absolute, with no symbolic link in it.
+    pub path: OsText,
+    /// Whether the job may change what is in it.
+    pub writable: bool,
+}
+
+/// What runs.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Program {
+    /// A wasm module or component in binary form, captured at submission.
+    Wasm(ContentHash),
+    /// A script that starts with `#!`, captured at submission.
+    Script(ContentHash),
+    /// A native binary, run from its path.
+    Binary,
+}
+
+impl Program {
+    /// The captured content, if this kind of program has any.
+    pub fn content(&self) -> Option<ContentHash> {
+        match *self {
+            Self::Wasm(hash) | Self::Script(hash) => Some(hash),
+            Self::Binary => None,
+        }
+    }
+}
+
+/// A program with its arguments and surroundings.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Launch {
+    /// What runs.
+    pub program: Program,
+    /// Where the program was at submission: absolute, with no symbolic link in it.
+    pub path: OsText,
+    /// The program's name as it was typed, then its arguments.
+    pub command: Vec<OsText>,
+    /// The variables that the submitter gave the job. The supervisor adds wasq's own.
+    pub env: Environment,
+    /// Where relative paths start: absolute, with no symbolic link in it.
+    pub work_dir: OsText,
+    /// The job gets an empty folder at `work_dir`, because the real one holds the home folder.
+    pub hide_work_dir: bool,
+    /// Folders granted with `--dir`.
+    pub grants: Vec<Grant>,
+    /// What the job may reach.
+    pub profile: Profile,
+}

@@ -1,0 +1,21 @@
+//! What a task is, what it may use and how it ended.
+//!
+//! These are plain values. The runners, the scheduler and the command line all speak them, and the
+//! store keeps them, so a field that is added later needs `#[serde(default)]`.
+
+pub mod codec;
+mod hash;
+mod home;
+mod launch;
+mod limits;
+mod outcome;
+pub mod supervision;
+mod text;
+pub mod units;
+
+pub use hash::ContentHash;
+pub use home::Home;
+pub use launch::{Account, Environment, Grant, Launch, Profile, Program};
+pub use limits::Limits;
+pub use outcome::{Outcome, Verdict};
+pub use text::{OsText, printable};

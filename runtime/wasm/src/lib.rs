@@ -1,0 +1,1 @@
+//! Checks, compiles and runs WASI programs under limits.

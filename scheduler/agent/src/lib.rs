@@ -1,0 +1,1 @@
+//! The daemon that runs the tasks placed on one node.

@@ -1,0 +1,1 @@
+//! The scheduling core: events and the time go in, actions come out.

@@ -1,0 +1,1 @@
+//! What clients and node agents say to the controller.
