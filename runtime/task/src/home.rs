@@ -58,6 +58,11 @@ impl Home {
         self.state.join("compiled")
     }
 
+    /// Where Cargo projects are built.
+    pub fn builds(&self) -> PathBuf {
+        self.state.join("builds")
+    }
+
     /// What the agent has started and the controller has not yet acknowledged.
     pub fn spool(&self) -> PathBuf {
         self.state.join("spool")

@@ -86,6 +86,8 @@ pub struct Launch {
     pub hide_work_dir: bool,
     /// Folders granted with `--dir`.
     pub grants: Vec<Grant>,
+    /// The permission bits that the job's new files go without.
+    pub umask: u32,
     /// What the job may reach.
     pub profile: Profile,
 }
