@@ -1,1 +1,24 @@
 //! Starts a task in its sandbox, holds it to its limits and says how it ended.
+//!
+//! A supervisor is a process with one thread, outside the sandbox: `wasq run` itself, or a child of
+//! the node agent. It forks the sandbox, the compiler and the wasm runner, opens the job's paths with
+//! the job's own rights, and trusts nothing that comes back across the wall.
+
+mod control;
+mod ending;
+mod error;
+mod native;
+mod output;
+mod serve;
+mod setting;
+pub mod step;
+mod supervisor;
+mod waiting;
+mod wasm;
+
+pub use control::{Control, Interruption, Signals, Stop};
+pub use ending::Ending;
+pub use error::TaskError;
+pub use serve::{ServeError, serve};
+pub use setting::Host;
+pub use supervisor::{Streams, Supervisor};

@@ -1,0 +1,61 @@
+use nix::sys::signal::Signal;
+use serde::{Deserialize, Serialize};
+use wasq_task::{Outcome, Verdict};
+
+/// How a task ended, with what its user should read about it.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Ending {
+    /// The record.
+    pub outcome: Outcome,
+    /// Where a wasm guest was when it was stopped.
+    pub backtrace: Option<String>,
+    /// A line to show whatever the verdict.
+    pub note: Option<String>,
+}
+
+impl Ending {
+    /// What to add to the task's stderr. A program that simply exits speaks for itself.
+    pub fn notice(&self) -> String {
+        let Outcome { verdict, exit_code, message, .. } = &self.outcome;
+        let mut notice = String::new();
+        if let Some(note) = &self.note {
+            notice += &format!("wasq: note: {note}\n");
+        }
+        if exit_code.is_none_or(|code| *message != Outcome::exited(code).message) {
+            notice += &format!("wasq: {verdict}: {message}\n");
+        }
+        for line in self.backtrace.iter().flat_map(|backtrace| backtrace.lines()) {
+            notice += &format!("{line}\n");
+        }
+        notice
+    }
+}
+
+impl From<Outcome> for Ending {
+    fn from(outcome: Outcome) -> Self {
+        Self { outcome, backtrace: None, note: None }
+    }
+}
+
+impl From<wasq_wasm::Ending> for Ending {
+    fn from(ending: wasq_wasm::Ending) -> Self {
+        Self { outcome: ending.outcome, backtrace: ending.backtrace, note: ending.note }
+    }
+}
+
+/// The outcome of a process that a signal ended, with no limit in its way.
+pub(crate) fn killed_by(signal: i32) -> Outcome {
+    let Ok(signal) = Signal::try_from(signal) else {
+        return Outcome::new(Verdict::Failed, format_args!("was killed by signal {signal}"));
+    };
+    let crash = match signal {
+        Signal::SIGSEGV => "an invalid memory access or a stack overflow",
+        Signal::SIGBUS => "an invalid memory access",
+        Signal::SIGILL | Signal::SIGTRAP => "an illegal instruction",
+        Signal::SIGFPE => "an arithmetic error, such as a division by zero",
+        Signal::SIGABRT => "an abort, such as a failed assertion or a stack overflow",
+        Signal::SIGSYS => "a system call of another architecture, such as 32-bit x86",
+        _ => return Outcome::new(Verdict::Failed, format_args!("was killed by {signal}")),
+    };
+    Outcome::new(Verdict::Trapped, format_args!("crashed with {signal}: {crash}"))
+}

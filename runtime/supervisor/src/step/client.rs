@@ -1,0 +1,109 @@
+//! A job's end of the step socket.
+
+use std::io;
+use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
+use std::path::{Path, PathBuf};
+
+use serde::de::DeserializeOwned;
+use wasq_sandbox::Channel;
+use wasq_task::{Environment, Grant, Limits, OsText};
+use wasq_wasm::{Engine, EngineError, Folder, Invocation, Settings, TrustedCode};
+
+use super::{Compiled, Request, SOCKET, Terms};
+use crate::wasm::file_in_memory;
+use crate::{Ending, Streams};
+
+/// Why a step did not run.
+#[derive(Debug, thiserror::Error)]
+pub enum StepError {
+    /// The socket failed.
+    #[error("cannot talk to the job's supervisor: {0}")]
+    Socket(#[from] io::Error),
+    /// The supervisor could not compile the program.
+    #[error("{reason}")]
+    Refused {
+        /// What the supervisor said.
+        reason: String,
+    },
+    /// The code could not be loaded.
+    #[error(transparent)]
+    Engine(#[from] EngineError),
+}
+
+/// A wasm program to run as a step.
+#[derive(Debug)]
+pub struct Step<'a> {
+    /// The module or component.
+    pub module: &'a [u8],
+    /// Its name and arguments.
+    pub command: Vec<OsText>,
+    /// All its variables.
+    pub env: Environment,
+    /// Where its relative paths start.
+    pub work_dir: PathBuf,
+    /// Folders to name beside the job's own. The job's sandbox still decides what can be reached.
+    pub grants: Vec<Grant>,
+    /// Its own limits, at most the [`Terms`]'.
+    pub limits: Limits,
+}
+
+/// The supervisor of the job that this process is part of.
+#[derive(Debug)]
+pub struct Supervised {
+    channel: Channel,
+    /// What the job was given.
+    pub terms: Terms,
+}
+
+impl Supervised {
+    /// `None` outside a job.
+    pub fn find() -> Result<Option<Self>, StepError> {
+        let channel = match Channel::connect(Path::new(SOCKET)) {
+            Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(None),
+            other => other?,
+        };
+        let (terms, _) = ask(&channel, &Request::Describe, &[])?;
+        Ok(Some(Self { channel, terms }))
+    }
+
+    /// Runs `step` in this process.
+    pub fn run(self, step: Step, streams: Streams) -> Result<Ending, StepError> {
+        let fuel = step.limits.fuel.is_some();
+        let request =
+            Request::Compile { name: step.command.first().cloned().unwrap_or_default(), fuel };
+        let (compiled, mut attached): (Compiled, _) =
+            ask(&self.channel, &request, &[file_in_memory(step.module)?.as_fd()])?;
+        compiled.map_err(|reason| StepError::Refused { reason })?;
+        let code = attached.pop().ok_or(io::Error::from(io::ErrorKind::InvalidData))?;
+        // It is the supervisor's copy of a cache entry, and this process is the job's in any case.
+        let program = Engine::new(Settings { fuel })?.load(TrustedCode::from_cache(code.into()))?;
+
+        let folder =
+            |path: &Path, writable| Folder { host: path.into(), guest: path.into(), writable };
+        let grants = self.terms.folders.iter().chain(&step.grants);
+        let own = |stream: Option<BorrowedFd>| stream.map(|fd| fd.try_clone_to_owned()).transpose();
+        let ending = program.run(Invocation {
+            command: step.command,
+            env: step.env,
+            stdin: own(streams.stdin)?,
+            stdout: own(streams.stdout)?,
+            stderr: own(streams.stderr)?,
+            work_dir: folder(&step.work_dir, true),
+            folders: grants.map(|grant| folder(grant.path.as_path(), grant.writable)).collect(),
+            limits: step.limits,
+        });
+        if let Some(fuel_used) = ending.outcome.fuel_used {
+            ask::<()>(&self.channel, &Request::Ended { fuel_used }, &[])?;
+        }
+        Ok(ending.into())
+    }
+}
+
+fn ask<T: DeserializeOwned>(
+    channel: &Channel,
+    request: &Request,
+    attached: &[BorrowedFd],
+) -> io::Result<(T, Vec<OwnedFd>)> {
+    channel.send(request, attached)?;
+    Ok(channel.receive()?.ok_or(io::ErrorKind::UnexpectedEof)?)
+}

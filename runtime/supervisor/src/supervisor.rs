@@ -1,0 +1,92 @@
+use std::borrow::Cow;
+use std::os::fd::BorrowedFd;
+
+use rustix::fs::Mode;
+use wasq_content::ContentStore;
+use wasq_sandbox::Identity;
+use wasq_task::supervision::Job;
+use wasq_task::{ContentHash, Environment, Program};
+
+use crate::setting::Setting;
+use crate::wasm::{CodeCache, Runner};
+use crate::{Control, Ending, Host, TaskError, native};
+
+/// A task's stdin, stdout and stderr. `None` is empty, or discarded.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Streams<'a> {
+    /// What it reads.
+    pub stdin: Option<BorrowedFd<'a>>,
+    /// Where its output goes.
+    pub stdout: Option<BorrowedFd<'a>>,
+    /// Where its errors go.
+    pub stderr: Option<BorrowedFd<'a>>,
+}
+
+/// Runs the tasks of one job, one at a time. The process must have a single thread.
+pub struct Supervisor {
+    setting: Setting,
+    /// The captured program, if it is not in the content store.
+    captured: Option<Vec<u8>>,
+    code: CodeCache,
+    /// A wasm runner that has ended a task cleanly and can take the next.
+    warm: Option<Runner>,
+}
+
+impl Supervisor {
+    /// Takes on `job`, and its umask. `captured` is its program, if that was never stored.
+    pub fn new(host: Host, job: Job, captured: Option<Vec<u8>>) -> Result<Self, TaskError> {
+        rustix::process::umask(Mode::from(job.launch.umask & 0o777));
+        let code = CodeCache::new(ContentStore::new(&host.home.compiled(), job.account.uid));
+        let identity = Identity::of(job.account)?;
+        Ok(Self { setting: Setting { host, job, identity }, captured, code, warm: None })
+    }
+
+    /// Runs one task to its end. `env` holds the variables that are particular to it.
+    pub fn run(
+        &mut self,
+        env: &Environment,
+        streams: Streams,
+        control: &mut dyn Control,
+    ) -> Result<Ending, TaskError> {
+        let Self { setting, captured, code, warm } = self;
+        let content = |hash| content(setting, captured.as_deref(), hash);
+        let script = match setting.job.launch.program {
+            Program::Binary => None,
+            Program::Script(hash) => Some(content(hash)?),
+            Program::Wasm(hash) => {
+                let runner = match warm.take() {
+                    Some(runner) => runner,
+                    None => match Runner::start(setting, code, hash, &|| content(hash), control)? {
+                        Ok(runner) => runner,
+                        Err(stop) => return Ok(stop.outcome().into()),
+                    },
+                };
+                let (ending, runner) = runner.run(setting, code, env, streams, control)?;
+                *warm = runner;
+                return Ok(ending);
+            }
+        };
+        native::run(setting, code, script.as_deref(), env, streams, control).map(Ending::from)
+    }
+
+    /// Ends the warm runner, if there is one, so that nothing of the job is left.
+    pub fn retire(&mut self) {
+        self.warm = None;
+    }
+
+    pub(crate) fn setting(&self) -> &Setting {
+        &self.setting
+    }
+}
+
+fn content<'a>(
+    setting: &Setting,
+    captured: Option<&'a [u8]>,
+    hash: ContentHash,
+) -> Result<Cow<'a, [u8]>, TaskError> {
+    let store = || ContentStore::new(&setting.host.home.content(), setting.job.account.uid);
+    Ok(match captured {
+        Some(bytes) => bytes.into(),
+        None => store().read(hash)?.into(),
+    })
+}

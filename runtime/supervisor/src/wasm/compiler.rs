@@ -1,0 +1,96 @@
+//! Compiles one untrusted module, in a fresh process that sees no file and runs no guest.
+
+use std::fs::File;
+use std::os::fd::{AsFd, BorrowedFd};
+use std::time::{Duration, Instant};
+
+use wasq_sandbox::{Channel, Plan, Resources, Sandbox, View};
+use wasq_task::units::{Size, Time};
+use wasq_task::{OsText, Profile};
+use wasq_wasm::Engine;
+
+use super::{confine, file_in_memory, namespaces_are_denied};
+use crate::setting::Setting;
+use crate::waiting::{Awaited, await_answer};
+use crate::{Control, Stop, TaskError};
+
+// Compiling is not charged to the job, so that a tight limit means the same warm and cold.
+const TIME: Duration = Duration::from_secs(600);
+const MEMORY_BYTES: u64 = 4 << 30;
+const THREADS: u32 = 1024;
+
+/// The compiler's answer. The code comes with it as a descriptor.
+type Answer = Result<(), String>;
+
+/// A compiler at work. It becomes readable when it is done.
+pub(crate) struct Compilation {
+    sandbox: Sandbox,
+    channel: Channel,
+    name: OsText,
+}
+
+impl Compilation {
+    pub(crate) fn start(
+        setting: &Setting,
+        engine: &Engine,
+        name: OsText,
+        module: &[u8],
+    ) -> Result<Self, TaskError> {
+        let compile = |channel: &Channel| {
+            let compile = || -> Result<File, Box<dyn std::error::Error>> {
+                wasq_wasm::check(module)?;
+                Ok(file_in_memory(engine.compile(module)?.as_slice())?)
+            };
+            let sent = match compile() {
+                Ok(code) => channel.send(&Answer::Ok(()), &[code.as_fd()]),
+                Err(error) => channel.send(&Answer::Err(error.to_string()), &[]),
+            };
+            i32::from(sent.is_err())
+        };
+        let view = View::new(Profile::Strict);
+        let resources = Resources {
+            cpus: &setting.job.cpus,
+            memory_bytes: MEMORY_BYTES,
+            processes: THREADS,
+            file_bytes: None,
+        };
+        let plan = setting.plan(&view, resources);
+        let mut started = confine(plan, &compile);
+        if namespaces_are_denied(&started) {
+            started = confine(Plan { namespaces: false, ..plan }, &compile);
+        }
+        started.map(|(sandbox, channel)| Self { sandbox, channel, name })
+    }
+
+    /// Waits for the code, unless the job is stopped first.
+    pub(crate) fn wait(self, control: &mut dyn Control) -> Result<Result<File, Stop>, TaskError> {
+        match await_answer(&self, &self.sandbox, control, Instant::now() + TIME)? {
+            Awaited::Answer => self.finish().map(Ok),
+            Awaited::Stopped(stop) => Ok(Err(stop)),
+            Awaited::Late => {
+                let reason = format!("compiling it took more than {}", Time(TIME));
+                Err(TaskError::Program { name: self.name, reason })
+            }
+        }
+    }
+
+    /// Takes the code of a compilation that is done. The compiler is dead by the time it returns.
+    pub(crate) fn finish(self) -> Result<File, TaskError> {
+        let Self { sandbox, channel, name } = self;
+        let reason = match channel.receive::<Answer>()? {
+            Some((Ok(()), mut code)) if !code.is_empty() => return Ok(code.remove(0).into()),
+            Some((Err(reason), _)) => reason,
+            _ if sandbox.finish()?.refusals.memory => {
+                format!("compiling it needs more than {} of memory", Size(MEMORY_BYTES))
+            }
+            _ => "the compiler crashed on it".to_owned(),
+        };
+        Err(TaskError::Program { name, reason })
+    }
+}
+
+impl AsFd for Compilation {
+    fn as_fd(&self) -> BorrowedFd<'_> {
+        self.channel.as_fd()
+    }
+}
