@@ -1,1 +1,30 @@
 //! Checks, compiles and runs WASI programs under limits.
+//!
+//! The three steps suit three processes: [`check`] at submission, [`Engine::compile`] in a confined
+//! compiler, and [`Program::run`] in a confined runner. Only `compile` and `run` start threads, so
+//! a caller may fork or confine itself after any other call.
+//!
+//! [`check`] and [`Engine::new`] install wasmtime's handlers for SIGSEGV, SIGBUS, SIGILL and
+//! SIGFPE, once in a process and its forks. A runner must leave those in place and ignore SIGPIPE.
+
+mod backtrace;
+mod check;
+mod code;
+mod engine;
+mod invocation;
+mod memory;
+mod p1;
+mod p2;
+mod program;
+mod task;
+mod text;
+mod verdict;
+mod wasi;
+
+pub use check::{CheckError, MAX_PROGRAM_BYTES, check};
+pub use code::TrustedCode;
+pub use engine::{Engine, EngineError, STACK_BYTES, Settings};
+pub use invocation::{Ending, Folder, Invocation};
+pub use program::Program;
+pub use text::{TextError, from_text};
+pub use wasi::ENTRY_BYTES;

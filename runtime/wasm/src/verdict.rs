@@ -1,0 +1,94 @@
+//! Says why a guest ended, from the error that wasmtime returned.
+
+use wasmtime::{ThrownException, Trap, WasmBacktrace};
+use wasmtime_wasi::I32Exit;
+use wasq_task::units::{Size, Time};
+use wasq_task::{Limits, Outcome, Verdict};
+
+use crate::STACK_BYTES;
+use crate::memory::Refusal;
+use crate::wasi::Stop;
+
+/// A stack in linear memory grows down past address 0 and wraps to just under 4 GiB.
+const WRAPPED_STACK: std::ops::Range<u64> = (1 << 32) - (256 << 20)..(1 << 32) + (256 << 20);
+
+/// What the store was doing when it ended.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Phase {
+    Starting,
+    Running,
+}
+
+pub(crate) fn out_of_fuel(limit: u64) -> Outcome {
+    Outcome::new(Verdict::OutOfFuel, format_args!("ran past its limit of {limit} instructions"))
+}
+
+/// The verdict of a guest that did not run out of fuel.
+pub(crate) fn judge(
+    result: &wasmtime::Result<()>,
+    phase: Phase,
+    limits: &Limits,
+    refusal: Option<Refusal>,
+) -> Outcome {
+    let Err(error) = result else { return Outcome::exited(0) };
+    let outcome = match (error.downcast_ref(), error.downcast_ref()) {
+        (Some(&I32Exit(0)), _) => return Outcome::exited(0),
+        (Some(&I32Exit(code)), _) => Outcome::exited(code),
+        (_, Some(Stop::Timeout)) => {
+            let message = format_args!("ran past its limit of {}", Time(limits.walltime));
+            return Outcome::new(Verdict::Timeout, message);
+        }
+        (_, Some(Stop::OutOfDisk { limit })) => {
+            let message = format_args!("wrote more than its limit of {}", Size(*limit));
+            return Outcome::new(Verdict::OutOfDisk, message);
+        }
+        (_, Some(stop @ Stop::OutputClosed)) => return Outcome::new(Verdict::Failed, stop),
+        _ if phase == Phase::Running || error.is::<Trap>() || error.is::<WasmBacktrace>() => {
+            Outcome::new(Verdict::Trapped, trap_message(error))
+        }
+        _ => Outcome::new(Verdict::Error, format_args!("could not be started: {error:#}")),
+    };
+    let message = match refusal {
+        None => return outcome,
+        Some(Refusal::Limit) => {
+            format!("needed more than its limit of {} of memory", Size(limits.memory_bytes))
+        }
+        Some(Refusal::Maximum { bytes }) => {
+            format!("needed more than the {} that its wasm memory can hold", Size(bytes))
+        }
+    };
+    Outcome { exit_code: outcome.exit_code, ..Outcome::new(Verdict::OutOfMemory, message) }
+}
+
+fn trap_message(error: &wasmtime::Error) -> String {
+    let called = |part: &str| {
+        let frames = error.downcast_ref().map_or(&[][..], WasmBacktrace::frames);
+        frames.iter().filter_map(|frame| frame.func_name()).any(|name| name.contains(part))
+    };
+    match error.downcast_ref::<Trap>() {
+        Some(Trap::StackOverflow) => {
+            format!("stack overflow: its calls nest deeper than {}", Size(STACK_BYTES as u64))
+        }
+        Some(Trap::MemoryOutOfBounds) => match fault_address(error) {
+            Some(address) if WRAPPED_STACK.contains(&address) => format!(
+                "stack overflow, or a bad pointer: out of bounds memory access at {address:#x}"
+            ),
+            Some(address) => format!("out of bounds memory access at {address:#x}"),
+            None => "out of bounds memory access".into(),
+        },
+        Some(Trap::UnreachableCodeReached) if called("rust_panic") => "panicked".into(),
+        Some(Trap::UnreachableCodeReached) if called("abort") => "aborted".into(),
+        Some(trap) => trap.to_string().trim_start_matches("wasm trap: ").into(),
+        None if error.is::<ThrownException>() => "threw an exception that nothing caught".into(),
+        None => error.root_cause().to_string(),
+    }
+}
+
+/// wasmtime keeps the type of this cause private, so its text is all there is.
+fn fault_address(error: &wasmtime::Error) -> Option<u64> {
+    error.chain().find_map(|cause| {
+        let text = cause.to_string();
+        let (address, _) = text.strip_prefix("memory fault at wasm address 0x")?.split_once(' ')?;
+        u64::from_str_radix(address, 16).ok()
+    })
+}

@@ -1,0 +1,240 @@
+//! An open file, pipe or terminal. Every byte that a guest writes is counted here.
+//!
+//! stdin, stdout and stderr belong to the caller: a guest may read or write them in order, and seek
+//! in stdin, but cannot change their size, times or flags.
+
+use std::io::IoSlice;
+use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::time::Duration;
+
+use rustix::event::{PollFd, PollFlags};
+use rustix::fs::{self, FileType, SeekFrom, Stat, Timestamps};
+use rustix::io::{self, Errno, ReadWriteFlags};
+
+use super::wait::any_ready;
+use super::{Fault, Host, Result, Stop};
+
+/// The most that one system call writes to a file, so that the deadline is looked at in between.
+const FILE_CHUNK_BYTES: usize = 8 << 20;
+/// A pipe that polls as writable takes this much without blocking.
+const PIPE_CHUNK_BYTES: usize = rustix::pipe::PIPE_BUF;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) struct Access {
+    pub read: bool,
+    pub write: bool,
+}
+
+impl Access {
+    pub const READ: Self = Self { read: true, write: false };
+    pub const WRITE: Self = Self { read: false, write: true };
+}
+
+/// Where in a file to read or write.
+#[derive(Clone, Copy)]
+pub(crate) enum At {
+    Cursor,
+    Offset(u64),
+    End,
+}
+
+impl At {
+    /// Where to go on after `bytes`.
+    pub fn after(self, bytes: usize) -> Self {
+        match self {
+            Self::Offset(offset) => Self::Offset(offset.saturating_add(bytes as u64)),
+            Self::Cursor | Self::End => self,
+        }
+    }
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Origin {
+    Stdio,
+    Folder { writable: bool },
+}
+
+pub(crate) struct File {
+    /// `None` is empty to read, and discards what is written.
+    fd: Option<OwnedFd>,
+    kind: FileType,
+    access: Access,
+    origin: Origin,
+    /// The cursor may be past the end, which spares every other write the calls to find out.
+    sought: AtomicBool,
+}
+
+impl File {
+    pub(super) fn stdio(fd: Option<OwnedFd>, access: Access) -> io::Result<Self> {
+        Self::new(fd, access, Origin::Stdio)
+    }
+
+    pub(super) fn new(fd: Option<OwnedFd>, access: Access, origin: Origin) -> io::Result<Self> {
+        let stat = fd.as_ref().map(fs::fstat).transpose()?;
+        let kind = stat.map_or(FileType::Fifo, |stat| FileType::from_raw_mode(stat.st_mode));
+        Ok(Self { fd, kind, access, origin, sought: AtomicBool::new(false) })
+    }
+
+    pub fn kind(&self) -> FileType {
+        self.kind
+    }
+
+    pub fn access(&self) -> Access {
+        self.access
+    }
+
+    pub fn is_terminal(&self) -> bool {
+        self.kind == FileType::CharacterDevice
+            && self.fd.as_ref().is_some_and(rustix::termios::isatty)
+    }
+
+    pub fn is_seekable(&self) -> bool {
+        self.kind == FileType::RegularFile && !(self.origin == Origin::Stdio && self.access.write)
+    }
+
+    /// `None` for a stream with nothing behind it.
+    pub fn stat(&self) -> Result<Option<Stat>> {
+        Ok(self.fd.as_ref().map(fs::fstat).transpose()?)
+    }
+
+    /// Whether a read or a write, as `flags` say, would return at once.
+    pub fn is_ready(&self, flags: PollFlags) -> Result<bool> {
+        self.watch(flags).map_or(Ok(true), |watched| any_ready(&mut [watched], Duration::ZERO))
+    }
+
+    /// `None` for a file that never blocks.
+    pub(super) fn watch(&self, flags: PollFlags) -> Option<PollFd<'_>> {
+        let fd = self.fd.as_ref().filter(|_| self.kind != FileType::RegularFile)?;
+        Some(PollFd::new(fd, flags))
+    }
+
+    /// Waits for data, and reads what there is. Zero bytes is the end.
+    pub fn read(&self, host: &Host, buffer: &mut [u8], at: At) -> Result<usize> {
+        if !self.access.read {
+            return Err(Errno::BADF.into());
+        }
+        let Some(fd) = self.fd.as_ref().filter(|_| !buffer.is_empty()) else { return Ok(0) };
+        self.when_ready(host, PollFlags::IN, || match at {
+            At::Cursor => io::read(fd, &mut *buffer),
+            At::Offset(offset) => io::pread(fd, &mut *buffer, offset),
+            At::End => Ok(0),
+        })
+    }
+
+    /// Writes all of `bytes`, or as many as the disk limit allows before it ends the task. The
+    /// count is short only if the system failed after taking some.
+    pub fn write(&self, host: &Host, bytes: &[u8], at: At) -> Result<usize> {
+        if !self.access.write {
+            return Err(Errno::BADF.into());
+        }
+        let at = match at {
+            At::Offset(_) if !self.is_seekable() => return Err(Errno::SPIPE.into()),
+            At::End if !self.is_seekable() => At::Cursor,
+            at => at,
+        };
+        let mut done = 0;
+        while done < bytes.len() {
+            match self.write_some(host, &bytes[done..], at.after(done)) {
+                Ok(count) => done += count,
+                Err(Fault::Os(Errno::PIPE)) => return Err(Stop::OutputClosed.into()),
+                Err(Fault::Os(_)) if done > 0 => break,
+                Err(fault) => return Err(fault),
+            }
+            if done < bytes.len() {
+                host.clock.left()?;
+            }
+        }
+        Ok(done)
+    }
+
+    fn write_some(&self, host: &Host, bytes: &[u8], at: At) -> Result<usize> {
+        let Some(fd) = &self.fd else { return host.disk.write(bytes, |bytes| Ok(bytes.len())) };
+        let start = match at {
+            At::Offset(offset) => Some(offset),
+            At::Cursor if self.sought.load(Relaxed) => Some(fs::tell(fd)?),
+            At::Cursor | At::End => None,
+        };
+        let hole = start.map_or(Ok(0), |start| self.growth_to(start))?;
+        let chunk =
+            if self.kind == FileType::RegularFile { FILE_CHUNK_BYTES } else { PIPE_CHUNK_BYTES };
+        let count = host.disk.spend(hole, || {
+            host.disk.write(&bytes[..bytes.len().min(chunk)], |bytes| {
+                self.when_ready(host, PollFlags::OUT, || match at {
+                    At::Cursor => io::write(fd, bytes),
+                    At::Offset(offset) => io::pwrite(fd, bytes, offset),
+                    // This offset makes the kernel move the cursor to the new end.
+                    At::End => {
+                        io::pwritev2(fd, &[IoSlice::new(bytes)], u64::MAX, ReadWriteFlags::APPEND)
+                    }
+                })
+            })
+        })?;
+        if matches!(at, At::Cursor) {
+            self.sought.store(false, Relaxed);
+        }
+        Ok(count)
+    }
+
+    fn when_ready(
+        &self,
+        host: &Host,
+        flags: PollFlags,
+        mut transfer: impl FnMut() -> io::Result<usize>,
+    ) -> Result<usize> {
+        loop {
+            if let Some(watched) = self.watch(flags) {
+                host.clock.wait_for(watched)?;
+            }
+            match transfer() {
+                Err(Errno::AGAIN | Errno::INTR) => host.clock.left()?,
+                result => return Ok(result?),
+            };
+        }
+    }
+
+    pub fn seek(&self, to: SeekFrom) -> Result<u64> {
+        let fd = self.fd.as_ref().filter(|_| self.is_seekable()).ok_or(Errno::SPIPE)?;
+        if to != SeekFrom::Current(0) {
+            self.sought.store(true, Relaxed);
+        }
+        Ok(fs::seek(fd, to)?)
+    }
+
+    pub fn set_size(&self, host: &Host, size: u64) -> Result<()> {
+        let fd = self.resizable()?;
+        self.sought.store(true, Relaxed);
+        host.disk.spend(self.growth_to(size)?, || Ok(fs::ftruncate(fd, size)?))
+    }
+
+    /// Makes the file at least `size` bytes long.
+    pub fn extend(&self, host: &Host, size: u64) -> Result<()> {
+        self.resizable()?;
+        if self.growth_to(size)? > 0 { self.set_size(host, size) } else { Ok(()) }
+    }
+
+    pub fn set_times(&self, times: &Timestamps) -> Result<()> {
+        Ok(fs::futimens(self.changeable()?, times)?)
+    }
+
+    pub fn sync(&self) -> Result<()> {
+        Ok(self.fd.as_ref().map_or(Ok(()), fs::fsync)?)
+    }
+
+    fn growth_to(&self, size: u64) -> Result<u64> {
+        Ok(size.saturating_sub(self.stat()?.map_or(0, |stat| stat.st_size.unsigned_abs())))
+    }
+
+    fn resizable(&self) -> Result<BorrowedFd<'_>> {
+        let fd = self.changeable()?;
+        if self.access.write { Ok(fd) } else { Err(Errno::INVAL.into()) }
+    }
+
+    fn changeable(&self) -> Result<BorrowedFd<'_>> {
+        match (&self.fd, self.origin) {
+            (Some(fd), Origin::Folder { writable: true }) => Ok(fd.as_fd()),
+            (_, Origin::Folder { .. }) => Err(Errno::ROFS.into()),
+            (_, Origin::Stdio) => Err(Errno::PERM.into()),
+        }
+    }
+}

@@ -1,0 +1,1 @@
+//! Real guests, run through the public API.
