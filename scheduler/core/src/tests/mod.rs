@@ -1,0 +1,1 @@
+//! Policy on a pretend clock.
