@@ -49,20 +49,21 @@ fn calls_in(frame: &FrameInfo) -> Vec<Call> {
     let mut calls: Vec<Call> = (frame.symbols().iter())
         .map(|symbol| Call {
             function: symbol.name().map_or_else(own_name, demangle),
-            place: symbol.file().map(|file| {
-                let file =
-                    &file[file.ceil_char_boundary(file.len().saturating_sub(MAX_NAME_BYTES))..];
-                match symbol.line() {
-                    Some(line) => format!("{}:{line}", printable(file)),
-                    None => printable(file),
-                }
-            }),
+            place: symbol.file().map(|file| place(file, symbol.line())),
         })
         .collect();
     if calls.is_empty() {
         calls.push(Call { function: own_name(), place: None });
     }
     calls
+}
+
+fn place(file: &str, line: Option<u32>) -> String {
+    // Rust's own sources are under the hash of the compiler's commit.
+    let in_rust = file.strip_prefix("/rustc/").and_then(|rest| Some(rest.split_once('/')?.1));
+    let file = in_rust.unwrap_or(file.trim_start_matches("./"));
+    let end = &file[file.ceil_char_boundary(file.len().saturating_sub(MAX_NAME_BYTES))..];
+    printable(end) + &line.map(|line| format!(":{line}")).unwrap_or_default()
 }
 
 /// One line for each call, but one round only of a recursion.
