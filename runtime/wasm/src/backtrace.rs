@@ -4,7 +4,7 @@
 
 use std::fmt::{self, Write};
 
-use wasmtime::{FrameInfo, WasmBacktrace};
+use wasmtime::{Engine, FrameInfo, Store, WasmBacktrace};
 use wasmtime_wasi::I32Exit;
 use wasq_task::printable;
 
@@ -19,6 +19,14 @@ const MAX_CYCLE: usize = 8;
 struct Call {
     function: String,
     place: Option<String>,
+    /// It is in Rust's or C's standard library.
+    library: bool,
+}
+
+/// The error that carries an exit out of the guest. It comes with an empty backtrace, or wasmtime
+/// would spend milliseconds in the debug info to make one.
+pub(crate) fn exit(engine: &Engine, code: i32) -> wasmtime::Error {
+    wasmtime::Error::new(I32Exit(code)).context(WasmBacktrace::capture(Store::new(engine, ())))
 }
 
 pub(crate) fn describe(error: &wasmtime::Error) -> Option<String> {
@@ -34,12 +42,20 @@ pub(crate) fn describe(error: &wasmtime::Error) -> Option<String> {
     let end = marker("__rust_begin_short_backtrace").filter(|&end| end > first);
     let own = calls.get(first..end.unwrap_or(calls.len())).filter(|own| !own.is_empty());
 
-    let mut lines = fold(own.unwrap_or(&calls));
+    let mut lines = fold(&without_library_insides(own.unwrap_or(&calls)));
     if lines.len() > MAX_LINES || (frames.len() == MAX_FRAMES && end.is_none()) {
         lines.truncate(MAX_LINES);
         lines.push("     ... outer calls are left out".into());
     }
     Some(lines.join("\n"))
+}
+
+/// Keeps a library call only where the program itself made it.
+fn without_library_insides(calls: &[Call]) -> Vec<&Call> {
+    let is_own = |index: usize| calls.get(index).is_some_and(|call| !call.library);
+    let any_own = (0..calls.len()).any(is_own);
+    let shown = (0..calls.len()).filter(|&index| !any_own || is_own(index) || is_own(index + 1));
+    shown.map(|index| &calls[index]).collect()
 }
 
 /// A frame holds several calls where functions were inlined.
@@ -50,24 +66,30 @@ fn calls_in(frame: &FrameInfo) -> Vec<Call> {
         .map(|symbol| Call {
             function: symbol.name().map_or_else(own_name, demangle),
             place: symbol.file().map(|file| place(file, symbol.line())),
+            library: symbol.file().and_then(in_library).is_some(),
         })
         .collect();
     if calls.is_empty() {
-        calls.push(Call { function: own_name(), place: None });
+        calls.push(Call { function: own_name(), place: None, library: false });
     }
     calls
 }
 
+/// The path of a standard library's source file, without the toolchain's version before it.
+fn in_library(file: &str) -> Option<&str> {
+    let versioned =
+        file.strip_prefix("/rustc/").or_else(|| Some(file.rsplit_once("wasisdk://")?.1));
+    Some(versioned?.split_once('/')?.1)
+}
+
 fn place(file: &str, line: Option<u32>) -> String {
-    // Rust's own sources are under the hash of the compiler's commit.
-    let in_rust = file.strip_prefix("/rustc/").and_then(|rest| Some(rest.split_once('/')?.1));
-    let file = in_rust.unwrap_or(file.trim_start_matches("./"));
+    let file = in_library(file).unwrap_or(file.trim_start_matches("./"));
     let end = &file[file.ceil_char_boundary(file.len().saturating_sub(MAX_NAME_BYTES))..];
     printable(end) + &line.map(|line| format!(":{line}")).unwrap_or_default()
 }
 
 /// One line for each call, but one round only of a recursion.
-fn fold(calls: &[Call]) -> Vec<String> {
+fn fold(calls: &[&Call]) -> Vec<String> {
     let mut lines = Vec::new();
     let mut depth = 0;
     while depth < calls.len() {

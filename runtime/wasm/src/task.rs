@@ -52,7 +52,7 @@ impl Linked {
             ),
             Self::Component(component) => task.run(
                 component.engine(),
-                p2::Context::new(Arc::clone(&host)),
+                p2::Context::new(component.engine().clone(), Arc::clone(&host)),
                 |store| p2::without_workers(|| component.instantiate(store)),
                 |store, command| {
                     let result = p2::without_workers(|| command.wasi_cli_run().call_run(store))?;

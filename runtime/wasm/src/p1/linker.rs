@@ -2,16 +2,14 @@
 
 use std::collections::HashMap;
 
-use wasmtime::{
-    Caller, Engine, Extern, FuncType, InstancePre, Module, Store, WasmBacktrace, WasmTy,
-};
-use wasmtime_wasi::I32Exit;
+use wasmtime::{Caller, Engine, Extern, FuncType, InstancePre, Module, Store, WasmTy};
 use wiggle::GuestMemory;
 
 use super::{
     Call, EXIT, MEMORY, MODULE, Thread, files, guest_errno, metadata, paths, poll, process,
     transfer,
 };
+use crate::backtrace;
 use crate::task::Guest;
 use crate::wasi::{Fault, Result, Stop};
 
@@ -58,9 +56,7 @@ fn linker(engine: &Engine) -> wasmtime::Result<Linker> {
 }
 
 fn proc_exit(caller: Caller<'_, Guest<Thread>>, code: i32) -> wasmtime::Result<()> {
-    // wasmtime reads the debug info to give every error a backtrace, unless it has one already.
-    let no_frames = WasmBacktrace::capture(Store::new(caller.engine(), ()));
-    Err(wasmtime::Error::new(I32Exit(code & 0xff)).context(no_frames))
+    Err(backtrace::exit(caller.engine(), code & 0xff))
 }
 
 /// A function that takes a [`Call`] and wasm values, and whose result is an error number.

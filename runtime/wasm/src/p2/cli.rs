@@ -1,4 +1,4 @@
-//! stdin, stdout and stderr, and whether each is a terminal.
+//! Exit, the three standard streams, and whether each is a terminal.
 
 use std::sync::Arc;
 
@@ -7,12 +7,13 @@ use wasmtime::component::Resource;
 use wasmtime_wasi::p2::bindings::cli::terminal_input::TerminalInput;
 use wasmtime_wasi::p2::bindings::cli::terminal_output::TerminalOutput;
 use wasmtime_wasi::p2::bindings::cli::{
-    stderr, stdin, stdout, terminal_stderr, terminal_stdin, terminal_stdout,
+    exit, stderr, stdin, stdout, terminal_stderr, terminal_stdin, terminal_stdout,
 };
 use wasmtime_wasi::p2::{DynInputStream, DynOutputStream};
 
 use super::streams::Stream;
 use super::{Backed, Context};
+use crate::backtrace;
 use crate::wasi::At;
 
 impl Context {
@@ -26,6 +27,16 @@ impl Context {
         as_: T,
     ) -> Result<Option<Resource<T>>> {
         Ok(self.host.stdio[number].is_terminal().then(|| self.table.push(as_)).transpose()?)
+    }
+}
+
+impl exit::Host for Context {
+    fn exit(&mut self, status: Result<(), ()>) -> Result<()> {
+        self.exit_with_code(status.is_err().into())
+    }
+
+    fn exit_with_code(&mut self, code: u8) -> Result<()> {
+        Err(backtrace::exit(&self.engine, code.into()))
     }
 }
 

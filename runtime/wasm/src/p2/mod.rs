@@ -1,7 +1,7 @@
 //! WASI 0.2 for command components, as a translation onto [`crate::wasi`].
 //!
 //! Files, streams, clocks and polling are ours. wasmtime-wasi keeps what needs no limit: arguments,
-//! exit, random bytes, and sockets, which it refuses to make.
+//! random bytes, and sockets, which it refuses to make.
 
 mod cli;
 mod clocks;
@@ -30,13 +30,14 @@ const MAX_RANDOM_BYTES: u64 = 1 << 20;
 
 /// A component's view of WASI.
 pub(crate) struct Context {
+    engine: wasmtime::Engine,
     host: Arc<Host>,
     stock: WasiCtx,
     table: ResourceTable,
 }
 
 impl Context {
-    pub fn new(host: Arc<Host>) -> Self {
+    pub fn new(engine: wasmtime::Engine, host: Arc<Host>) -> Self {
         // A component's strings are Unicode.
         let text = |text: &OsText| text.to_string_lossy().into_owned();
         let variables = host.env.iter().map(|(name, value)| (text(name), text(value)));
@@ -51,7 +52,7 @@ impl Context {
             .build();
         let mut table = ResourceTable::new();
         table.set_max_capacity(MAX_RESOURCES);
-        Self { host, stock, table }
+        Self { engine, host, stock, table }
     }
 
     fn give<T: Backed>(&mut self, value: T::By) -> Result<Resource<T>, ResourceTableError> {
@@ -101,12 +102,12 @@ pub(crate) fn linker(engine: &wasmtime::Engine) -> wasmtime::Result<Linker<Guest
         };
     }
     add!(HasSelf<Context>, |guest| &mut guest.wasi;
-        cli::stdin, cli::stdout, cli::stderr,
+        cli::exit, cli::stdin, cli::stdout, cli::stderr,
         cli::terminal_stdin, cli::terminal_stdout, cli::terminal_stderr,
         clocks::monotonic_clock, clocks::wall_clock,
         filesystem::preopens, sync::filesystem::types, sync::io::poll, sync::io::streams);
     add!(HasTable, |guest| &mut guest.wasi.table; io::error);
-    add!(WasiCli, Data::cli; cli::environment, cli::exit, cli::terminal_input, cli::terminal_output);
+    add!(WasiCli, Data::cli; cli::environment, cli::terminal_input, cli::terminal_output);
     add!(WasiRandom, Data::random; random::insecure, random::insecure_seed, random::random);
     add!(WasiSockets, Data::sockets;
         sockets::instance_network, sockets::ip_name_lookup, sockets::tcp_create_socket,

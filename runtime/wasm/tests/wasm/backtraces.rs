@@ -29,7 +29,7 @@ fn a_rust_panic_shows_the_programs_own_calls() {
         assert_eq!(ran.message(), "panicked");
         assert!(ran.stderr.contains("the probe was told to"));
         let lines: Vec<_> = ran.backtrace().lines().collect();
-        assert!(lines.len() < 8, "{lines:#?}");
+        assert!(lines.len() == 3, "{lines:#?}");
         assert!(
             lines.iter().any(|line| line.contains("probe::run at ") && line.contains("probe.rs:"))
         );
