@@ -28,7 +28,8 @@ pub struct RequestedLimits {
 }
 
 impl RequestedLimits {
-    pub(crate) fn with_memory(self, memory_bytes: u64) -> Limits {
+    /// The limits, once the memory is settled.
+    pub fn with_memory(self, memory_bytes: u64) -> Limits {
         let Self { walltime, fuel, disk_bytes, processes, .. } = self;
         Limits { walltime, memory_bytes, fuel, disk_bytes, processes }
     }

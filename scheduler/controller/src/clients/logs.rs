@@ -1,0 +1,139 @@
+//! Reading a job's output for a client.
+//!
+//! The path is the owner's choice and the owner can swap the file, so it is opened with the owner's
+//! rights, through no symbolic link, and read only if it is a regular file.
+
+use std::fs::File;
+use std::io::{self, Read, Seek, SeekFrom};
+use std::os::fd::OwnedFd;
+use std::path::Path;
+
+use rustix::fs::{CWD, FileType, Mode, OFlags, ResolveFlags, fstat, openat2};
+use rustix::io::Errno;
+use rustix::thread::{Gid, Uid, set_thread_groups, set_thread_res_gid, set_thread_res_uid};
+use wasq_protocol::{LogChunk, Refusal};
+use wasq_task::Account;
+
+use crate::engine::LogSource;
+use crate::peer;
+
+const CHUNK_BYTES: u64 = 256 << 10;
+
+/// Blocks until it has the piece of the log that starts at `offset`.
+pub fn read(source: &LogSource, offset: u64) -> Result<LogChunk, Refusal> {
+    let LogSource { owner, file, ended } = source;
+    let Some(path) = file else { return Ok(LogChunk { bytes: Vec::new(), ended: *ended }) };
+    let bytes = match as_account(*owner, || read_piece(path.as_path(), offset)) {
+        Ok(bytes) => bytes,
+        // The supervisor has yet to make it.
+        Err(error) if error.kind() == io::ErrorKind::NotFound && !ended => Vec::new(),
+        Err(error) => {
+            return Err(Refusal::LogUnreadable { path: path.clone(), cause: error.to_string() });
+        }
+    };
+    Ok(LogChunk { bytes, ended: *ended })
+}
+
+/// Linux keeps ids for each thread. This one takes the account's and is then thrown away, so there
+/// is no way back to get wrong.
+fn as_account<T: Send>(
+    account: Account,
+    work: impl FnOnce() -> io::Result<T> + Send,
+) -> io::Result<T> {
+    if account.uid == rustix::process::geteuid().as_raw() {
+        return work();
+    }
+    let groups = peer::groups_of(account.uid);
+    let groups: Vec<_> = groups.iter().map(|group| Gid::from_raw(group.as_raw())).collect();
+    let as_owner = || {
+        set_thread_groups(&groups)?;
+        // The real and saved ids stay root's, so that the account cannot signal this thread.
+        set_thread_res_gid(None, Gid::from_raw(account.gid), None)?;
+        set_thread_res_uid(None, Uid::from_raw(account.uid), None)?;
+        work()
+    };
+    std::thread::scope(|scope| {
+        let thread = std::thread::Builder::new().spawn_scoped(scope, as_owner)?;
+        thread.join().unwrap_or_else(|_| Err(io::Error::other("the reading thread panicked")))
+    })
+}
+
+fn read_piece(path: &Path, offset: u64) -> io::Result<Vec<u8>> {
+    let flags = OFlags::RDONLY | OFlags::NONBLOCK | OFlags::NOCTTY | OFlags::CLOEXEC;
+    let file = match openat2(CWD, path, flags, Mode::empty(), ResolveFlags::NO_SYMLINKS) {
+        Err(Errno::LOOP) => return Err(io::Error::other("its path holds a symbolic link")),
+        other => other?,
+    };
+    if !is_plain_file(&file)? {
+        return Err(io::Error::other("it is not a regular file"));
+    }
+    let mut file = File::from(file);
+    file.seek(SeekFrom::Start(offset))?;
+    let mut bytes = Vec::new();
+    file.take(CHUNK_BYTES).read_to_end(&mut bytes)?;
+    Ok(bytes)
+}
+
+/// Files under `/proc` look regular, and the kernel lets a process read its own whatever the
+/// thread's ids, so they would show the controller's memory map to anyone.
+fn is_plain_file(file: &OwnedFd) -> io::Result<bool> {
+    let regular = FileType::from_raw_mode(fstat(file)?.st_mode) == FileType::RegularFile;
+    Ok(regular && rustix::fs::fstatfs(file)?.f_type != rustix::fs::PROC_SUPER_MAGIC)
+}
+
+#[cfg(test)]
+mod tests {
+    use std::fs::{self, Permissions};
+    use std::os::unix::fs::{PermissionsExt, chown, symlink};
+
+    use super::*;
+
+    fn me() -> Account {
+        Account {
+            uid: rustix::process::geteuid().as_raw(),
+            gid: rustix::process::getegid().as_raw(),
+        }
+    }
+
+    fn log(owner: Account, path: &Path, ended: bool) -> Result<Vec<u8>, String> {
+        let chunk = read(&LogSource { owner, file: Some(path.into()), ended }, 2);
+        chunk.map(|chunk| chunk.bytes).map_err(|refusal| refusal.to_string())
+    }
+
+    #[test]
+    fn only_a_regular_file_reached_through_no_link_is_read() {
+        let folder = tempfile::tempdir().unwrap();
+        let at = |name| folder.path().canonicalize().unwrap().join(name);
+        fs::write(at("out"), "hello").unwrap();
+        symlink(at("out"), at("link")).unwrap();
+        symlink(at("."), at("here")).unwrap();
+        rustix::fs::mkfifoat(CWD, at("pipe"), Mode::RUSR).unwrap();
+
+        assert_eq!(log(me(), &at("out"), true).unwrap(), b"llo");
+        assert!(log(me(), &at("link"), true).unwrap_err().contains("symbolic link"));
+        assert!(log(me(), &at("here/out"), true).unwrap_err().contains("symbolic link"));
+        assert!(log(me(), &at("pipe"), true).unwrap_err().contains("not a regular file"));
+        let own_map = format!("/proc/{}/maps", std::process::id());
+        assert!(log(me(), own_map.as_ref(), true).unwrap_err().contains("not a regular file"));
+        assert_eq!(log(me(), &at("missing"), false).unwrap(), b"");
+        assert!(log(me(), &at("missing"), true).unwrap_err().contains("No such file"));
+    }
+
+    #[test]
+    fn a_log_is_read_with_its_owners_rights() {
+        if me().uid != 0 {
+            return eprintln!("skipped: only root can take another account's rights");
+        }
+        let folder = tempfile::tempdir().unwrap();
+        fs::set_permissions(folder.path(), Permissions::from_mode(0o755)).unwrap();
+        let path = folder.path().canonicalize().unwrap().join("out");
+        fs::write(&path, "hello").unwrap();
+        fs::set_permissions(&path, Permissions::from_mode(0o660)).unwrap();
+        let owner = Account { uid: 54321, gid: 54321 };
+
+        assert!(log(owner, &path, true).unwrap_err().contains("Permission denied"));
+        chown(&path, Some(owner.uid), None).unwrap();
+        assert_eq!(log(owner, &path, true).unwrap(), b"llo");
+        assert_eq!(me().uid, 0);
+    }
+}

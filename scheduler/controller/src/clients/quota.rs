@@ -1,0 +1,127 @@
+//! Each account's share of the controller, so that one cannot crowd out the others.
+
+use std::collections::HashMap;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+use tokio::sync::{Semaphore, SemaphorePermit};
+use wasq_protocol::Refusal;
+
+/// The most connections of one account.
+pub const MAX_CONNECTIONS: usize = 1024;
+/// How many costly things of each kind one account may have under way.
+const TURNS: usize = 4;
+/// Descriptors kept back for the store, the agent and the logs being read.
+const RESERVED_FILES: u64 = 128;
+
+/// The costly things that an account takes turns at.
+#[derive(Debug)]
+struct Turns {
+    large_requests: Semaphore,
+    questions: Semaphore,
+    blocking: Semaphore,
+}
+
+#[derive(Debug, Default)]
+struct Seated {
+    total: usize,
+    accounts: HashMap<u32, (usize, Arc<Turns>)>,
+}
+
+#[derive(Debug)]
+pub struct Quotas {
+    most: usize,
+    seated: Mutex<Seated>,
+}
+
+/// One connection's place, given up when this is dropped.
+#[derive(Debug)]
+pub struct Seat {
+    uid: u32,
+    turns: Arc<Turns>,
+    quotas: Arc<Quotas>,
+}
+
+impl Quotas {
+    pub fn new(open_files: u64) -> Arc<Self> {
+        // A connection may hold a second descriptor, for an upload.
+        let most = (open_files.saturating_sub(RESERVED_FILES) / 2).max(8);
+        Arc::new(Self { most: most.try_into().unwrap_or(usize::MAX), seated: Mutex::default() })
+    }
+
+    pub fn seat(self: &Arc<Self>, uid: u32) -> Result<Seat, Refusal> {
+        let mut seated = self.seated();
+        if seated.total >= self.most {
+            return Err(Refusal::TooManyConnections { limit: self.most });
+        }
+        let (count, turns) = seated.accounts.entry(uid).or_insert_with(|| {
+            let [large_requests, questions, blocking] = [TURNS; 3].map(Semaphore::new);
+            (0, Arc::new(Turns { large_requests, questions, blocking }))
+        });
+        let limit = MAX_CONNECTIONS.min(self.most / 2);
+        if *count >= limit {
+            return Err(Refusal::TooManyConnections { limit });
+        }
+        *count += 1;
+        let turns = turns.clone();
+        seated.total += 1;
+        Ok(Seat { uid, turns, quotas: self.clone() })
+    }
+
+    fn seated(&self) -> MutexGuard<'_, Seated> {
+        self.seated.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+impl Seat {
+    /// A turn at holding a large request in memory.
+    pub async fn large_request(&self) -> SemaphorePermit<'_> {
+        turn(&self.turns.large_requests).await
+    }
+
+    /// A turn at having the engine look something up.
+    pub async fn question(&self) -> SemaphorePermit<'_> {
+        turn(&self.turns.questions).await
+    }
+
+    /// Does work that may block, on another thread.
+    pub async fn blocking<T: Send + 'static>(
+        &self,
+        work: impl FnOnce() -> Result<T, Refusal> + Send + 'static,
+    ) -> Result<T, Refusal> {
+        let _turn = turn(&self.turns.blocking).await;
+        tokio::task::spawn_blocking(work).await.unwrap_or(Err(Refusal::ShuttingDown))
+    }
+}
+
+async fn turn(turns: &Semaphore) -> SemaphorePermit<'_> {
+    turns.acquire().await.expect("these semaphores are never closed")
+}
+
+impl Drop for Seat {
+    fn drop(&mut self) {
+        let mut seated = self.quotas.seated();
+        seated.total -= 1;
+        if let Some((count, _)) = seated.accounts.get_mut(&self.uid) {
+            *count -= 1;
+            if *count == 0 {
+                seated.accounts.remove(&self.uid);
+            }
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn one_account_cannot_take_every_seat() {
+        let quotas = Quotas::new(1024);
+        let mut seats: Vec<_> = std::iter::from_fn(|| quotas.seat(1).ok()).collect();
+        let limit = seats.len();
+        assert_eq!(quotas.seat(1).unwrap_err(), Refusal::TooManyConnections { limit });
+        assert!(quotas.seat(2).is_ok());
+        seats.pop();
+        assert!(quotas.seat(1).is_ok());
+    }
+}

@@ -1,0 +1,168 @@
+//! The controller's life: starting up, watching over the agent and the state folder, and stopping.
+
+use std::time::Duration;
+
+use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
+use tokio::net::UnixListener;
+use tokio::signal::unix::{Signal, SignalKind, signal};
+use tokio::sync::mpsc;
+use tokio::time::{Instant, Interval};
+use wasq_protocol::Mode;
+use wasq_protocol::lock::DaemonLock;
+use wasq_store::SledStore;
+
+use crate::clients::{self, Clients, Farewell};
+use crate::engine::{Command, EngineThread};
+use crate::error::system;
+use crate::local_agent::LocalAgent;
+use crate::site::Site;
+use crate::{Config, ControllerError, folders, nodes};
+
+/// How often the state folder is checked, and the lock of an agent that is not our child.
+const CHECK_EVERY: Duration = Duration::from_millis(500);
+/// How long start-up waits for the local agent, which may first have to see off old supervisors.
+const AGENT_WAIT: Duration = Duration::from_secs(10);
+/// Enough descriptors for tens of thousands of waiting clients.
+const WANTED_OPEN_FILES: u64 = 1 << 16;
+
+pub async fn serve(
+    config: Config,
+    site: Site,
+    lock: DaemonLock,
+    on_ready: impl FnOnce(),
+) -> Result<(), ControllerError> {
+    let home = config.home.clone();
+    // Clients that come early wait in the socket's backlog, and do not start a second controller.
+    let listeners = folders::listen(&home, config.mode)?;
+    let mut was_ready = false;
+    let on_ready = || {
+        was_ready = true;
+        on_ready();
+    };
+    let result = operate(config, site, &lock, listeners, on_ready).await;
+
+    // A socket that stays says that the controller failed. And once the state folder has been
+    // deleted, a socket at that path is another instance's.
+    if (result.is_ok() || !was_ready) && lock.is_in_place() {
+        folders::remove_sockets(&home);
+    }
+    drop(lock);
+    for client in result? {
+        client.send().await;
+    }
+    tracing::info!("the controller has stopped");
+    Ok(())
+}
+
+/// Runs until it is time to stop, and gives the clients that wait to hear of it.
+async fn operate(
+    config: Config,
+    site: Site,
+    lock: &DaemonLock,
+    (client_listener, node_listener): (UnixListener, UnixListener),
+    on_ready: impl FnOnce(),
+) -> Result<Vec<Farewell>, ControllerError> {
+    let (given_files, open_files) = raise_open_files();
+    let mut watch = Watch::new(lock, LocalAgent::new(config.clone(), given_files))?;
+    let store = SledStore::open(&config.home.database())?;
+    let engine = EngineThread::start(store, config.home.content(), config.mode == Mode::System)?;
+    tokio::spawn(nodes::serve(node_listener, engine.handle(), site.local_node.clone()));
+
+    // A request is judged against the nodes, so clients wait until the local one has spoken.
+    let deadline = Instant::now() + AGENT_WAIT;
+    let trouble = loop {
+        tokio::select! {
+            () = engine.node_joined() => break None,
+            () = engine.failed() => return engine.stop().await.map(|()| Vec::new()),
+            go_on = watch.step() => if !go_on {
+                return engine.stop().await.map(|()| Vec::new());
+            },
+        }
+        if let Some(failure) = watch.agent.keeps_failing() {
+            break Some(failure.to_owned());
+        }
+        if Instant::now() > deadline {
+            break Some("it did not connect in time".to_owned());
+        }
+    };
+    if let Some(cause) = trouble {
+        if engine.handle().ask(|views| Ok(views.nodes().is_empty())).await != Ok(false) {
+            watch.agent.see_off().await;
+            engine.stop().await?;
+            return Err(ControllerError::NoAgent { cause, log: config.home.log() });
+        }
+        tracing::warn!(%cause, "starting without the local agent");
+    }
+
+    let (shutdowns, mut asked) = mpsc::unbounded_channel();
+    let shared = Clients::new(&config, site, engine.handle(), shutdowns, open_files);
+    tokio::spawn(clients::serve(client_listener, shared));
+    tracing::info!(mode = %config.mode, pid = std::process::id(), "the controller is up");
+    on_ready();
+
+    let mut farewells = Vec::new();
+    loop {
+        tokio::select! {
+            biased;
+            () = engine.failed() => break,
+            Some(client) = asked.recv() => {
+                farewells.push(client);
+                engine.handle().send(Command::Shutdown);
+                watch.agent.see_off().await;
+                break;
+            }
+            go_on = watch.step() => if !go_on {
+                break;
+            },
+        }
+    }
+    engine.stop().await?;
+    if !farewells.is_empty() {
+        farewells.extend(std::iter::from_fn(|| asked.try_recv().ok()));
+    }
+    Ok(farewells)
+}
+
+/// What the controller keeps an eye on at all times.
+struct Watch<'a> {
+    lock: &'a DaemonLock,
+    agent: LocalAgent,
+    checks: Interval,
+    terminate: Signal,
+    interrupt: Signal,
+}
+
+impl<'a> Watch<'a> {
+    fn new(lock: &'a DaemonLock, agent: LocalAgent) -> Result<Self, ControllerError> {
+        let terminate = signal(SignalKind::terminate()).map_err(system("watch for signals"))?;
+        let interrupt = signal(SignalKind::interrupt()).map_err(system("watch for signals"))?;
+        let checks = tokio::time::interval(CHECK_EVERY);
+        Ok(Self { lock, agent, checks, terminate, interrupt })
+    }
+
+    /// Deals with the next thing that happens, and says whether to go on. Safe to cancel.
+    async fn step(&mut self) -> bool {
+        tokio::select! {
+            biased;
+            _ = self.terminate.recv() => return false,
+            _ = self.interrupt.recv() => return false,
+            () = self.agent.needs_attention() => {}
+            _ = self.checks.tick() => {}
+        }
+        if !self.lock.is_in_place() {
+            tracing::warn!("the state folder was deleted");
+            return false;
+        }
+        self.agent.ensure_running();
+        true
+    }
+}
+
+/// The limit on open files as it was, and the number that may be open now.
+fn raise_open_files() -> (Rlimit, u64) {
+    let given = getrlimit(Resource::Nofile);
+    let current = given.current.unwrap_or(u64::MAX);
+    let wanted = given.maximum.unwrap_or(u64::MAX).min(WANTED_OPEN_FILES).max(current);
+    let raised = setrlimit(Resource::Nofile, Rlimit { current: Some(wanted), ..given });
+    (given, if raised.is_ok() { wanted } else { current })
+}

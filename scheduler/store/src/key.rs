@@ -1,0 +1,75 @@
+//! The names of records in the one tree.
+//!
+//! A key is a letter and two big-endian numbers, so records sort by kind and then by number. A run
+//! of ids or tasks is named by its end, which makes "the run that holds this one" a forward scan.
+
+use std::fmt;
+use std::ops::RangeInclusive;
+
+/// The kinds of record, with what their two numbers mean.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[repr(u8)]
+pub enum Kind {
+    /// The format version.
+    Version = b'v',
+    /// The highest ids given out.
+    Counters = b'c',
+    /// A node: its id.
+    Node = b'n',
+    /// What never changes about a job: the last id of its run, and the piece of the record.
+    Job = b'j',
+    /// What a job runs: its id.
+    Payload = b'p',
+    /// A job's summary: its id.
+    Progress = b's',
+    /// Tasks that have not ended: the job, and the end of their range.
+    Mark = b'm',
+    /// An open lease: its id.
+    Lease = b'l',
+    /// Tasks that have ended: the job, and the end of their range.
+    Result = b'r',
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Key {
+    pub kind: Kind,
+    pub major: u64,
+    pub minor: u32,
+}
+
+pub type KeyBytes = [u8; 13];
+
+impl Kind {
+    pub const fn key(self, major: u64, minor: u32) -> Key {
+        Key { kind: self, major, minor }
+    }
+
+    /// The key in `bytes`, which came from a scan over this kind.
+    pub fn parse(self, bytes: &[u8]) -> Option<Key> {
+        let (major, minor) = bytes.get(1..)?.split_first_chunk()?;
+        Some(self.key(u64::from_be_bytes(*major), u32::from_be_bytes(minor.try_into().ok()?)))
+    }
+}
+
+impl Key {
+    pub const VERSION: Self = Kind::Version.key(0, 0);
+    pub const COUNTERS: Self = Kind::Counters.key(0, 0);
+
+    pub fn bytes(self) -> KeyBytes {
+        let mut bytes = [self.kind as u8; 13];
+        bytes[1..9].copy_from_slice(&self.major.to_be_bytes());
+        bytes[9..].copy_from_slice(&self.minor.to_be_bytes());
+        bytes
+    }
+
+    /// From this key to the last of its kind.
+    pub fn onwards(self) -> RangeInclusive<KeyBytes> {
+        self.bytes()..=self.kind.key(u64::MAX, u32::MAX).bytes()
+    }
+}
+
+impl fmt::Display for Key {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{:?}/{}/{}", self.kind, self.major, self.minor)
+    }
+}
