@@ -1,5 +1,7 @@
 //! Whose rights a job has, and how a supervisor that is root takes them on.
 
+use std::path::{Path, PathBuf};
+
 use nix::unistd::{self, Gid, Uid, User};
 use rustix::thread::{CapabilitySet, CapabilitySets};
 use wasq_task::Account;
@@ -14,6 +16,7 @@ pub struct Identity {
     gid: Gid,
     /// The account's groups, if it is not the one that this process runs as.
     foreign_groups: Option<Vec<Gid>>,
+    foreign_home: Option<PathBuf>,
 }
 
 impl Identity {
@@ -24,24 +27,34 @@ impl Identity {
             return Ok(Self::current());
         }
         let lookup = || format!("look up account {uid}");
-        let groups = match User::from_uid(uid).during(lookup())? {
+        let (groups, foreign_home) = match User::from_uid(uid).during(lookup())? {
             Some(user) => {
                 let name = std::ffi::CString::new(user.name).during(lookup())?;
-                unistd::getgrouplist(&name, gid).during(lookup())?
+                (unistd::getgrouplist(&name, gid).during(lookup())?, Some(user.dir))
             }
-            None => vec![gid],
+            None => (vec![gid], None),
         };
-        Ok(Self { uid, gid, foreign_groups: Some(groups) })
+        Ok(Self { uid, gid, foreign_groups: Some(groups), foreign_home })
     }
 
     /// The account that this process runs as.
     pub fn current() -> Self {
-        Self { uid: unistd::geteuid(), gid: unistd::getegid(), foreign_groups: None }
+        Self {
+            uid: unistd::geteuid(),
+            gid: unistd::getegid(),
+            foreign_groups: None,
+            foreign_home: None,
+        }
     }
 
     /// The user and group ids.
     pub fn account(&self) -> Account {
         Account { uid: self.uid.as_raw(), gid: self.gid.as_raw() }
+    }
+
+    /// The account's home folder, if it is not the one that this process runs as.
+    pub fn foreign_home(&self) -> Option<&Path> {
+        self.foreign_home.as_deref()
     }
 
     /// Runs `action` with the account's rights and no others.

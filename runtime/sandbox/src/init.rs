@@ -46,8 +46,9 @@ pub(crate) fn run(
     let serve = || {
         shed_inheritance(alone, plan, payload, control)?;
         let gauges = build(plan, namespaces, payload, cgroup)?;
-        let gauges: Vec<BorrowedFd> = gauges.iter().map(AsFd::as_fd).collect();
-        control.send(&Report::Built, &gauges).during("reach the supervisor")?;
+        let attached: Vec<BorrowedFd> = gauges.iter().map(AsFd::as_fd).collect();
+        control.send(&Report::Built, &attached).during("reach the supervisor")?;
+        drop(gauges);
         let child_signals = SigSet::from(SIGCHLD);
         child_signals.thread_block().during("block signals")?;
         let has_cpuset = cgroup.is_some_and(Cgroup::has_cpuset);

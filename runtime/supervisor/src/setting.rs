@@ -62,7 +62,8 @@ impl Setting {
 
     /// The folders of every instance that exist here, with links resolved.
     pub(crate) fn state_folders(&self) -> Vec<PathBuf> {
-        let homes = [&self.host.home].into_iter().chain(&self.host.other_homes);
+        let personal = self.identity.foreign_home().map(Home::personal);
+        let homes = [&self.host.home].into_iter().chain(&self.host.other_homes).chain(&personal);
         let folders = homes.flat_map(|home| [&home.state, &home.run]);
         folders.filter_map(|folder| folder.canonicalize().ok()).collect()
     }

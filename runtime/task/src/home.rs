@@ -18,6 +18,11 @@ impl Home {
         Self { state: folder.to_owned(), run: folder.join("run") }
     }
 
+    /// The instance of the account whose home folder this is, unless `XDG_STATE_HOME` moves it.
+    pub fn personal(home_folder: &Path) -> Self {
+        Self::at(&home_folder.join(".local/state/wasq"))
+    }
+
     /// The instance that root starts for the whole machine.
     pub fn system() -> Self {
         Self { state: "/var/lib/wasq".into(), run: "/run/wasq".into() }
@@ -66,6 +71,18 @@ impl Home {
     /// What the agent has started and the controller has not yet acknowledged.
     pub fn spool(&self) -> PathBuf {
         self.state.join("spool")
+    }
+
+    /// All the folders above.
+    pub fn inner_folders(&self) -> [PathBuf; 6] {
+        [
+            self.run.clone(),
+            self.database(),
+            self.content(),
+            self.compiled(),
+            self.builds(),
+            self.spool(),
+        ]
     }
 
     /// The log of the controller, the agent and the supervisors.

@@ -46,6 +46,7 @@ const ALLOWED_TO_OWN_CODE: &[c_long] = &[
     SYS_dup3, SYS_fstat, SYS_newfstatat, SYS_statx, SYS_fstatfs, SYS_getdents64, SYS_mkdirat,
     SYS_unlinkat, SYS_renameat2, SYS_linkat, SYS_symlinkat, SYS_readlinkat, SYS_utimensat,
     SYS_ftruncate, SYS_fsync, SYS_fdatasync, SYS_faccessat, SYS_faccessat2, SYS_getcwd,
+    SYS_close_range,
     // Memory and code.
     SYS_mmap, SYS_munmap, SYS_mprotect, SYS_mremap, SYS_madvise, SYS_brk, SYS_memfd_create,
     SYS_membarrier,

@@ -1,0 +1,115 @@
+//! The hidden commands by which wasq starts its own background processes.
+
+use std::ffi::OsString;
+use std::fs::File;
+use std::os::unix::net::UnixStream;
+use std::path::PathBuf;
+
+use clap::{Args, ValueEnum};
+use tracing::level_filters::LevelFilter;
+use wasq_controller::{ControllerError, Mode, SiteFile};
+use wasq_sandbox::{Cgroups, machine};
+use wasq_task::{Home, codec};
+
+use crate::failure::{Exit, Failure, REFUSED};
+use crate::instance::Started;
+use crate::places;
+
+#[derive(Args)]
+pub struct Options {
+    role: Role,
+    state: PathBuf,
+    run: PathBuf,
+
+    #[arg(long)]
+    system: bool,
+
+    /// Empty for none. Without the option, the one that was last used.
+    #[arg(long)]
+    site_file: Option<OsString>,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum Role {
+    Controller,
+    Agent,
+    Supervisor,
+}
+
+/// The arguments that start `role` for `home`.
+pub fn arguments(role: &str, home: &Home) -> Vec<OsString> {
+    vec!["daemon".into(), role.into(), home.state.clone().into(), home.run.clone().into()]
+}
+
+pub fn run(options: Options) -> Exit {
+    let level = std::env::var("WASQ_LOG").ok().and_then(|level| level.parse().ok());
+    let log = tracing_subscriber::fmt().with_max_level(level.unwrap_or(LevelFilter::INFO));
+    log.with_writer(std::io::stderr).init();
+    let home = Home { state: options.state, run: options.run };
+    match options.role {
+        Role::Controller => controller(home, options.system, options.site_file),
+        Role::Agent => agent(home),
+        Role::Supervisor => {
+            let socket = UnixStream::from(rustix::stdio::stdin().try_clone_to_owned()?);
+            wasq_supervisor::serve(places::host(home)?, socket).map_err(Failure::plain)?;
+            Ok(0)
+        }
+    }
+}
+
+fn controller(home: Home, system: bool, site_file: Option<OsString>) -> Exit {
+    let mut starter = Some(detach()?);
+    let mut tell = |started: &Started| {
+        // The command that started this may have been interrupted, which changes nothing here.
+        let _ = starter.take().map(|pipe| codec::write_frame(pipe, started));
+    };
+    let config = wasq_controller::Config {
+        mode: if system { Mode::System } else { Mode::Personal },
+        site_file: match site_file {
+            None => SiteFile::Remembered,
+            Some(path) if path.is_empty() => SiteFile::Without,
+            Some(path) => SiteFile::At(path.into()),
+        },
+        agent_program: std::env::current_exe()?,
+        agent_args: arguments("agent", &home),
+        home,
+    };
+    let Err(error) = wasq_controller::run(config, || tell(&Ok(()))) else { return Ok(0) };
+    tracing::error!("{error}");
+    let hint = match error {
+        ControllerError::Site(_) => "mend the site file, or run `wasq up` without it",
+        ControllerError::AlreadyRunning { .. } => "stop it with `wasq down` first",
+        ControllerError::ForeignFolder { .. } | ControllerError::SharedFolder { .. } => {
+            "set WASQ_HOME to a new folder of your own"
+        }
+        _ => "wasq.log in the state folder may say more",
+    };
+    tell(&Err(Failure::new(error, hint)));
+    Ok(REFUSED)
+}
+
+/// Lets go of the starting command's terminal and descriptors, so that nothing that waits for them
+/// to close waits for the controller. Returns the pipe to that command.
+fn detach() -> std::io::Result<File> {
+    rustix::process::setsid()?;
+    let open = std::fs::read_dir("/proc/self/fd")?.flatten();
+    let open: Vec<i32> = open.filter_map(|fd| fd.file_name().to_str()?.parse().ok()).collect();
+    for inherited in open.into_iter().filter(|&fd| fd > 2) {
+        // One of them was the listing's own, and is closed already.
+        let _ = nix::unistd::close(inherited);
+    }
+    let pipe = rustix::stdio::stdout().try_clone_to_owned()?;
+    rustix::stdio::dup2_stdout(rustix::stdio::stderr())?;
+    Ok(pipe.into())
+}
+
+fn agent(home: Home) -> Exit {
+    let config = wasq_agent::Config {
+        supervisor_program: std::env::current_exe()?,
+        supervisor_args: arguments("supervisor", &home),
+        home,
+        memory_bytes: machine::memory_bytes(),
+        after_crash: || Cgroups::discover().iter().for_each(Cgroups::sweep),
+    };
+    wasq_agent::run(config).map(|()| 0).map_err(Failure::plain)
+}

@@ -1,0 +1,45 @@
+use std::time::{Duration, Instant};
+
+use rustix::process::{Pid, Signal};
+use wasq_protocol::{Client, ClientError, lock};
+use wasq_task::Home;
+
+use crate::failure::{Exit, Failure};
+use crate::instance::Instance;
+
+const PATIENCE: Duration = Duration::from_secs(30);
+
+pub fn run() -> Exit {
+    let home = Instance::locate()?.home;
+    match Client::connect(&home) {
+        Err(ClientError::NotRunning) => eprintln!("wasq: no controller is running"),
+        Err(ClientError::Crashed) => stop_orphaned_agent(&home)?,
+        client => client?.shutdown()?,
+    }
+    Ok(0)
+}
+
+/// Starting a controller only to stop it would start waiting jobs too. The agent's journal keeps
+/// what happened to the running ones until the next controller asks.
+fn stop_orphaned_agent(home: &Home) -> Result<(), Failure> {
+    let agent = || {
+        lock::holder(&home.agent_lock())
+            .map_err(|error| Failure::new(error, "ask an administrator"))
+    };
+    if let Some(pid) = agent()?.and_then(|pid| Pid::from_raw(pid.cast_signed())) {
+        // It may have just ended, which is what is wanted.
+        let _ = rustix::process::kill_process(pid, Signal::TERM);
+    }
+    let patience = Instant::now() + PATIENCE;
+    while let Some(pid) = agent()? {
+        if Instant::now() > patience {
+            return Err(Failure::new(
+                "the node agent does not stop",
+                format_args!("run `kill -9 {pid}`"),
+            ));
+        }
+        std::thread::sleep(Duration::from_millis(10));
+    }
+    // A socket that nothing listens on would have the next command start the controller again.
+    Ok(std::fs::remove_file(home.client_socket())?)
+}

@@ -1,0 +1,60 @@
+use std::io::{self, Write};
+
+use clap::Args;
+use serde_json::json;
+use wasq_core::{NodeStatus, QueueCounts};
+use wasq_protocol::{Client, Info};
+use wasq_task::OsText;
+use wasq_task::units::Size;
+
+use crate::failure::Exit;
+use crate::instance::Instance;
+use crate::{json, text};
+
+#[derive(Args)]
+pub struct Options {
+    /// Prints JSON
+    #[arg(long)]
+    json: bool,
+}
+
+/// It never starts a controller, so that scripts can ask whether one runs.
+pub fn run(options: &Options) -> Exit {
+    let home = Instance::locate()?.home;
+    let info = Client::connect(&home)?.info()?;
+    let state = OsText::from(home.state);
+    if options.json {
+        json::print(&json!({
+            "controller_pid": info.controller_pid,
+            "web_url": null,
+            "version": info.version,
+            "mode": info.mode,
+            "state_dir": json::string(&state),
+            "site_file": info.site_file.as_ref().map(json::string),
+            "jobs": info.jobs,
+            "nodes": info.nodes,
+        }))?;
+    } else {
+        print(&info, &state)?;
+    }
+    Ok(0)
+}
+
+fn print(info: &Info, state: &OsText) -> io::Result<()> {
+    let Info { controller_pid, mode, version, .. } = info;
+    let QueueCounts { pending, held, running } = info.jobs;
+    let mut table = text::table();
+    writeln!(table, "controller\twasq {version}, {mode} mode, process {controller_pid}")?;
+    writeln!(table, "state\t{state}")?;
+    if let Some(site_file) = &info.site_file {
+        writeln!(table, "site file\t{site_file}")?;
+    }
+    writeln!(table, "jobs\t{running} running, {pending} pending, {held} held")?;
+    writeln!(table, "\nNODE\tSTATE\tCORES IN USE\tMEMORY IN USE")?;
+    for node in &info.nodes {
+        let NodeStatus { name, state, cores, used_cores, .. } = node;
+        let (memory, used_memory) = (Size(node.memory_bytes), Size(node.used_memory_bytes));
+        writeln!(table, "{name}\t{state}\t{used_cores} of {cores}\t{used_memory} of {memory}")?;
+    }
+    table.flush()
+}

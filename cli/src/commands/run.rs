@@ -1,0 +1,67 @@
+use std::path::PathBuf;
+
+use clap::Args;
+use wasq_sandbox::{Identity, machine};
+use wasq_supervisor::step::Supervised;
+use wasq_supervisor::{Ending, Signals, Streams, Supervisor};
+use wasq_task::supervision::Job;
+use wasq_task::units::Size;
+use wasq_task::{Environment, Limits};
+
+use super::step;
+use crate::failure::{Exit, Failure, exit_code};
+use crate::job_options::JobOptions;
+use crate::places;
+use crate::report::Report;
+
+#[derive(Args)]
+pub struct Options {
+    /// Writes the outcome to FILE as JSON
+    #[arg(long, value_name = "FILE")]
+    report: Option<PathBuf>,
+
+    #[command(flatten)]
+    job: JobOptions,
+}
+
+pub fn run(options: &Options) -> Exit {
+    let report = options.report.as_deref().map(Report::prepare).transpose()?;
+    let streams = Streams {
+        stdin: Some(rustix::stdio::stdin()),
+        stdout: Some(rustix::stdio::stdout()),
+        stderr: Some(rustix::stdio::stderr()),
+    };
+    let ending = match Supervised::find()? {
+        Some(job) => step::run(job, &options.job, report.is_some(), streams)?,
+        None => supervise(&options.job, streams)?,
+    };
+    // A closed stderr must not cost the report or the exit code.
+    let _ = std::io::Write::write_all(&mut std::io::stderr(), ending.notice().as_bytes());
+    report.map(|report| report.write(&ending.outcome)).transpose()?;
+    Ok(exit_code(&ending.outcome))
+}
+
+fn supervise(options: &JobOptions, streams: Streams) -> Result<Ending, Failure> {
+    let (cores, machine_cores) = (options.cores() as usize, machine::cpus().len());
+    if cores > machine_cores {
+        let cause = format!("the job asks for {cores} cores, and this machine has {machine_cores}");
+        return Err(Failure::new(cause, "ask for fewer"));
+    }
+    let machine_memory = machine::memory_bytes();
+    if let Some(asked) = options.mem.filter(|&asked| asked > machine_memory) {
+        let (asked, most) = (Size(asked), Size(machine_memory));
+        let cause = format!("the job asks for {asked} of memory, and this machine has {most}");
+        return Err(Failure::new(cause, "ask for less"));
+    }
+    let (launch, captured) = options.launch()?;
+    let asked = options.limits(launch.profile);
+    let default_memory = (Limits::DEFAULT_MEMORY_PER_CORE * cores as u64).min(machine_memory);
+    let limits = asked.with_memory(asked.memory_bytes.unwrap_or(default_memory));
+
+    let picked = machine::pick_cpus(cores);
+    let account = Identity::current().account();
+    let job = Job { account, launch, limits, cpus: picked.cpus.clone(), private_output: false };
+    let mut signals = Signals::catch()?;
+    let mut supervisor = Supervisor::new(places::own_host()?, job, captured.content)?;
+    Ok(supervisor.run(&Environment::new(), streams, &mut signals)?)
+}

@@ -1,0 +1,199 @@
+//! The one place where errors become a message, a next step and an exit code.
+
+use std::fmt::Display;
+use std::io;
+
+use serde::{Deserialize, Serialize};
+use wasq_core::{Rejection, SpecError};
+use wasq_program::{BuildError, FindError, Problem};
+use wasq_protocol::{ClientError, Refusal};
+use wasq_sandbox::SandboxError;
+use wasq_supervisor::TaskError;
+use wasq_supervisor::step::StepError;
+use wasq_task::{Outcome, Verdict};
+
+/// wasq's own error, or a refusal.
+pub const REFUSED: u8 = 125;
+const TIMED_OUT: u8 = 124;
+const ENDED_BADLY: u8 = 137;
+/// What a shell shows for a command that SIGPIPE ended.
+const READER_LEFT: u8 = 141;
+
+/// A command's exit code, or why it could not do its work.
+pub type Exit = Result<u8, Failure>;
+
+/// What `run`, `wait` and `submit --wait` exit with.
+pub fn exit_code(outcome: &Outcome) -> u8 {
+    match (outcome.exit_code, outcome.verdict) {
+        (Some(code), _) => u8::try_from(code).unwrap_or(u8::MAX),
+        (None, Verdict::Timeout) => TIMED_OUT,
+        (None, Verdict::Error) => REFUSED,
+        (None, _) => ENDED_BADLY,
+    }
+}
+
+/// A cause and the next step. A starting controller sends one to the command that started it.
+#[derive(Debug, Serialize, Deserialize)]
+pub enum Failure {
+    Explained {
+        cause: String,
+        hint: Option<String>,
+    },
+    /// Whoever read our stdout has stopped, as `head` does, and needs no message.
+    ReaderLeft,
+}
+
+impl Failure {
+    pub fn new(cause: impl Display, hint: impl Display) -> Self {
+        Self::Explained { cause: cause.to_string(), hint: Some(hint.to_string()) }
+    }
+
+    /// For a cause that already says all there is to do.
+    pub fn plain(cause: impl Display) -> Self {
+        Self::Explained { cause: cause.to_string(), hint: None }
+    }
+
+    /// Prints it, and returns the exit code.
+    pub fn show(&self) -> u8 {
+        let Self::Explained { cause, hint } = self else { return READER_LEFT };
+        eprintln!("wasq: {cause}");
+        if let Some(hint) = hint {
+            eprintln!("hint: {hint}");
+        }
+        REFUSED
+    }
+}
+
+impl From<io::Error> for Failure {
+    fn from(error: io::Error) -> Self {
+        if error.kind() == io::ErrorKind::BrokenPipe {
+            Self::ReaderLeft
+        } else {
+            Self::plain(error)
+        }
+    }
+}
+
+impl From<FindError> for Failure {
+    fn from(error: FindError) -> Self {
+        let name = &error.name;
+        let hint = match &error.problem {
+            Problem::Missing => "check the spelling; wasq looked in this folder and on the PATH",
+            Problem::Unreadable(_) => "check the file's permissions with `ls -l`",
+            Problem::NotAFile => "name the program's file",
+            Problem::Empty | Problem::NotWasm => "build or copy it again",
+            Problem::TooLarge => "strip it, or move its data into files",
+            Problem::Text(_) => "mend that line",
+            Problem::NotExecutable => &format!("run `chmod +x {name}`"),
+            Problem::OtherMachine => "build it for this machine, or for wasm32-wasip1",
+            Problem::NoInterpreter { .. } => "give the full path, as in `#!/bin/sh`",
+            Problem::Utf16 => "save it as UTF-8",
+            Problem::OtherSource => "compile it, natively or for wasm32-wasip1, and run the result",
+            Problem::UnknownKind => {
+                &format!("add a #! line, or name its interpreter first, as in `python3 {name}`")
+            }
+        };
+        Self::new(&error, hint)
+    }
+}
+
+impl From<BuildError> for Failure {
+    fn from(error: BuildError) -> Self {
+        let hint = match error {
+            BuildError::Task(error) => return error.into(),
+            BuildError::NoRust { .. } => "install Rust with rustup, or give a ready .wasm file",
+            BuildError::NoTarget { .. } => "run `rustup target add wasm32-wasip1`",
+            BuildError::Failed { .. } => {
+                "its messages are above. A build sees only its source, the working folder and \
+                 folders given with `--dir PATH:ro`"
+            }
+            BuildError::NotOneProgram { .. } => {
+                "name one package's folder, and set `default-run` in its Cargo.toml if it has several"
+            }
+            BuildError::File { .. } => "remove or mend that file, and try again",
+        };
+        Self::new(format_args!("the build failed: {error}"), hint)
+    }
+}
+
+impl From<TaskError> for Failure {
+    fn from(error: TaskError) -> Self {
+        let hint = match &error {
+            TaskError::Sandbox(SandboxError::NamespacesDenied { .. }) => {
+                "ready wasm programs still run; `wasq doctor` says how to allow the rest"
+            }
+            TaskError::Sandbox(SandboxError::Exec { .. }) => {
+                "a strict job sees the system's folders and its own; grant others with \
+                 `--dir PATH:ro`, or use `--sandbox account`"
+            }
+            TaskError::Sandbox(SandboxError::Path { .. }) | TaskError::Output { .. } => {
+                "check that it exists and that you may use it"
+            }
+            TaskError::CannotHide { .. } => "run the job from a folder that holds neither",
+            TaskError::Program { .. } => return Self::plain(error),
+            _ => "`wasq doctor` checks this machine",
+        };
+        Self::new(error, hint)
+    }
+}
+
+impl From<StepError> for Failure {
+    fn from(error: StepError) -> Self {
+        Self::plain(error)
+    }
+}
+
+impl From<ClientError> for Failure {
+    fn from(error: ClientError) -> Self {
+        let hint = match error {
+            ClientError::Refused(refusal) => return refusal.into(),
+            ClientError::NotRunning | ClientError::Crashed => {
+                "start it with `wasq up`; the queue and its history are kept"
+            }
+            ClientError::Unreachable { .. } | ClientError::Untrusted { .. } => {
+                "set WASQ_HOME to a folder of your own, or unset it"
+            }
+            ClientError::VersionMismatch { .. } | ClientError::Garbled { .. } => {
+                "stop the controller with the wasq that started it, then run `wasq up`"
+            }
+            ClientError::Silent | ClientError::Disconnected => {
+                "`wasq jobs` shows whether the request took effect; wasq.log in the state folder \
+                 says what happened"
+            }
+        };
+        Self::new(error, hint)
+    }
+}
+
+impl From<Refusal> for Failure {
+    fn from(refusal: Refusal) -> Self {
+        let hint = match &refusal {
+            Refusal::Queue(Rejection::UnknownQueue { .. }) => "name one of them, or drop `--queue`",
+            Refusal::Queue(Rejection::TooManyCores { .. } | Rejection::TooMuchMemory { .. }) => {
+                "ask for less; `wasq info` lists the nodes"
+            }
+            Refusal::Queue(Rejection::NoSuchJob { .. }) => "`wasq jobs --all` lists the jobs",
+            Refusal::Queue(Rejection::NoSuchTask { selector }) => {
+                &format!("`wasq jobs --tasks {}` lists its tasks", selector.id)
+            }
+            Refusal::Queue(Rejection::AlreadyRunning { selector }) => {
+                &format!("`wasq cancel {selector}` ends it")
+            }
+            Refusal::Queue(
+                Rejection::AlreadyEnded { selector } | Rejection::NotHeld { selector },
+            )
+            | Refusal::NoOutput { selector } => {
+                &format!("`wasq show {selector}` says how it stands")
+            }
+            Refusal::Spec(SpecError::LaunchTooLarge { .. }) => "pass the data in a file",
+            Refusal::NotOwner { .. } | Refusal::NotAdministrator => "ask an administrator",
+            Refusal::OtherAccount => "set WASQ_HOME to a folder of your own, or unset it",
+            Refusal::InsideStrictJob => "submit the outer job with `--sandbox account`",
+            Refusal::TooManyConnections { .. } => "one `wasq wait` can take many ids",
+            Refusal::Storage { .. } => "check the free space in the state folder, and its wasq.log",
+            Refusal::ShuttingDown => "start it again with `wasq up`",
+            _ => return Self::plain(refusal),
+        };
+        Self::new(&refusal, hint)
+    }
+}

@@ -1,0 +1,161 @@
+//! Finds the controller, and starts one where that is the caller's to do.
+
+use std::ffi::OsString;
+use std::fs::File;
+use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
+use std::path::Path;
+use std::process::{Command, Stdio};
+use std::time::{Duration, Instant};
+
+use wasq_protocol::{Client, ClientError, Mode, Refusal, lock};
+use wasq_supervisor::step::Supervised;
+use wasq_task::{Home, OsText, Profile, codec};
+
+use crate::failure::Failure;
+use crate::places;
+
+const RETRY_EVERY: Duration = Duration::from_millis(20);
+/// How long a controller that holds its lock may take to open its socket.
+const START_PATIENCE: Duration = Duration::from_secs(60);
+
+/// What a starting controller writes to its stdout, once.
+pub type Started = Result<(), Failure>;
+
+/// The variables that daemons keep. They outlive the command, and have no use for its secrets.
+const DAEMON_VARIABLES: [&str; 4] = ["HOME", "XDG_STATE_HOME", "TZ", "WASQ_LOG"];
+
+pub struct Instance {
+    pub home: Home,
+}
+
+impl Instance {
+    /// The one that `WASQ_HOME` names, else the system's, else the caller's own.
+    pub fn locate() -> Result<Self, Failure> {
+        if Supervised::find()?.is_some_and(|job| job.terms.profile == Profile::Strict)
+            && places::named_home().is_none()
+        {
+            return Err(Refusal::InsideStrictJob.into());
+        }
+        let system = || Some(Home::system()).filter(|home| home.client_socket().exists());
+        let home = places::named_home().or_else(system).map_or_else(places::personal_home, Ok)?;
+        Ok(Self { home })
+    }
+
+    /// Connects. A personal controller that has crashed is started again.
+    pub fn connect(&self) -> Result<Client, Failure> {
+        match Client::connect(&self.home) {
+            Err(ClientError::Crashed) if self.starts_by_itself() => self.start(Mode::Personal, &[]),
+            other => Ok(other?),
+        }
+    }
+
+    /// Connects, starting a personal controller if none runs.
+    pub fn connect_or_start(&self) -> Result<Client, Failure> {
+        match Client::connect(&self.home) {
+            Err(ClientError::NotRunning | ClientError::Crashed) if self.starts_by_itself() => {
+                self.start(Mode::Personal, &[])
+            }
+            other => Ok(other?),
+        }
+    }
+
+    /// Repeats `request` on a new connection for as long as the controller keeps crashing under it.
+    pub fn persist<T>(
+        &self,
+        client: &mut Client,
+        mut request: impl FnMut(&mut Client) -> Result<T, ClientError>,
+    ) -> Result<T, Failure> {
+        loop {
+            match request(client) {
+                Err(ClientError::Disconnected) => {}
+                other => return Ok(other?),
+            }
+            *client = self.reconnect()?;
+        }
+    }
+
+    /// Whether a personal controller would start here, and has never run.
+    pub fn is_unused(&self) -> bool {
+        self.starts_by_itself() && !self.home.database().exists()
+    }
+
+    /// Starts a controller and connects to it, or to the one that won the race to start.
+    pub fn start(&self, mode: Mode, options: &[OsString]) -> Result<Client, Failure> {
+        let spawned = self.spawn(mode, options);
+        let patience = Instant::now() + START_PATIENCE;
+        loop {
+            match Client::connect(&self.home) {
+                Err(ClientError::NotRunning | ClientError::Crashed | ClientError::Disconnected)
+                    if self.controller_is_alive() && Instant::now() < patience =>
+                {
+                    std::thread::sleep(RETRY_EVERY);
+                }
+                Ok(client) => return Ok(client),
+                Err(error) => return Err(spawned.err().unwrap_or(error.into())),
+            }
+        }
+    }
+
+    fn reconnect(&self) -> Result<Client, Failure> {
+        let mut told = false;
+        loop {
+            std::thread::sleep(RETRY_EVERY);
+            match Client::connect(&self.home) {
+                Err(ClientError::Crashed) if self.starts_by_itself() => {
+                    return self.start(Mode::Personal, &[]);
+                }
+                Err(ClientError::Crashed | ClientError::Disconnected) => {}
+                other => return Ok(other?),
+            }
+            if !std::mem::replace(&mut told, true) {
+                eprintln!(
+                    "wasq: the controller has stopped unexpectedly; waiting for it to return"
+                );
+            }
+        }
+    }
+
+    fn controller_is_alive(&self) -> bool {
+        lock::holder(&self.home.controller_lock()).is_ok_and(|holder| holder.is_some())
+    }
+
+    /// Only an administrator starts an instance that others use, which its open socket folder shows.
+    fn starts_by_itself(&self) -> bool {
+        let is_shared = self.home.run.metadata().is_ok_and(|folder| folder.mode() & 0o001 != 0);
+        places::is_own(&self.home) && !is_shared && !Path::new(places::SITE_FOLDER).exists()
+    }
+
+    fn spawn(&self, mode: Mode, options: &[OsString]) -> Started {
+        let state = OsText::from(&self.home.state);
+        let log = places::create_state(&self.home.state)
+            .and_then(|()| {
+                File::options().create(true).append(true).mode(0o600).open(self.home.log())
+            })
+            .map_err(|error| {
+                let hint = "set WASQ_HOME to a folder that you may write to";
+                Failure::new(format_args!("cannot keep wasq's state in {state}: {error}"), hint)
+            })?;
+        let kept = DAEMON_VARIABLES.iter().filter_map(|name| Some((name, std::env::var_os(name)?)));
+        let mut controller = Command::new(std::env::current_exe()?)
+            .args(crate::commands::daemon_arguments("controller", &self.home))
+            .args((mode == Mode::System).then_some("--system"))
+            .args(options)
+            .current_dir("/")
+            .env_clear()
+            .envs(kept)
+            .stdin(Stdio::null())
+            .stdout(Stdio::piped())
+            .stderr(log)
+            .spawn()?;
+        let answer = controller.stdout.take().and_then(|pipe| codec::read_frame(pipe).ok()?);
+        let started = answer.unwrap_or_else(|| {
+            let hint = format!("{} says why", OsText::from(self.home.log()));
+            Err(Failure::new("the controller stopped while it was starting", hint))
+        });
+        if started.is_err() {
+            // Until it is gone, its lock would pass for a rival's.
+            controller.wait()?;
+        }
+        started
+    }
+}

@@ -1,0 +1,244 @@
+//! The options that `run` and `submit` share, and the job that they describe.
+
+use std::ffi::{OsStr, OsString};
+use std::os::fd::AsFd;
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use clap::builder::{OsStringValueParser, TypedValueParser};
+use clap::{Args, ValueEnum};
+use rustix::fs::Mode;
+use wasq_core::RequestedLimits;
+use wasq_program::{Builder, Captured, Found};
+use wasq_supervisor::Signals;
+use wasq_task::units::{parse_count, parse_size, parse_time};
+use wasq_task::{Environment, Grant, Launch, Limits, OsText, Profile, Program};
+
+use crate::failure::Failure;
+use crate::places;
+
+/// What describes one job only, and so must not pass from a job to one that it submits.
+const JOB_VARIABLES: [&str; 3] = ["WASQ_JOB_", "WASQ_ARRAY_", "WASQ_NODE"];
+
+#[derive(Args)]
+pub struct JobOptions {
+    /// Cores [default: 1]
+    #[arg(short = 'c', long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..))]
+    pub cores: Option<u32>,
+
+    /// Walltime, such as 90s, 1h30m or 01:30:00 [default: 2h]
+    #[arg(long, value_name = "TIME", value_parser = parse_time)]
+    pub time: Option<Duration>,
+
+    /// Memory, such as 64M or 2G [default: 1G a core]
+    #[arg(long, value_name = "SIZE", value_parser = parse_size)]
+    pub mem: Option<u64>,
+
+    /// Budget of wasm instructions, the same on every machine [default: none]
+    #[arg(long, value_name = "N", value_parser = parse_count)]
+    pub fuel: Option<u64>,
+
+    /// Bytes that may be written, stdout included [default: 10G if strict]
+    #[arg(long, value_name = "SIZE", value_parser = parse_size)]
+    pub disk: Option<u64>,
+
+    /// Native processes and threads at once [default: 256 a core]
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..=1_000_000))]
+    pub processes: Option<u32>,
+
+    /// What the job may reach [default: strict]
+    #[arg(long, value_name = "PROFILE")]
+    sandbox: Option<SandboxChoice>,
+
+    /// Lets the job use a folder; with :ro, only read it
+    #[arg(long = "dir", value_name = "PATH[:ro]", value_parser = OsStringValueParser::new().try_map(parse_grant))]
+    pub grants: Vec<Grant>,
+
+    /// Sets a variable; NAME alone passes on its present value
+    #[arg(long = "env", value_name = "NAME=VALUE", value_parser = OsStringValueParser::new().try_map(parse_variable))]
+    variables: Vec<(OsText, OsText)>,
+
+    /// A wasm module or component, a .wat file, a native binary or script, a .rs file or a Cargo
+    /// project, and then its arguments
+    #[arg(value_name = "PROGRAM", required = true, trailing_var_arg = true)]
+    pub command: Vec<OsString>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
+enum SandboxChoice {
+    /// The working folder, granted folders and the system's own; no network
+    Strict,
+    /// What your account may use, with your environment and the network
+    Account,
+}
+
+impl JobOptions {
+    /// The profile that was asked for, by the option or by `WASQ_SANDBOX`, which can only tighten.
+    pub fn asked_profile(&self) -> Result<Option<Profile>, Failure> {
+        match std::env::var_os("WASQ_SANDBOX").unwrap_or_default().to_str() {
+            Some("strict") => Ok(Some(Profile::Strict)),
+            Some("") => Ok(self.sandbox.map(|choice| match choice {
+                SandboxChoice::Strict => Profile::Strict,
+                SandboxChoice::Account => Profile::Account,
+            })),
+            _ => Err(Failure::new(
+                "WASQ_SANDBOX can only be 'strict'",
+                "set it to that, or unset it",
+            )),
+        }
+    }
+
+    pub fn cores(&self) -> u32 {
+        self.cores.unwrap_or(1)
+    }
+
+    pub fn limits(&self, profile: Profile) -> RequestedLimits {
+        let default_disk = (profile == Profile::Strict).then_some(Limits::DEFAULT_STRICT_DISK);
+        let default_processes = Limits::DEFAULT_PROCESSES_PER_CORE.saturating_mul(self.cores());
+        RequestedLimits {
+            walltime: self.time.unwrap_or(Limits::DEFAULT_WALLTIME),
+            memory_bytes: self.mem,
+            fuel: self.fuel,
+            disk_bytes: self.disk.or(default_disk),
+            processes: self.processes.unwrap_or(default_processes),
+        }
+    }
+
+    pub fn command(&self) -> Vec<OsText> {
+        self.command.iter().map(OsText::from).collect()
+    }
+
+    /// `inherited`, with `--env` on top.
+    pub fn environment(
+        &self,
+        inherited: impl Iterator<Item = (OsString, OsString)>,
+    ) -> Environment {
+        let inherited = inherited.map(|(name, value)| (name.into(), value.into()));
+        inherited.chain(self.variables.clone()).collect()
+    }
+
+    /// Finds the program, builds it if it is source, and says how to start it. Also returns what was
+    /// captured of it.
+    pub fn launch(&self) -> Result<(Launch, Captured), Failure> {
+        let profile = self.asked_profile()?.unwrap_or(Profile::Strict);
+        let work_dir = work_dir()?;
+        let found = wasq_program::find(&self.command[0])?;
+        let umask = rustix::process::umask(Mode::empty());
+        rustix::process::umask(umask);
+        let home_folders = places::home_folders();
+        let guarded = self.why_guarded(&work_dir, &home_folders)?;
+
+        let captured = match found {
+            Found::Ready(captured) => captured,
+            Found::Source(source) => {
+                let granted = self.grants.iter().map(|grant| grant.path.as_path().to_owned());
+                let stderr = std::io::stderr();
+                let builder = Builder {
+                    host: &places::own_host()?,
+                    readable: granted.chain(guarded.is_none().then(|| work_dir.clone())).collect(),
+                    home_folders: &home_folders,
+                    umask: umask.bits(),
+                    messages: stderr.as_fd(),
+                    control: &mut Signals::catch()?,
+                };
+                builder.build(&source)?
+            }
+        };
+        let guarded = guarded.filter(|_| profile == Profile::Strict);
+        if let Some(reason) = guarded {
+            eprintln!(
+                "wasq: note: the job gets an empty working folder, because this one {reason}; \
+                 run it from a folder of its own, or grant folders with --dir"
+            );
+        }
+        if self.fuel.is_some() && captured.program == Program::Binary {
+            eprintln!("wasq: note: --fuel counts wasm instructions, and this is a native binary");
+        }
+        let is_this_jobs = |name: &OsStr| {
+            JOB_VARIABLES.iter().any(|start| name.as_bytes().starts_with(start.as_bytes()))
+        };
+        let inherited = (profile == Profile::Account).then(std::env::vars_os).into_iter().flatten();
+        let launch = Launch {
+            program: captured.program,
+            path: (&captured.path).into(),
+            command: self.command(),
+            env: self.environment(inherited.filter(|(name, _)| !is_this_jobs(name))),
+            work_dir: work_dir.into(),
+            hide_work_dir: guarded.is_some(),
+            grants: self.grants.clone(),
+            umask: umask.bits(),
+            profile,
+        };
+        Ok((launch, captured))
+    }
+
+    /// Why a `strict` job may not have the real working folder.
+    fn why_guarded(
+        &self,
+        work_dir: &Path,
+        home_folders: &[PathBuf],
+    ) -> Result<Option<&'static str>, Failure> {
+        let grants = || self.grants.iter().map(|grant| grant.path.as_path());
+        for home in places::all_homes() {
+            let Ok(state) = home.state.canonicalize() else { continue };
+            let parts = wasq_task::Home::at(&state).inner_folders();
+            let is_state =
+                |path: &Path| path == state || parts.iter().any(|part| path.starts_with(part));
+            if let Some(path) = grants().find(|path| is_state(path)) {
+                let cause =
+                    format!("{} is wasq's own state, which no job may see", OsText::from(path));
+                return Err(Failure::new(cause, "keep the job's files in another folder"));
+            }
+            if is_state(work_dir) {
+                return Ok(Some("is wasq's own state"));
+            }
+        }
+        Ok(if is_the_systems(work_dir) {
+            Some("belongs to the system")
+        } else if grants().any(|granted| work_dir.starts_with(granted)) {
+            None
+        } else {
+            let holds_home = home_folders.iter().any(|home| home.starts_with(work_dir));
+            holds_home.then_some("is or holds your home folder")
+        })
+    }
+}
+
+pub fn work_dir() -> Result<PathBuf, Failure> {
+    std::env::current_dir().map_err(|error| {
+        Failure::new(
+            format_args!("cannot tell the working folder: {error}"),
+            "cd to one that exists",
+        )
+    })
+}
+
+/// What a sandbox makes for itself, and the host's version of which would undo it.
+fn is_the_systems(path: &Path) -> bool {
+    let is_device = path.starts_with("/dev") && !path.starts_with("/dev/shm");
+    path.parent().is_none() || path.starts_with("/proc") || path.starts_with("/sys") || is_device
+}
+
+fn parse_grant(text: OsString) -> Result<Grant, String> {
+    let (path, writable) = match text.as_bytes() {
+        [path @ .., b':', b'r', b'o'] => (path, false),
+        [path @ .., b':', b'r', b'w'] | path => (path, true),
+    };
+    let path =
+        Path::new(OsStr::from_bytes(path)).canonicalize().map_err(|error| error.to_string())?;
+    if !path.is_dir() {
+        return Err("not a folder; grant the folder that holds it".into());
+    }
+    if is_the_systems(&path) {
+        return Err("this would undo the sandbox; use --sandbox account instead".into());
+    }
+    Ok(Grant { path: path.into(), writable })
+}
+
+fn parse_variable(text: OsString) -> Result<(OsText, OsText), &'static str> {
+    let mut parts = text.as_bytes().splitn(2, |&byte| byte == b'=').map(OsStr::from_bytes);
+    let name = parts.next().filter(|name| !name.is_empty()).ok_or("the name is empty")?;
+    let value = parts.next().map(OsStr::to_owned).or_else(|| std::env::var_os(name));
+    Ok((name.into(), value.ok_or("no such variable is set; give it as NAME=VALUE")?.into()))
+}

@@ -1,0 +1,209 @@
+//! Builds Rust for wasm. Source is as untrusted as the job: macros and build scripts run code.
+//!
+//! So a build is a `strict` job of its own. It reads the source, the toolchain and the folders that
+//! the job will get, and writes only to a folder in wasq's state.
+
+mod cargo;
+mod toolchain;
+
+use std::ffi::OsStr;
+use std::fs::{DirBuilder, File};
+use std::io::{self, Read, Seek};
+use std::os::fd::{AsFd, BorrowedFd};
+use std::os::unix::fs::DirBuilderExt;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use rustix::fs::{CWD, Mode, OFlags, ResolveFlags};
+use wasq_sandbox::{Identity, machine};
+use wasq_supervisor::{Control, Host, Streams, Supervisor, TaskError};
+use wasq_task::supervision::Job;
+use wasq_task::{Environment, Grant, Launch, Limits, OsText, Outcome, Profile, Program, Verdict};
+use wasq_wasm::MAX_PROGRAM_BYTES;
+
+use crate::{Captured, Source};
+use toolchain::{TARGET, Toolchain};
+
+const LIMITS: Limits = Limits {
+    walltime: Duration::from_secs(30 * 60),
+    memory_bytes: 8 << 30,
+    fuel: None,
+    disk_bytes: Some(Limits::DEFAULT_STRICT_DISK),
+    processes: 2048,
+};
+const SIMD: &str = "-Ctarget-feature=+simd128";
+
+/// Why source gave no module.
+#[derive(Debug, thiserror::Error)]
+pub enum BuildError {
+    /// There is no compiler.
+    #[error("cannot run rustc: {cause}")]
+    NoRust {
+        /// What went wrong.
+        cause: String,
+    },
+    /// The compiler has no standard library for wasm.
+    #[error("the Rust toolchain in {sysroot} has no {TARGET} target")]
+    NoTarget {
+        /// The toolchain.
+        sysroot: OsText,
+    },
+    /// A tool ended badly. It has said why on stderr.
+    #[error("{tool} {}", outcome.message)]
+    Failed {
+        /// `rustc` or `cargo`.
+        tool: String,
+        /// How it ended.
+        outcome: Box<Outcome>,
+    },
+    /// The project has no program, or several and no `default-run`.
+    #[error("the project builds {} programs, not one: [{}]", names.len(), names.join(", "))]
+    NotOneProgram {
+        /// The programs.
+        names: Vec<String>,
+    },
+    /// A file of the build is not what it must be.
+    #[error("cannot use {path}: {cause}")]
+    File {
+        /// The file.
+        path: OsText,
+        /// What is wrong with it.
+        cause: io::Error,
+    },
+    /// The build's sandbox could not be had.
+    #[error(transparent)]
+    Task(#[from] TaskError),
+}
+
+fn at(path: &Path) -> impl FnOnce(io::Error) -> BuildError {
+    move |cause| BuildError::File { path: path.into(), cause }
+}
+
+/// Whether this account has a Rust toolchain that can build for wasm.
+pub fn check_toolchain() -> Result<(), BuildError> {
+    Toolchain::find().map(drop)
+}
+
+/// Builds source as the calling account. The process must have a single thread.
+pub struct Builder<'a> {
+    /// Where builds are kept, and what they must not see.
+    pub host: &'a Host,
+    /// The folders that the job will get. The build may read them.
+    pub readable: Vec<PathBuf>,
+    /// The user's home folders, which no workspace may bring into view.
+    pub home_folders: &'a [PathBuf],
+    /// The new files' permission mask.
+    pub umask: u32,
+    /// Takes the compiler's messages.
+    pub messages: BorrowedFd<'a>,
+    /// Can cancel the build.
+    pub control: &'a mut dyn Control,
+}
+
+/// One run of a tool.
+struct Call<'a> {
+    tool: &'a Path,
+    arguments: &'a [&'a OsStr],
+    env: Environment,
+    profile: Profile,
+    work_dir: &'a Path,
+    /// All that it may change, if it is `strict`.
+    output: Option<&'a Path>,
+}
+
+impl Builder<'_> {
+    /// Builds `source` for WASI, with line tables for backtraces.
+    pub fn build(mut self, source: &Source) -> Result<Captured, BuildError> {
+        let toolchain = Toolchain::find()?;
+        let builds = self.host.home.builds();
+        let made = DirBuilder::new().recursive(true).mode(0o700).create(&builds);
+        let builds = made.and_then(|()| builds.canonicalize()).map_err(at(&builds))?;
+        let (Source::Rust(path) | Source::Cargo(path)) = source;
+        self.readable.extend([toolchain.sysroot.clone(), path.clone()]);
+        let module = match source {
+            Source::Rust(file) => self.build_file(&toolchain, file, &builds)?,
+            Source::Cargo(project) => cargo::build(&mut self, &toolchain, project, &builds)?,
+        };
+        Ok(Captured::new(path.clone(), Program::Wasm, module))
+    }
+
+    fn build_file(
+        &mut self,
+        toolchain: &Toolchain,
+        file: &Path,
+        builds: &Path,
+    ) -> Result<Vec<u8>, BuildError> {
+        let output = tempfile::tempdir_in(builds).map_err(at(builds))?;
+        let module = output.path().join("program.wasm");
+        // A fixed crate name, because a file's name need not be a valid one.
+        let options = ["--edition=2024", "--crate-name=program", "--target", TARGET, "-O", SIMD];
+        let mut arguments: Vec<&OsStr> = options.iter().map(OsStr::new).collect();
+        arguments.extend(["-Cdebuginfo=line-tables-only".as_ref(), file.as_os_str()]);
+        arguments.extend(["-o".as_ref(), module.as_os_str()]);
+        self.call(Call {
+            tool: &toolchain.tool("rustc"),
+            arguments: &arguments,
+            env: Environment::new(),
+            profile: Profile::Strict,
+            // Not the output folder: its random name would enter the module, and spoil the cache.
+            work_dir: Path::new("/"),
+            output: Some(output.path()),
+        })?;
+        collect(&module)
+    }
+
+    /// Runs a tool to its end, and returns its stdout.
+    fn call(&mut self, call: Call) -> Result<String, BuildError> {
+        let grant = |path: &Path, writable| Grant { path: path.into(), writable };
+        let readable = self.readable.iter().filter(|_| call.profile == Profile::Strict);
+        let readable = readable.map(|path| grant(path, false));
+        let arguments = call.arguments.iter().map(OsText::from);
+        let launch = Launch {
+            program: Program::Binary,
+            path: call.tool.into(),
+            command: [call.tool.into()].into_iter().chain(arguments).collect(),
+            env: call.env,
+            work_dir: call.work_dir.into(),
+            hide_work_dir: call.work_dir == Path::new("/"),
+            grants: readable.chain(call.output.map(|path| grant(path, true))).collect(),
+            umask: self.umask,
+            profile: call.profile,
+        };
+        let account = Identity::current().account();
+        let job =
+            Job { account, launch, limits: LIMITS, cpus: machine::cpus(), private_output: false };
+        let mut stdout = tempfile::tempfile().map_err(TaskError::Io)?;
+        let streams =
+            Streams { stdin: None, stdout: Some(stdout.as_fd()), stderr: Some(self.messages) };
+        let mut supervisor = Supervisor::new(self.host.clone(), job, None)?;
+        let outcome = supervisor.run(&Environment::new(), streams, self.control)?.outcome;
+        if outcome.verdict != Verdict::Completed {
+            let tool = call.tool.file_name().unwrap_or_default().display().to_string();
+            return Err(BuildError::Failed { tool, outcome: Box::new(outcome) });
+        }
+        let printed = stdout.rewind().and_then(|()| read_capped(stdout)).map_err(TaskError::Io)?;
+        Ok(String::from_utf8_lossy(&printed).into_owned())
+    }
+}
+
+/// Reads what a build left, once all its processes are dead: a plain file, through no link.
+fn collect(module: &Path) -> Result<Vec<u8>, BuildError> {
+    let read = || {
+        let flags = OFlags::RDONLY | OFlags::NONBLOCK | OFlags::CLOEXEC;
+        let file =
+            rustix::fs::openat2(CWD, module, flags, Mode::empty(), ResolveFlags::NO_SYMLINKS);
+        let file = File::from(file?);
+        if !file.metadata()?.is_file() {
+            return Err(io::Error::other("it is not a plain file"));
+        }
+        read_capped(file)
+    };
+    read().map_err(at(module))
+}
+
+/// One byte over the limit is enough for the check of the module to refuse it.
+fn read_capped(file: File) -> io::Result<Vec<u8>> {
+    let mut bytes = Vec::new();
+    file.take(MAX_PROGRAM_BYTES as u64 + 1).read_to_end(&mut bytes)?;
+    Ok(bytes)
+}

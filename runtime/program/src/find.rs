@@ -1,0 +1,162 @@
+//! Finds a program and tells its kind: by its content where that shows it, else by its name.
+
+use std::ffi::OsStr;
+use std::fs::File;
+use std::io::{self, Read};
+use std::path::{Path, PathBuf};
+
+use wasq_task::units::Size;
+use wasq_task::{OsText, Program};
+use wasq_wasm::{MAX_PROGRAM_BYTES, TextError};
+
+use crate::{Captured, Found, Source, script};
+
+const WASM_MAGIC: &[u8] = b"\0asm";
+const ELF_MAGIC: &[u8] = b"\x7fELF";
+/// Enough of an ELF file to hold its class and machine.
+const HEAD_BYTES: u64 = 20;
+#[cfg(target_arch = "x86_64")]
+const THIS_MACHINE: u16 = 62;
+#[cfg(target_arch = "aarch64")]
+const THIS_MACHINE: u16 = 183;
+
+/// Why a name gave no program.
+#[derive(Debug, thiserror::Error)]
+#[error("{name}: {problem}")]
+pub struct FindError {
+    /// What was typed.
+    pub name: OsText,
+    /// What is wrong with it.
+    pub problem: Problem,
+}
+
+/// What is wrong with a program.
+#[derive(Debug, thiserror::Error)]
+pub enum Problem {
+    /// Nothing has that name.
+    #[error("no such file or command")]
+    Missing,
+    /// It cannot be read.
+    #[error("{0}")]
+    Unreadable(#[from] io::Error),
+    /// A folder that is no Cargo project, a pipe or a device.
+    #[error("not a file, nor a folder with a Cargo.toml")]
+    NotAFile,
+    /// It has no bytes.
+    #[error("the file is empty")]
+    Empty,
+    /// Over the limit on what is captured.
+    #[error("over the limit of {} for a module or script", Size(MAX_PROGRAM_BYTES as u64))]
+    TooLarge,
+    /// Named as wasm, and something else.
+    #[error("not a WebAssembly program: it does not start with the bytes that all do")]
+    NotWasm,
+    /// Wasm text with a mistake in it.
+    #[error("not valid WebAssembly text: {0}")]
+    Text(#[from] TextError),
+    /// A native binary with no execute permission.
+    #[error("the file is not executable")]
+    NotExecutable,
+    /// A native binary for another processor.
+    #[error(
+        "a native binary for another kind of machine than this 64-bit {}",
+        std::env::consts::ARCH
+    )]
+    OtherMachine,
+    /// The `#!` line names something that is not there.
+    #[error("its first line names the interpreter '{interpreter}', which does not exist")]
+    NoInterpreter {
+        /// What it names.
+        interpreter: OsText,
+    },
+    /// A script saved in an encoding that no interpreter reads.
+    #[error("the file is UTF-16 text")]
+    Utf16,
+    /// C or C++.
+    #[error("wasq builds Rust source only")]
+    OtherSource,
+    /// None of the kinds that wasq runs.
+    #[error("not wasm, a native binary, a script that starts with #!, or Rust source")]
+    UnknownKind,
+}
+
+/// Finds `name` as a path or, if it has no slash and no such file is here, as a command.
+pub fn find(name: &OsStr) -> Result<Found, FindError> {
+    locate(name).and_then(identify).map_err(|problem| FindError { name: name.into(), problem })
+}
+
+fn locate(name: &OsStr) -> Result<PathBuf, Problem> {
+    let typed = Path::new(name);
+    // A folder called `test` or `env` must not hide the command.
+    let is_here = typed.is_file() || typed.join("Cargo.toml").is_file();
+    let on_path = (!is_here).then(|| which::which(name).ok()).flatten();
+    on_path.as_deref().unwrap_or(typed).canonicalize().map_err(|error| match error.kind() {
+        io::ErrorKind::NotFound => Problem::Missing,
+        _ => error.into(),
+    })
+}
+
+fn identify(path: PathBuf) -> Result<Found, Problem> {
+    if path.join("Cargo.toml").is_file() {
+        return Ok(Found::Source(Source::Cargo(path)));
+    }
+    if let Some(project) = path.parent().filter(|_| path.ends_with("Cargo.toml")) {
+        return Ok(Found::Source(Source::Cargo(project.to_owned())));
+    }
+    let status = path.metadata()?;
+    if !status.is_file() {
+        return Err(Problem::NotAFile);
+    }
+    let mut file = File::open(&path)?;
+    let mut bytes = Vec::new();
+    (&mut file).take(HEAD_BYTES).read_to_end(&mut bytes)?;
+    let is_executable = || rustix::fs::access(&path, rustix::fs::Access::EXEC_OK).is_ok();
+    if bytes.starts_with(ELF_MAGIC) {
+        if bytes.get(18..20) != Some(&THIS_MACHINE.to_le_bytes()) {
+            return Err(Problem::OtherMachine);
+        }
+        if !is_executable() {
+            return Err(Problem::NotExecutable);
+        }
+        return Ok(Found::Ready(Captured { path, program: Program::Binary, content: None }));
+    }
+    if status.len() > MAX_PROGRAM_BYTES as u64 {
+        return Err(Problem::TooLarge);
+    }
+    file.read_to_end(&mut bytes)?;
+
+    let extension = path.extension().unwrap_or_default().to_ascii_lowercase();
+    let text = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&bytes);
+    let (kind, content): (fn(_) -> _, _) = match extension.to_str().unwrap_or_default() {
+        _ if bytes.is_empty() => return Err(Problem::Empty),
+        _ if bytes.starts_with(WASM_MAGIC) => (Program::Wasm, bytes),
+        _ if matches!(text, [0xff, 0xfe, ..] | [0xfe, 0xff, ..]) => return Err(Problem::Utf16),
+        // Before `#!`, which also starts an inner attribute.
+        "rs" => return Ok(Found::Source(Source::Rust(path))),
+        _ if text.trim_ascii_start().starts_with(b"#!") => match behind_launcher(text) {
+            Some(module) => (Program::Wasm, module.to_vec()),
+            None => (Program::Script, script::clean(text)?),
+        },
+        extension if extension == "wat" || looks_like_wat(text) => {
+            (Program::Wasm, wasq_wasm::from_text(&path, &bytes)?)
+        }
+        "wasm" => return Err(Problem::NotWasm),
+        "c" | "cc" | "cpp" | "cxx" => return Err(Problem::OtherSource),
+        // As a shell does, take text with no `#!` line for a shell script.
+        extension if !text.contains(&0) && (extension == "sh" || is_executable()) => {
+            (Program::Script, script::clean(text)?)
+        }
+        _ => return Err(Problem::UnknownKind),
+    };
+    Ok(Found::Ready(Captured::new(path, kind, content)))
+}
+
+/// The wasm that follows a `#!` line.
+fn behind_launcher(text: &[u8]) -> Option<&[u8]> {
+    text.splitn(2, |&byte| byte == b'\n').nth(1).filter(|rest| rest.starts_with(WASM_MAGIC))
+}
+
+fn looks_like_wat(text: &[u8]) -> bool {
+    let text = text.trim_ascii_start();
+    [&b"(module"[..], b"(component", b";;", b"(;"].iter().any(|start| text.starts_with(start))
+}
