@@ -35,6 +35,12 @@ pub struct Invocation {
     pub folders: Vec<Folder>,
     /// What the task may use. A fuel limit needs an engine that counts fuel.
     pub limits: Limits,
+    /// How many instances of the program run at once. The limits hold over all of them.
+    pub ranks: u32,
+    /// How many real processors the ranks share, which decides whether a waiting one spins.
+    pub cpus: u32,
+    /// Makes every MPI send wait for its receive.
+    pub synchronous_sends: bool,
 }
 
 /// How a task ended.

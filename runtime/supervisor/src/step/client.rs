@@ -91,6 +91,9 @@ impl Supervised {
             work_dir: folder(&step.work_dir, true),
             folders: grants.map(|grant| folder(grant.path.as_path(), grant.writable)).collect(),
             limits: step.limits,
+            ranks: 1,
+            cpus: 1,
+            synchronous_sends: false,
         });
         if let Some(fuel_used) = ending.outcome.fuel_used {
             ask::<()>(&self.channel, &Request::Ended { fuel_used }, &[])?;

@@ -179,6 +179,9 @@ impl Job {
             work_dir: self.work.clone(),
             folders: self.folders.clone(),
             limits: self.limits,
+            ranks: 1,
+            cpus: 1,
+            synchronous_sends: false,
         }
     }
 
