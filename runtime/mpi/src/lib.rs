@@ -1,0 +1,3 @@
+//! MPI as host functions, for ranks that are threads of one process.
+
+pub mod abi;
