@@ -1,12 +1,14 @@
-//! What a program running under wasq can learn about its job.
+//! For programs that run under wasq: what they can learn about their job, and [`mpi`].
 //!
-//! wasq tells a task through environment variables, so this works the same as wasm and natively.
+//! wasq tells a task through environment variables, so that part works the same as wasm and natively.
 //! Outside wasq they are not set, and a program can fall back on its arguments:
 //!
 //! ```
 //! let slice = wasq_guest::array_index().unwrap_or(0);
 //! println!("slice {slice}, on {} cores", wasq_guest::cores());
 //! ```
+
+pub mod mpi;
 
 use std::num::NonZeroUsize;
 use std::str::FromStr;
