@@ -4,6 +4,7 @@ use std::fmt::Display;
 use std::io;
 
 use serde::{Deserialize, Serialize};
+use wasq_content::ContentError;
 use wasq_core::{Rejection, SpecError};
 use wasq_program::{BuildError, FindError, Problem};
 use wasq_protocol::{ClientError, Refusal};
@@ -41,6 +42,9 @@ pub enum Failure {
     },
     /// Whoever read our stdout has stopped, as `head` does, and needs no message.
     ReaderLeft,
+    /// A command line that is wrong, or that asks for help.
+    #[serde(skip)]
+    Usage(clap::Error),
 }
 
 impl Failure {
@@ -55,12 +59,26 @@ impl Failure {
 
     /// Prints it, and returns the exit code.
     pub fn show(&self) -> u8 {
-        let Self::Explained { cause, hint } = self else { return READER_LEFT };
+        let (cause, hint) = match self {
+            Self::Explained { cause, hint } => (cause, hint),
+            Self::ReaderLeft => return READER_LEFT,
+            Self::Usage(message) => {
+                // With nowhere to print, the exit code is all that is left to give.
+                let _ = message.print();
+                return if message.use_stderr() { REFUSED } else { 0 };
+            }
+        };
         eprintln!("wasq: {cause}");
         if let Some(hint) = hint {
             eprintln!("hint: {hint}");
         }
         REFUSED
+    }
+}
+
+impl From<clap::Error> for Failure {
+    fn from(message: clap::Error) -> Self {
+        Self::Usage(message)
     }
 }
 
@@ -130,10 +148,16 @@ impl From<TaskError> for Failure {
                 "check that it exists and that you may use it"
             }
             TaskError::CannotHide { .. } => "run the job from a folder that holds neither",
-            TaskError::Program { .. } => return Self::plain(error),
+            TaskError::Program { .. } | TaskError::Content(_) => return Self::plain(error),
             _ => "`wasq doctor` checks this machine",
         };
         Self::new(error, hint)
+    }
+}
+
+impl From<ContentError> for Failure {
+    fn from(error: ContentError) -> Self {
+        Self::new(error, "try again once nothing is writing to it")
     }
 }
 

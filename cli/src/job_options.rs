@@ -13,7 +13,7 @@ use wasq_core::RequestedLimits;
 use wasq_program::{Builder, Captured, Found};
 use wasq_supervisor::Signals;
 use wasq_task::units::{parse_count, parse_size, parse_time};
-use wasq_task::{Environment, Grant, Launch, Limits, OsText, Profile, Program};
+use wasq_task::{Environment, Grant, Launch, Limits, OsText, Profile, Program, Ranks};
 
 use crate::failure::Failure;
 use crate::places;
@@ -23,7 +23,11 @@ const JOB_VARIABLES: [&str; 3] = ["WASQ_JOB_", "WASQ_ARRAY_", "WASQ_NODE"];
 
 #[derive(Args)]
 pub struct JobOptions {
-    /// Cores [default: 1]
+    /// Ranks: copies of a wasm program, or what `mpirun` starts in a script [default: 1]
+    #[arg(short = 'n', long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..))]
+    pub ranks: Option<u32>,
+
+    /// Cores for each rank [default: 1]
     #[arg(short = 'c', long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..))]
     pub cores: Option<u32>,
 
@@ -46,6 +50,10 @@ pub struct JobOptions {
     /// Native processes and threads at once [default: 256 a core]
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..=1_000_000))]
     pub processes: Option<u32>,
+
+    /// Makes every MPI send wait for its receive, to expose a program that relies on buffering
+    #[arg(long)]
+    sync_sends: bool,
 
     /// What the job may reach [default: strict]
     #[arg(long, value_name = "PROFILE")]
@@ -89,8 +97,27 @@ impl JobOptions {
         }
     }
 
+    pub fn ranks(&self) -> Ranks {
+        Ranks {
+            count: self.ranks.unwrap_or(1),
+            cores_each: self.cores.unwrap_or(1),
+            synchronous_sends: self.sync_sends,
+        }
+    }
+
     pub fn cores(&self) -> u32 {
-        self.cores.unwrap_or(1)
+        self.ranks().cores()
+    }
+
+    /// Refuses ranks that nothing would start.
+    pub fn check_ranks(&self, program: Program) -> Result<(), Failure> {
+        if program == Program::Binary && self.ranks().count > 1 {
+            let cause = "-n starts ranks of a wasm program, and this is a native binary";
+            let hint =
+                "build it with `wasq cc`, call `mpirun` from a script, or ask for cores with -c";
+            return Err(Failure::new(cause, hint));
+        }
+        Ok(())
     }
 
     pub fn limits(&self, profile: Profile) -> RequestedLimits {
@@ -145,6 +172,7 @@ impl JobOptions {
                 builder.build(&source)?
             }
         };
+        self.check_ranks(captured.program)?;
         let guarded = guarded.filter(|_| profile == Profile::Strict);
         if let Some(reason) = guarded {
             eprintln!(
@@ -155,18 +183,16 @@ impl JobOptions {
         if self.fuel.is_some() && captured.program == Program::Binary {
             eprintln!("wasq: note: --fuel counts wasm instructions, and this is a native binary");
         }
-        let is_this_jobs = |name: &OsStr| {
-            JOB_VARIABLES.iter().any(|start| name.as_bytes().starts_with(start.as_bytes()))
-        };
-        let inherited = (profile == Profile::Account).then(std::env::vars_os).into_iter().flatten();
         let launch = Launch {
             program: captured.program,
             path: (&captured.path).into(),
             command: self.command(),
-            env: self.environment(inherited.filter(|(name, _)| !is_this_jobs(name))),
+            env: self
+                .environment(std::env::vars_os().filter(|(name, _)| is_inherited(name, profile))),
             work_dir: work_dir.into(),
             hide_work_dir: guarded.is_some(),
             grants: self.grants.clone(),
+            ranks: self.ranks(),
             umask: umask.bits(),
             profile,
         };
@@ -202,6 +228,15 @@ impl JobOptions {
             let holds_home = home_folders.iter().any(|home| home.starts_with(work_dir));
             holds_home.then_some("is or holds your home folder")
         })
+    }
+}
+
+fn is_inherited(variable: &OsStr, profile: Profile) -> bool {
+    let starts_with = |start: &str| variable.as_bytes().starts_with(start.as_bytes());
+    match profile {
+        // `OMP_NUM_THREADS=4 ./prog` is how every OpenMP course sets the thread count.
+        Profile::Strict => starts_with("OMP_"),
+        Profile::Account => !JOB_VARIABLES.into_iter().any(starts_with),
     }
 }
 

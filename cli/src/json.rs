@@ -95,6 +95,7 @@ pub struct Detail<'a> {
 struct Private {
     command: Vec<String>,
     work_dir: String,
+    ranks: u32,
     sandbox: Profile,
     dirs: Vec<Dir>,
     env: BTreeMap<String, String>,
@@ -112,6 +113,7 @@ impl<'a> Detail<'a> {
         let private = |Payload { launch, output }: &Payload| Private {
             command: launch.command.iter().map(string).collect(),
             work_dir: string(&launch.work_dir),
+            ranks: launch.ranks.count,
             sandbox: launch.profile,
             dirs: (launch.grants.iter())
                 .map(|grant| Dir { path: string(&grant.path), writable: grant.writable })

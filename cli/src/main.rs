@@ -11,11 +11,12 @@ mod places;
 mod report;
 mod text;
 
+use std::ffi::OsString;
+use std::path::Path;
 use std::process::ExitCode;
 
 use clap::Parser;
-
-use failure::REFUSED;
+use wasq_supervisor::COMMAND_NAMES;
 
 /// Runs WASI modules and native programs in a sandbox, now or through a queue.
 #[derive(Parser)]
@@ -26,13 +27,16 @@ struct Arguments {
 }
 
 fn main() -> ExitCode {
-    let arguments = match Arguments::try_parse() {
-        Ok(arguments) => arguments,
-        Err(message) => {
-            // With nowhere to print, the exit code is all that is left to give.
-            let _ = message.print();
-            return ExitCode::from(if message.use_stderr() { REFUSED } else { 0 });
-        }
-    };
-    ExitCode::from(arguments.command.run().unwrap_or_else(|failure| failure.show()))
+    let run = || Arguments::try_parse_from(command_line())?.command.run();
+    ExitCode::from(run().unwrap_or_else(|failure| failure.show()))
+}
+
+/// The arguments, where being called as `mpirun` is the same as `wasq mpirun`.
+fn command_line() -> Vec<OsString> {
+    let mut words: Vec<OsString> = std::env::args_os().collect();
+    let called_as = words.first().and_then(|path| Path::new(path).file_name());
+    if let Some(name) = COMMAND_NAMES.into_iter().find(|&name| called_as == Some(name.as_ref())) {
+        words.splice(..1, ["wasq".into(), name.into()]);
+    }
+    words
 }

@@ -6,14 +6,28 @@ use wasq_task::Home;
 
 use crate::failure::{Exit, Failure};
 use crate::instance::Instance;
+use crate::places;
 
 const PATIENCE: Duration = Duration::from_secs(30);
 
 pub fn run() -> Exit {
-    let home = Instance::locate()?.home;
+    let mut home = Instance::locate()?.home;
+    // With its socket gone, the system instance is found only by its agent.
+    let system_agent_runs =
+        || lock::holder(&Home::system().agent_lock()).is_ok_and(|pid| pid.is_some());
+    if places::named_home().is_none() && system_agent_runs() {
+        home = Home::system();
+    }
     match Client::connect(&home) {
-        Err(ClientError::NotRunning) => eprintln!("wasq: no controller is running"),
-        Err(ClientError::Crashed) => stop_orphaned_agent(&home)?,
+        Err(ClientError::NotRunning) => {
+            stop_orphaned_agent(&home)?;
+            eprintln!("wasq: no controller is running");
+        }
+        Err(ClientError::Crashed) => {
+            stop_orphaned_agent(&home)?;
+            // A socket that nothing listens on would have the next command start a controller.
+            std::fs::remove_file(home.client_socket())?;
+        }
         client => client?.shutdown()?,
     }
     Ok(0)
@@ -40,6 +54,5 @@ fn stop_orphaned_agent(home: &Home) -> Result<(), Failure> {
         }
         std::thread::sleep(Duration::from_millis(10));
     }
-    // A socket that nothing listens on would have the next command start the controller again.
-    Ok(std::fs::remove_file(home.client_socket())?)
+    Ok(())
 }

@@ -7,7 +7,9 @@ mod down;
 mod info;
 mod jobs;
 mod logs;
+mod mpirun;
 mod run;
+mod shims;
 mod show;
 mod step;
 mod submit;
@@ -49,6 +51,11 @@ pub enum Command {
     Info(info::Options),
     /// Says which protections this machine gives, and how to get the missing ones
     Doctor(doctor::Options),
+    /// Runs an MPI program now; in a job, on the job's ranks
+    #[command(visible_alias = "mpiexec")]
+    Mpirun(mpirun::Options),
+    /// Fills a folder with mpirun, mpicc and the other names that wasq answers to
+    Shims(shims::Options),
     #[command(hide = true)]
     Daemon(daemon::Options),
 }
@@ -69,6 +76,8 @@ impl Command {
             Self::Down => down::run(),
             Self::Info(options) => info::run(&options),
             Self::Doctor(options) => doctor::run(&options),
+            Self::Mpirun(options) => mpirun::run(&options),
+            Self::Shims(options) => shims::run(&options),
             Self::Daemon(options) => daemon::run(options),
         }
     }

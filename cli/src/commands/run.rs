@@ -1,3 +1,5 @@
+use std::ffi::OsStr;
+use std::os::unix::ffi::OsStrExt;
 use std::path::PathBuf;
 
 use clap::Args;
@@ -6,7 +8,7 @@ use wasq_supervisor::step::Supervised;
 use wasq_supervisor::{Ending, Signals, Streams, Supervisor};
 use wasq_task::supervision::Job;
 use wasq_task::units::Size;
-use wasq_task::{Environment, Limits};
+use wasq_task::{Environment, Limits, OsText};
 
 use super::step;
 use crate::failure::{Exit, Failure, exit_code};
@@ -21,7 +23,7 @@ pub struct Options {
     report: Option<PathBuf>,
 
     #[command(flatten)]
-    job: JobOptions,
+    pub job: JobOptions,
 }
 
 pub fn run(options: &Options) -> Exit {
@@ -42,9 +44,10 @@ pub fn run(options: &Options) -> Exit {
 }
 
 fn supervise(options: &JobOptions, streams: Streams) -> Result<Ending, Failure> {
-    let (cores, machine_cores) = (options.cores() as usize, machine::cpus().len());
-    if cores > machine_cores {
-        let cause = format!("the job asks for {cores} cores, and this machine has {machine_cores}");
+    let (ranks, machine_cores) = (options.ranks(), machine::cpus().len());
+    if ranks.cores_each as usize > machine_cores {
+        let asked = ranks.cores_each;
+        let cause = format!("the job asks for {asked} cores, and this machine has {machine_cores}");
         return Err(Failure::new(cause, "ask for fewer"));
     }
     let machine_memory = machine::memory_bytes();
@@ -55,13 +58,30 @@ fn supervise(options: &JobOptions, streams: Streams) -> Result<Ending, Failure> 
     }
     let (launch, captured) = options.launch()?;
     let asked = options.limits(launch.profile);
-    let default_memory = (Limits::DEFAULT_MEMORY_PER_CORE * cores as u64).min(machine_memory);
+    let default_memory =
+        (Limits::DEFAULT_MEMORY_PER_CORE * u64::from(ranks.cores())).min(machine_memory);
     let limits = asked.with_memory(asked.memory_bytes.unwrap_or(default_memory));
 
-    let picked = machine::pick_cpus(cores);
+    // Ranks may outnumber the machine's cores, and then share them all.
+    let cores_each = options.cores.or_else(|| openmp_threads(&launch.env)).unwrap_or(1);
+    let picked = machine::pick_cpus(ranks.count as usize * cores_each as usize);
     let account = Identity::current().account();
     let job = Job { account, launch, limits, cpus: picked.cpus.clone(), private_output: false };
     let mut signals = Signals::catch()?;
     let mut supervisor = Supervisor::new(places::own_host()?, job, captured.content)?;
-    Ok(supervisor.run(&Environment::new(), streams, &mut signals)?)
+    Ok(supervisor.run(
+        &Environment::from([("WASQ_NODE".into(), host_name())]),
+        streams,
+        &mut signals,
+    )?)
+}
+
+/// The threads that `OMP_NUM_THREADS` asks for, which would be of no use on one core.
+fn openmp_threads(env: &Environment) -> Option<u32> {
+    let levels = env.get(&"OMP_NUM_THREADS".into())?.to_str()?;
+    levels.split(',').next()?.trim().parse().ok().filter(|&threads| threads > 0)
+}
+
+fn host_name() -> OsText {
+    OsStr::from_bytes(rustix::system::uname().nodename().to_bytes()).into()
 }

@@ -81,6 +81,7 @@ fn request(Payload { launch, output }: &Payload, output_file: Option<&OsText>) -
     let pattern = output.as_ref().map_or("/dev/null".into(), ToString::to_string);
     let mut rows = vec![
         ("command", Some(launch.command.iter().map(quote).collect::<Vec<_>>().join(" "))),
+        ("ranks", (launch.ranks.count > 1).then(|| launch.ranks.count.to_string())),
         ("sandbox", Some(launch.profile.to_string())),
         ("folder", Some(format!("{}{hidden}", launch.work_dir))),
     ];

@@ -6,7 +6,7 @@ use std::process::Command;
 use wasq_program::Found;
 use wasq_supervisor::step::{Step, Supervised};
 use wasq_supervisor::{Ending, Streams};
-use wasq_task::{Limits, OsText};
+use wasq_task::{Limits, OsText, Ranks};
 
 use crate::failure::Failure;
 use crate::job_options::{JobOptions, work_dir};
@@ -22,15 +22,22 @@ pub fn run(
         let cause = format!("a step runs in its job's sandbox, which is {}", terms.profile);
         return Err(Failure::new(cause, "choose the sandbox when you submit the job"));
     }
-    if options.cores() as usize > terms.cores {
-        let cause =
-            format!("the step asks for {} cores, and its job has {}", options.cores(), terms.cores);
+    let own = options.ranks();
+    let ranks = Ranks {
+        cores_each: options.cores.unwrap_or(terms.ranks.cores_each),
+        synchronous_sends: own.synchronous_sends || terms.ranks.synchronous_sends,
+        ..own
+    };
+    let (asked, most) = (ranks.cores_each, terms.ranks.cores());
+    if asked > most {
+        let cause = format!("the step asks for {asked} cores, and its job has {most}");
         return Err(Failure::new(cause, "submit the job with more, using -c"));
     }
     let Found::Ready(captured) = wasq_program::find(&options.command[0])? else {
         let hint = "build it first and run the .wasm file, or submit the source itself";
         return Err(Failure::new("source cannot be built inside a job", hint));
     };
+    options.check_ranks(captured.program)?;
     let env = options.environment(std::env::vars_os());
     let Some(module) = captured.wasm() else {
         let JobOptions { time, mem, fuel, disk, processes, .. } = options;
@@ -54,6 +61,7 @@ pub fn run(
         )));
     };
 
+    let module = &module.read()?;
     let most = terms.limits;
     let limits = Limits {
         walltime: options.time.map_or(most.walltime, |own| own.min(most.walltime)),
@@ -64,5 +72,8 @@ pub fn run(
         processes: most.processes,
     };
     let (command, grants) = (options.command(), options.grants.clone());
-    Ok(job.run(Step { module, command, env, work_dir: work_dir()?, grants, limits }, streams)?)
+    Ok(job.run(
+        Step { module, command, env, work_dir: work_dir()?, grants, ranks, limits },
+        streams,
+    )?)
 }

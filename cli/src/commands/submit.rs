@@ -3,6 +3,7 @@ use std::path::{Path, PathBuf};
 
 use clap::Args;
 use rustix::fs::Access;
+use wasq_content::Content;
 use wasq_core::{ArraySpec, DEFAULT_QUEUE, JobId, JobSpec, OutputPattern};
 use wasq_program::Captured;
 use wasq_protocol::{Client, ClientError, Refusal};
@@ -75,11 +76,12 @@ fn submit(client: &mut Client, spec: &JobSpec, captured: &Captured) -> Result<Jo
         Err(ClientError::Refused(Refusal::ContentMissing { .. })) => {}
         other => return Ok(other?),
     }
+    let content = captured.content.as_ref().map(Content::read).transpose()?;
     // A module that the controller has was checked when it was first sent.
-    if let Some(Err(problem)) = captured.wasm().map(wasq_wasm::check) {
+    if let Some(Err(problem)) = captured.wasm().and(content.as_deref()).map(wasq_wasm::check) {
         return Err(Failure::plain(format_args!("{}: {problem}", spec.launch.command[0])));
     }
-    Ok(client.submit(spec, captured.content.as_deref())?)
+    Ok(client.submit(spec, content.as_deref())?)
 }
 
 fn default_name(options: &JobOptions, captured: &Captured) -> String {

@@ -3,6 +3,8 @@
 //! Each account has a folder of its own, so knowing a hash grants nothing. An entry appears whole
 //! and synced, or not at all.
 
+mod captured;
+
 use std::fs::{DirBuilder, File};
 use std::io::{self, Read, Write};
 use std::os::unix::fs::DirBuilderExt;
@@ -10,6 +12,8 @@ use std::path::{Path, PathBuf};
 
 use tempfile::NamedTempFile;
 use wasq_task::ContentHash;
+
+pub use captured::Content;
 
 /// Why content could not be stored or read.
 #[derive(Debug, thiserror::Error)]
@@ -21,6 +25,12 @@ pub enum ContentError {
         path: PathBuf,
         /// What the system said.
         cause: io::Error,
+    },
+    /// A file was written to between being hashed and being read.
+    #[error("{} changed while it was being read", path.display())]
+    Changed {
+        /// The file.
+        path: PathBuf,
     },
     /// The entry no longer matches its hash.
     #[error("{} is damaged: it does not match its hash", path.display())]

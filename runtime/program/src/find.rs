@@ -2,9 +2,10 @@
 
 use std::ffi::OsStr;
 use std::fs::File;
-use std::io::{self, Read};
+use std::io::{self, Read, Seek, SeekFrom};
 use std::path::{Path, PathBuf};
 
+use wasq_content::Content;
 use wasq_task::units::Size;
 use wasq_task::{OsText, Program};
 use wasq_wasm::{MAX_PROGRAM_BYTES, TextError};
@@ -13,8 +14,8 @@ use crate::{Captured, Found, Source, script};
 
 const WASM_MAGIC: &[u8] = b"\0asm";
 const ELF_MAGIC: &[u8] = b"\x7fELF";
-/// Enough of an ELF file to hold its class and machine.
-const HEAD_BYTES: u64 = 20;
+/// Enough for an ELF header, or for the longest `#!` line that the kernel reads and what follows.
+const HEAD_BYTES: u64 = 512;
 #[cfg(target_arch = "x86_64")]
 const THIS_MACHINE: u16 = 62;
 #[cfg(target_arch = "aarch64")]
@@ -123,20 +124,21 @@ fn identify(path: PathBuf) -> Result<Found, Problem> {
     if status.len() > MAX_PROGRAM_BYTES as u64 {
         return Err(Problem::TooLarge);
     }
+    if let Some(start) = start_of_wasm(&bytes) {
+        file.seek(SeekFrom::Start(start as u64))?;
+        let module = Content::in_file(file, path.clone())?;
+        return Ok(Found::Ready(Captured::new(path, Program::Wasm, module)));
+    }
     file.read_to_end(&mut bytes)?;
 
     let extension = path.extension().unwrap_or_default().to_ascii_lowercase();
     let text = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&bytes);
     let (kind, content): (fn(_) -> _, _) = match extension.to_str().unwrap_or_default() {
         _ if bytes.is_empty() => return Err(Problem::Empty),
-        _ if bytes.starts_with(WASM_MAGIC) => (Program::Wasm, bytes),
         _ if matches!(text, [0xff, 0xfe, ..] | [0xfe, 0xff, ..]) => return Err(Problem::Utf16),
         // Before `#!`, which also starts an inner attribute.
         "rs" => return Ok(Found::Source(Source::Rust(path))),
-        _ if text.trim_ascii_start().starts_with(b"#!") => match behind_launcher(text) {
-            Some(module) => (Program::Wasm, module.to_vec()),
-            None => (Program::Script, script::clean(text)?),
-        },
+        _ if text.trim_ascii_start().starts_with(b"#!") => (Program::Script, script::clean(text)?),
         extension if extension == "wat" || looks_like_wat(text) => {
             (Program::Wasm, wasq_wasm::from_text(&path, &bytes)?)
         }
@@ -151,9 +153,11 @@ fn identify(path: PathBuf) -> Result<Found, Problem> {
     Ok(Found::Ready(Captured::new(path, kind, content)))
 }
 
-/// The wasm that follows a `#!` line.
-fn behind_launcher(text: &[u8]) -> Option<&[u8]> {
-    text.splitn(2, |&byte| byte == b'\n').nth(1).filter(|rest| rest.starts_with(WASM_MAGIC))
+/// Where the wasm starts: at the top, or after a `#!` line.
+fn start_of_wasm(head: &[u8]) -> Option<usize> {
+    let after_line = || head.iter().position(|&byte| byte == b'\n').map(|end| end + 1);
+    let start = if head.starts_with(b"#!") { after_line()? } else { 0 };
+    head[start..].starts_with(WASM_MAGIC).then_some(start)
 }
 
 fn looks_like_wat(text: &[u8]) -> bool {

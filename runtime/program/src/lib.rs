@@ -8,6 +8,7 @@ mod script;
 
 use std::path::PathBuf;
 
+use wasq_content::Content;
 use wasq_task::{ContentHash, Program};
 
 pub use build::{BuildError, Builder, check_toolchain};
@@ -39,16 +40,17 @@ pub struct Captured {
     /// Its kind and hash.
     pub program: Program,
     /// The module or script. A native binary is not captured.
-    pub content: Option<Vec<u8>>,
+    pub content: Option<Content>,
 }
 
 impl Captured {
-    fn new(path: PathBuf, kind: fn(ContentHash) -> Program, content: Vec<u8>) -> Self {
-        Self { path, program: kind(ContentHash::of(&content)), content: Some(content) }
+    fn new(path: PathBuf, kind: fn(ContentHash) -> Program, content: impl Into<Content>) -> Self {
+        let content = content.into();
+        Self { path, program: kind(content.hash()), content: Some(content) }
     }
 
     /// The module or component, if this is one.
-    pub fn wasm(&self) -> Option<&[u8]> {
-        self.content.as_deref().filter(|_| matches!(self.program, Program::Wasm(_)))
+    pub fn wasm(&self) -> Option<&Content> {
+        self.content.as_ref().filter(|_| matches!(self.program, Program::Wasm(_)))
     }
 }

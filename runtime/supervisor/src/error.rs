@@ -35,6 +35,12 @@ pub enum TaskError {
         /// What is wrong with it.
         reason: String,
     },
+    /// A runner could not load the compiled code.
+    #[error("{reason}")]
+    Unloadable {
+        /// What the runner said.
+        reason: String,
+    },
     /// The captured program is missing or damaged.
     #[error(transparent)]
     Content(#[from] ContentError),
@@ -60,7 +66,11 @@ impl TaskError {
             | Self::CannotHide { .. }
             | Self::Output { .. }
             | Self::Program { .. } => Verdict::Failed,
-            Self::Sandbox(_) | Self::Content(_) | Self::Engine(_) | Self::Io(_) => Verdict::Error,
+            Self::Sandbox(_)
+            | Self::Unloadable { .. }
+            | Self::Content(_)
+            | Self::Engine(_)
+            | Self::Io(_) => Verdict::Error,
         };
         Outcome::new(verdict, self)
     }

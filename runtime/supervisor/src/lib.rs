@@ -20,5 +20,5 @@ pub use control::{Control, Interruption, Signals, Stop};
 pub use ending::Ending;
 pub use error::TaskError;
 pub use serve::{ServeError, serve};
-pub use setting::Host;
+pub use setting::{COMMAND_NAMES, Host};
 pub use supervisor::{Streams, Supervisor};

@@ -5,11 +5,13 @@ use std::path::{Path, PathBuf};
 
 use wasq_sandbox::{Access, Cgroups, Identity, Plan, Resources, View};
 use wasq_task::supervision::Job;
-use wasq_task::{Environment, Grant, Home, Profile};
+use wasq_task::{Environment, Grant, Home, OsText, Profile, Ranks};
 use wasq_wasm::Folder;
 
 /// The folder of wasq's own commands inside a job.
 pub(crate) const COMMANDS: &str = "/dev/wasq/bin";
+/// The other names that the `wasq` binary answers to.
+pub const COMMAND_NAMES: [&str; 5] = ["mpirun", "mpiexec", "mpicc", "mpicxx", "mpic++"];
 const SYSTEM_PATH: &str = "/usr/local/bin:/usr/bin:/bin";
 pub(crate) const TMP: &str = "/tmp";
 
@@ -26,6 +28,12 @@ pub struct Host {
     pub cgroups: Option<Cgroups>,
 }
 
+/// How a program learns its share of the job.
+pub(crate) fn rank_variables(ranks: Ranks) -> [(OsText, OsText); 2] {
+    [("WASQ_RANKS", ranks.count), ("WASQ_CORES", ranks.cores_each)]
+        .map(|(name, count)| (name.into(), count.to_string().into()))
+}
+
 /// A job on a host.
 pub(crate) struct Setting {
     pub host: Host,
@@ -40,6 +48,10 @@ impl Setting {
 
     pub(crate) fn work_dir(&self) -> &Path {
         self.job.launch.work_dir.as_path()
+    }
+
+    pub(crate) fn cpu_count(&self) -> u32 {
+        self.job.cpus.len().try_into().unwrap_or(u32::MAX)
     }
 
     pub(crate) fn plan<'a>(&'a self, view: &'a View, resources: Resources<'a>) -> Plan<'a> {
@@ -126,7 +138,7 @@ impl Setting {
         path.push(env.get(&"PATH".into()).map_or(SYSTEM_PATH.as_ref(), |path| &**path));
         env.insert("PATH".into(), path.into());
         env.insert("PWD".into(), self.work_dir().into());
-        env.insert("WASQ_CORES".into(), self.job.cpus.len().to_string().into());
+        env.extend(rank_variables(self.job.launch.ranks));
         env.extend(of_task.clone());
         env
     }

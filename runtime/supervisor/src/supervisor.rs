@@ -2,7 +2,7 @@ use std::borrow::Cow;
 use std::os::fd::BorrowedFd;
 
 use rustix::fs::Mode;
-use wasq_content::ContentStore;
+use wasq_content::{Content, ContentStore};
 use wasq_sandbox::Identity;
 use wasq_task::supervision::Job;
 use wasq_task::{ContentHash, Environment, Program};
@@ -26,7 +26,7 @@ pub struct Streams<'a> {
 pub struct Supervisor {
     setting: Setting,
     /// The captured program, if it is not in the content store.
-    captured: Option<Vec<u8>>,
+    captured: Option<Content>,
     code: CodeCache,
     /// A wasm runner that has ended a task cleanly and can take the next.
     warm: Option<Runner>,
@@ -34,7 +34,7 @@ pub struct Supervisor {
 
 impl Supervisor {
     /// Takes on `job`, and its umask. `captured` is its program, if that was never stored.
-    pub fn new(host: Host, job: Job, captured: Option<Vec<u8>>) -> Result<Self, TaskError> {
+    pub fn new(host: Host, job: Job, captured: Option<Content>) -> Result<Self, TaskError> {
         rustix::process::umask(Mode::from(job.launch.umask & 0o777));
         let code = CodeCache::new(ContentStore::new(&host.home.compiled(), job.account.uid));
         let identity = Identity::of(job.account)?;
@@ -48,25 +48,40 @@ impl Supervisor {
         streams: Streams,
         control: &mut dyn Control,
     ) -> Result<Ending, TaskError> {
-        let Self { setting, captured, code, warm } = self;
-        let content = |hash| content(setting, captured.as_deref(), hash);
-        let script = match setting.job.launch.program {
+        let script = match self.setting.job.launch.program {
             Program::Binary => None,
-            Program::Script(hash) => Some(content(hash)?),
+            Program::Script(hash) => Some(content(&self.setting, self.captured.as_ref(), hash)?),
             Program::Wasm(hash) => {
-                let runner = match warm.take() {
-                    Some(runner) => runner,
-                    None => match Runner::start(setting, code, hash, &|| content(hash), control)? {
-                        Ok(runner) => runner,
-                        Err(stop) => return Ok(stop.outcome().into()),
-                    },
+                return match self.run_wasm(hash, env, streams, control) {
+                    // The damaged code is gone now, and nothing has run.
+                    Err(TaskError::Unloadable { .. }) => self.run_wasm(hash, env, streams, control),
+                    other => other,
                 };
-                let (ending, runner) = runner.run(setting, code, env, streams, control)?;
-                *warm = runner;
-                return Ok(ending);
             }
         };
-        native::run(setting, code, script.as_deref(), env, streams, control).map(Ending::from)
+        native::run(&self.setting, &mut self.code, script.as_deref(), env, streams, control)
+            .map(Ending::from)
+    }
+
+    fn run_wasm(
+        &mut self,
+        hash: ContentHash,
+        env: &Environment,
+        streams: Streams,
+        control: &mut dyn Control,
+    ) -> Result<Ending, TaskError> {
+        let Self { setting, captured, code, warm } = self;
+        let module = || content(setting, captured.as_ref(), hash);
+        let runner = match warm.take() {
+            Some(runner) => runner,
+            None => match Runner::start(setting, code, hash, &module, control)? {
+                Ok(runner) => runner,
+                Err(stop) => return Ok(stop.outcome().into()),
+            },
+        };
+        let ending;
+        (ending, *warm) = runner.run(setting, code, env, streams, control)?;
+        Ok(ending)
     }
 
     /// Ends the warm runner, if there is one, so that nothing of the job is left.
@@ -81,12 +96,12 @@ impl Supervisor {
 
 fn content<'a>(
     setting: &Setting,
-    captured: Option<&'a [u8]>,
+    captured: Option<&'a Content>,
     hash: ContentHash,
 ) -> Result<Cow<'a, [u8]>, TaskError> {
     let store = || ContentStore::new(&setting.host.home.content(), setting.job.account.uid);
     Ok(match captured {
-        Some(bytes) => bytes.into(),
+        Some(content) => content.read()?,
         None => store().read(hash)?.into(),
     })
 }

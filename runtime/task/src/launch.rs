@@ -69,6 +69,30 @@ impl Program {
     }
 }
 
+/// How a job's cores are divided.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Ranks {
+    /// The copies of a wasm program. A script runs once, and its `mpirun` starts this many.
+    pub count: u32,
+    /// The cores of each.
+    pub cores_each: u32,
+    /// Every MPI send waits for its receive.
+    pub synchronous_sends: bool,
+}
+
+impl Default for Ranks {
+    fn default() -> Self {
+        Self { count: 1, cores_each: 1, synchronous_sends: false }
+    }
+}
+
+impl Ranks {
+    /// The cores of all of them.
+    pub fn cores(self) -> u32 {
+        self.count.saturating_mul(self.cores_each)
+    }
+}
+
 /// A program with its arguments and surroundings.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Launch {
@@ -86,6 +110,8 @@ pub struct Launch {
     pub hide_work_dir: bool,
     /// Folders granted with `--dir`.
     pub grants: Vec<Grant>,
+    /// How many copies run.
+    pub ranks: Ranks,
     /// The permission bits that the job's new files go without.
     pub umask: u32,
     /// What the job may reach.

@@ -15,7 +15,7 @@ pub mod units;
 
 pub use hash::ContentHash;
 pub use home::Home;
-pub use launch::{Account, Environment, Grant, Launch, Profile, Program};
+pub use launch::{Account, Environment, Grant, Launch, Profile, Program, Ranks};
 pub use limits::Limits;
 pub use outcome::{Outcome, Verdict};
 pub use text::{OsText, printable};

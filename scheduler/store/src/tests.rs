@@ -35,6 +35,7 @@ fn spec(array: Option<&str>) -> JobSpec {
             grants: Vec::new(),
             profile: Profile::Strict,
             umask: 0o022,
+            ranks: wasq_task::Ranks::default(),
         },
     }
 }

@@ -166,6 +166,7 @@ impl Builder<'_> {
             work_dir: call.work_dir.into(),
             hide_work_dir: call.work_dir == Path::new("/"),
             grants: readable.chain(call.output.map(|path| grant(path, true))).collect(),
+            ranks: wasq_task::Ranks::default(),
             umask: self.umask,
             profile: call.profile,
         };

@@ -97,6 +97,11 @@ impl<'a> View<'a> {
         self.add(path, Kind::Own(source.to_owned()));
     }
 
+    /// Adds a symbolic link.
+    pub fn link(&mut self, path: &Path, target: &Path) {
+        self.add(path, Kind::Link(target.to_owned()));
+    }
+
     /// Adds an executable file with this text.
     pub fn script(&mut self, path: &Path, text: &'a [u8]) {
         self.add(path, Kind::Script { text });

@@ -11,7 +11,7 @@ use std::path::{Path, PathBuf};
 use wasq_sandbox::{Access, Channel, Exec, Payload, Resources, Sandbox, View};
 use wasq_task::{Environment, Outcome};
 
-use crate::setting::{COMMANDS, Setting};
+use crate::setting::{COMMAND_NAMES, COMMANDS, Setting};
 use crate::step::{self, Steps};
 use crate::wasm::CodeCache;
 use crate::{Control, Streams, TaskError};
@@ -36,6 +36,9 @@ pub(crate) fn run(
     view.add_system(job.limits.memory_bytes);
     setting.add_folders(&mut view);
     view.provide(&Path::new(COMMANDS).join("wasq"), &setting.host.executable);
+    for name in COMMAND_NAMES {
+        view.link(&Path::new(COMMANDS).join(name), Path::new("wasq"));
+    }
     view.socket(Path::new(step::SOCKET), listener.as_fd());
     let path = add_program(setting, script, &mut view)?;
 

@@ -6,10 +6,11 @@ use std::path::{Path, PathBuf};
 
 use serde::de::DeserializeOwned;
 use wasq_sandbox::Channel;
-use wasq_task::{Environment, Grant, Limits, OsText};
+use wasq_task::{Environment, Grant, Limits, OsText, Ranks};
 use wasq_wasm::{Engine, EngineError, Folder, Invocation, Settings, TrustedCode};
 
 use super::{Compiled, Request, SOCKET, Terms};
+use crate::setting::rank_variables;
 use crate::wasm::file_in_memory;
 use crate::{Ending, Streams};
 
@@ -43,6 +44,8 @@ pub struct Step<'a> {
     pub work_dir: PathBuf,
     /// Folders to name beside the job's own. The job's sandbox still decides what can be reached.
     pub grants: Vec<Grant>,
+    /// Its ranks, which share the job's cores.
+    pub ranks: Ranks,
     /// Its own limits, at most the [`Terms`]'.
     pub limits: Limits,
 }
@@ -84,16 +87,16 @@ impl Supervised {
         let own = |stream: Option<BorrowedFd>| stream.map(|fd| fd.try_clone_to_owned()).transpose();
         let ending = program.run(Invocation {
             command: step.command,
-            env: step.env,
+            env: step.env.into_iter().chain(rank_variables(step.ranks)).collect(),
             stdin: own(streams.stdin)?,
             stdout: own(streams.stdout)?,
             stderr: own(streams.stderr)?,
             work_dir: folder(&step.work_dir, true),
             folders: grants.map(|grant| folder(grant.path.as_path(), grant.writable)).collect(),
             limits: step.limits,
-            ranks: 1,
-            cpus: 1,
-            synchronous_sends: false,
+            ranks: step.ranks.count,
+            cpus: self.terms.cpus,
+            synchronous_sends: step.ranks.synchronous_sends,
         });
         if let Some(fuel_used) = ending.outcome.fuel_used {
             ask::<()>(&self.channel, &Request::Ended { fuel_used }, &[])?;

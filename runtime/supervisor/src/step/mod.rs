@@ -8,7 +8,7 @@ mod client;
 mod server;
 
 use serde::{Deserialize, Serialize};
-use wasq_task::{Grant, Limits, OsText, Profile};
+use wasq_task::{Grant, Limits, OsText, Profile, Ranks};
 
 pub use client::{Step, StepError, Supervised};
 pub(crate) use server::{Event, Steps};
@@ -34,8 +34,9 @@ pub struct Terms {
     pub profile: Profile,
     /// The job's limits, less the fuel that its steps have used.
     pub limits: Limits,
-    /// The job's cores.
-    pub cores: usize,
+    /// How the job's cores are divided.
+    pub ranks: Ranks,
+    cpus: u32,
     folders: Vec<Grant>,
 }
 

@@ -124,7 +124,8 @@ impl<'a> Steps<'a> {
         Terms {
             profile: job.launch.profile,
             limits: Limits { fuel, ..job.limits },
-            cores: job.cpus.len(),
+            ranks: job.launch.ranks,
+            cpus: self.setting.cpu_count(),
             folders: folders
                 .map(|at| Grant { path: at.guest.into(), writable: at.writable })
                 .collect(),

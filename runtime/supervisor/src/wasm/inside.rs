@@ -75,8 +75,8 @@ fn invocation(
         work_dir: folders.work_dir.clone(),
         folders: folders.others.clone(),
         limits: setting.job.limits,
-        ranks: 1,
-        cpus: 1,
-        synchronous_sends: false,
+        ranks: setting.job.launch.ranks.count,
+        cpus: setting.cpu_count(),
+        synchronous_sends: setting.job.launch.ranks.synchronous_sends,
     }
 }

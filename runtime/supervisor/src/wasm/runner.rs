@@ -119,8 +119,7 @@ impl Runner {
                 }
                 Ok(Some((Answer::Unloadable(reason), _))) => {
                     cache.forget(self.key);
-                    let message = format!("{reason}; it was removed, so run the job again");
-                    Some(Stop::new(Verdict::Error, message))
+                    return Err(TaskError::Unloadable { reason: printable(&reason) });
                 }
                 _ => None,
             },

@@ -125,6 +125,7 @@ fn job() -> (JobRequest, Payload) {
             grants: Vec::new(),
             profile: Profile::Strict,
             umask: 0o022,
+            ranks: wasq_task::Ranks::default(),
         },
     };
     spec.split().unwrap()

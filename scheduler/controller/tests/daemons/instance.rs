@@ -109,6 +109,7 @@ impl Instance {
                 grants: Vec::new(),
                 profile: Profile::Strict,
                 umask: 0o022,
+                ranks: wasq_task::Ranks::default(),
             },
         }
     }

@@ -38,6 +38,7 @@ pub fn spec(cores: u32) -> JobSpec {
             grants: Vec::new(),
             profile: Profile::Strict,
             umask: 0o022,
+            ranks: wasq_task::Ranks::default(),
         },
     }
 }

@@ -1,0 +1,108 @@
+//! `mpirun` and `mpiexec`: `wasq run`, in the spelling that MPI courses teach.
+
+use std::ffi::OsString;
+use std::os::unix::process::CommandExt;
+
+use clap::{Args, CommandFactory, Parser};
+use wasq_program::{Captured, Found};
+use wasq_sandbox::machine;
+use wasq_supervisor::step::Supervised;
+use wasq_task::{OsText, Program};
+
+use super::run;
+use crate::failure::{Exit, Failure};
+use crate::places;
+
+/// Open MPI's spellings, with what `wasq run` calls each. `None` asks for what always holds here.
+const SPELLINGS: [(&str, Option<&str>); 8] = [
+    ("-np", Some("-n")),
+    ("--np", Some("-n")),
+    ("--n", Some("-n")),
+    ("-x", Some("--env")),
+    ("-oversubscribe", None),
+    ("--oversubscribe", None),
+    ("-allow-run-as-root", None),
+    ("--allow-run-as-root", None),
+];
+
+#[derive(Args)]
+#[command(disable_help_flag = true)]
+pub struct Options {
+    #[arg(trailing_var_arg = true, allow_hyphen_values = true)]
+    words: Vec<OsString>,
+}
+
+/// Runs an MPI program now. Without -n or -np it gets its job's ranks or, outside a job, one for
+/// each core
+#[derive(Parser)]
+#[command(name = "mpirun", version, max_term_width = 100)]
+struct Translated {
+    #[command(flatten)]
+    run: run::Options,
+}
+
+pub fn run(options: &Options) -> Exit {
+    let mut translated = Translated::try_parse_from(translate(&options.words))?.run;
+    let job = Supervised::find()?.map(|job| job.terms.ranks);
+    let cores = || u32::try_from(machine::cpus().len()).unwrap_or(1);
+    let by_default =
+        job.map_or_else(|| cores() / translated.job.ranks().cores_each, |job| job.count);
+    let ranks = *translated.job.ranks.get_or_insert(by_default.max(1));
+    match wasq_program::find(&translated.job.command[0])? {
+        Found::Ready(Captured { program: Program::Binary | Program::Script(_), .. }) => {
+            Err(hand_over(&options.words, ranks, job.is_some()))
+        }
+        _ => run::run(&translated),
+    }
+}
+
+/// Respells the options, and leaves the program and its arguments as they are.
+fn translate(words: &[OsString]) -> Vec<OsString> {
+    let command = Translated::command();
+    let takes_value = |option: &str| {
+        let named = |known: &&clap::Arg| match option.strip_prefix("--") {
+            Some(long) => known.get_long() == Some(long),
+            None => known.get_short().is_some_and(|short| option == format!("-{short}")),
+        };
+        command.get_arguments().find(named).is_some_and(|known| known.get_action().takes_values())
+    };
+    let mut translated = vec![OsString::from("mpirun")];
+    let mut rest = words.iter();
+    while let Some(typed) = rest.as_slice().first().and_then(|word| word.to_str()) {
+        if !typed.starts_with('-') || typed == "--" {
+            break;
+        }
+        rest.next();
+        let known = SPELLINGS.iter().find(|(spelling, _)| *spelling == typed);
+        if let Some(option) = known.map_or(Some(typed), |(_, ours)| *ours) {
+            translated.push(option.into());
+            translated.extend(takes_value(option).then(|| rest.next().cloned()).flatten());
+        }
+    }
+    translated.extend(rest.cloned());
+    translated
+}
+
+/// Gives a native program to the system's own launcher, which only a job's sandbox would confine.
+fn hand_over(words: &[OsString], ranks: u32, is_in_job: bool) -> Failure {
+    let build_it = "build the program with `wasq cc`";
+    if !is_in_job {
+        let hint =
+            format!("{build_it}, or call mpirun from a script given to `wasq run -n {ranks}`");
+        return Failure::new("outside a job, this mpirun starts wasm programs only", hint);
+    }
+    let Some(launcher) = places::system_command("mpirun") else {
+        return Failure::new(
+            "a native program needs the system's mpirun, and there is none",
+            build_it,
+        );
+    };
+    let names_ranks =
+        words.iter().any(|word| ["-n", "--n", "-np", "--np"].iter().any(|flag| word == flag));
+    let own_ranks = (!names_ranks).then(|| ["-n".to_owned(), ranks.to_string()]);
+    let error = std::process::Command::new(&launcher)
+        .args(own_ranks.into_iter().flatten())
+        .args(words)
+        .exec();
+    Failure::plain(format_args!("cannot start {}: {error}", OsText::from(launcher)))
+}
