@@ -1,0 +1,41 @@
+//! A native guest for tests: makes one system call by name, and prints `ok` or its errno.
+
+use std::ffi::{c_char, c_int, c_long, c_ulong};
+use std::io::Error;
+
+unsafe extern "C" {
+    fn syscall(number: c_long, ...) -> c_long;
+    fn socket(family: c_int, kind: c_int, protocol: c_int) -> c_int;
+    fn unshare(flags: c_int) -> c_int;
+    fn ioctl(fd: c_int, request: c_ulong, ...) -> c_int;
+    fn chmod(path: *const c_char, mode: u32) -> c_int;
+    fn shmget(key: c_int, size: usize, flags: c_int) -> c_int;
+}
+
+const KEYCTL: c_long = if cfg!(target_arch = "x86_64") { 250 } else { 219 };
+const IO_URING_SETUP: c_long = 425;
+
+fn main() {
+    let name = std::env::args().nth(1).expect("a name");
+    let mut parameters = [0u64; 15];
+    // SAFETY: each call gets integers, a C string, or a buffer as large as the kernel's structure.
+    let result: c_long = unsafe {
+        match name.as_str() {
+            // The id of this process's own keyring, made if need be.
+            "keyring" => syscall(KEYCTL, 0, -2, 1),
+            "io_uring" => syscall(IO_URING_SETUP, 1, parameters.as_mut_ptr()),
+            "vsock" => socket(40, 1, 0).into(),
+            "user-namespace" => unshare(0x1000_0000).into(),
+            // On stdin, which the test makes no terminal: the kernel itself would say ENOTTY.
+            "tiocsti" => ioctl(0, 0x5412, c"x".as_ptr()).into(),
+            "set-uid" => chmod(c"file".as_ptr(), 0o4755).into(),
+            "make-segment" => shmget(0x7761_7371, 4096, 0o1600).into(),
+            "find-segment" => shmget(0x7761_7371, 0, 0).into(),
+            _ => panic!("no such call: {name}"),
+        }
+    };
+    match Error::last_os_error().raw_os_error() {
+        Some(errno) if result < 0 => println!("{errno}"),
+        _ => println!("ok"),
+    }
+}

@@ -1,0 +1,30 @@
+//! End-to-end tests: the real binary, sled and the kernel's sandbox, linked as one executable.
+
+#![expect(clippy::unwrap_used, reason = "a test's helpers fail the test by panicking")]
+#![expect(clippy::print_stderr, reason = "a failed test shows the daemons' log")]
+
+mod accounts;
+mod arrays;
+mod containment;
+mod denied_namespaces;
+mod durability;
+mod errors;
+mod examples;
+mod limits;
+mod programs;
+mod queue;
+mod steps;
+mod support;
+mod terminal;
+
+/// A file that is not listed above would never run.
+#[test]
+fn every_test_file_is_linked() {
+    let listed = include_str!("main.rs");
+    for entry in std::fs::read_dir(support::project().join("tests")).unwrap() {
+        let name = entry.unwrap().file_name().into_string().unwrap();
+        if let Some(module) = name.strip_suffix(".rs").filter(|&module| module != "main") {
+            assert!(listed.contains(&format!("mod {module};")), "tests/{name} is not in main.rs");
+        }
+    }
+}

@@ -1,0 +1,86 @@
+//! Wasm programs that a job script starts through the step socket.
+
+use crate::support::{Target, World, has_namespaces, needs};
+
+#[test]
+fn a_step_shares_its_scripts_streams_variables_and_files() {
+    needs!(has_namespaces(), "user namespaces");
+    for world in World::of_each_account() {
+        let probe = world.guest("probe", Target::Module);
+        world.folder("sub");
+        for sandbox in ["strict", "account"] {
+            let script = format!(
+                "cd sub; shared=$(mktemp); echo scratch > $shared
+                 echo piped | wasq run {probe} cat --then read $shared --then write made --then exit 3
+                 echo code $?; rm made $shared
+                 SET=yes wasq run {probe} env | grep ^SET="
+            );
+            let id = world.submit_script(&format!("--wait --sandbox {sandbox}"), &script);
+            assert_eq!(world.wasq(&["logs", &id]).ok(), "piped\nscratch\ncode 3\nSET=yes\n");
+        }
+    }
+}
+
+#[test]
+fn launchers_run_side_by_side_as_steps() {
+    needs!(has_namespaces(), "user namespaces");
+    let world = World::new();
+    let module = std::fs::read(world.guest("probe", Target::Module)).unwrap();
+    world.write("prog", [b"#!/usr/bin/env -S wasq run\n", module.as_slice()].concat());
+    let script = "chmod +x prog; for i in 1 2 3 4; do ./prog echo $i & done | sort";
+    assert_eq!(world.run_script("", script).ok(), "1\n2\n3\n4\n");
+    assert_eq!(world.shell("ls ../state/compiled/* | wc -l").ok().trim(), "1");
+}
+
+#[test]
+fn a_step_is_held_to_its_jobs_limits() {
+    needs!(has_namespaces(), "user namespaces");
+    for world in World::of_each_account() {
+        let probe = world.guest("probe", Target::Module);
+        for (limit, step, verdict) in [
+            ("--time 1s", "--time 1h PROBE spin", "timeout"),
+            ("--fuel 1e7", "--fuel 1e15 PROBE spin", "out_of_fuel"),
+            ("--mem 100M", "--mem 3G PROBE hog 2000", "out_of_memory"),
+            ("--disk 8M", "--disk 1G PROBE fill", "out_of_disk"),
+        ] {
+            let script = format!("wasq run {}", step.replace("PROBE", &probe));
+            let finished = world.run_script(&format!("--report report.json {limit}"), &script);
+            assert_eq!(world.report()["verdict"], verdict, "{finished:?}");
+            world.assert_nothing_left();
+        }
+    }
+}
+
+#[test]
+fn steps_share_one_budget_of_fuel() {
+    needs!(has_namespaces(), "user namespaces");
+    let world = World::new();
+    let step = format!("wasq run {} recurse 1000", world.guest("probe", Target::Module));
+    world.run_script("--report report.json --fuel 1e9", &step).ok();
+    let one = world.report()["fuel_used"].as_u64().unwrap();
+    let finished = world
+        .run_script(&format!("--fuel {}", one * 5 / 2), &format!("{step}; {step}; {step}; {step}"));
+    assert_eq!(finished.exits(137).says("out_of_fuel").stdout.lines().count(), 2);
+}
+
+#[test]
+fn a_step_cannot_leave_its_jobs_sandbox() {
+    needs!(has_namespaces(), "user namespaces");
+    let world = World::new();
+    let probe = world.guest("probe", Target::Module);
+    let secret = world.write("../secret", "secret");
+    let script = format!("wasq run --dir .. {probe} read {}", secret.display());
+    assert_eq!(world.run_script("", &script).exits(1).stdout, "");
+    world
+        .run_script("", &format!("wasq run --sandbox account {probe} echo"))
+        .refused("its job's sandbox");
+}
+
+#[test]
+fn a_bad_module_fails_its_step_and_not_the_script() {
+    needs!(has_namespaces(), "user namespaces");
+    let world = World::new();
+    world.write("cut.wasm", b"\0asm\x01\0\0\0\x01\x7f");
+    let finished = world.run_script("", "wasq run cut.wasm; echo $?; wasq run echo native");
+    assert_eq!(finished.says("cut.wasm: truncated").ok(), "125\nnative\n");
+}
