@@ -1,0 +1,36 @@
+//! Times the `wasq` binary beside it against its peers, in one run, and prints a Markdown table.
+
+#![expect(clippy::print_stdout, reason = "the table is this program's product")]
+
+mod bench;
+mod memory;
+mod queue;
+mod row;
+
+use anyhow::{Context, Result};
+
+use bench::Bench;
+use row::Row;
+
+type Benchmark = fn(&Bench) -> Result<Vec<Row>>;
+
+const BENCHMARKS: [(&str, Benchmark); 4] = [
+    ("arrays", queue::arrays),
+    ("latency", queue::latency),
+    ("accepting", queue::accepting),
+    ("memory", memory::daemons),
+];
+
+fn main() -> Result<()> {
+    let names = BENCHMARKS.map(|(name, _)| name.to_owned());
+    let asked: Vec<String> = std::env::args().skip(1).collect();
+    println!("| Work | wasq | Peer | Peer's figure | Ratio | Target |\n|---|--:|---|--:|--:|---|");
+    for name in if asked.is_empty() { &names[..] } else { &asked } {
+        let found = BENCHMARKS.iter().find(|(known, _)| known == name);
+        let (_, benchmark) = found.with_context(|| format!("{name} is not one of {names:?}"))?;
+        for row in benchmark(&Bench::new()?).with_context(|| format!("in {name}"))? {
+            println!("{row}");
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,78 @@
+//! The resident memory of the controller and all that it has started.
+
+use anyhow::{Context, Result, ensure};
+use wasq_core::{JobSpec, RequestedLimits};
+use wasq_protocol::Client;
+use wasq_task::Limits;
+
+use crate::bench::Bench;
+use crate::row::{Row, Target};
+
+const JOBS: u64 = 100_000;
+const SUBMITTERS: u64 = 50;
+
+pub fn daemons(bench: &Bench) -> Result<Vec<Row>> {
+    let id = bench.run("wasq submit --wait hello.wasm")?.trim().parse()?;
+    let mut client = Client::connect(&bench.home())?;
+    let info = client.info()?;
+    // For the spare supervisor to start.
+    std::thread::sleep(std::time::Duration::from_secs(1));
+    let idle = megabytes(info.controller_pid)?;
+
+    // One job holds every core, so that the rest wait.
+    bench.run(&format!("wasq submit -c {} sleep 1h", info.nodes[0].cores))?;
+    let payload = client.show(id)?.payload.context("the job is ours")?;
+    let template = JobSpec {
+        name: "waiting".into(),
+        queue: wasq_core::DEFAULT_QUEUE.into(),
+        cores: 1,
+        limits: RequestedLimits {
+            walltime: Limits::DEFAULT_WALLTIME,
+            memory_bytes: None,
+            fuel: None,
+            disk_bytes: Some(Limits::DEFAULT_STRICT_DISK),
+            processes: Limits::DEFAULT_PROCESSES_PER_CORE,
+        },
+        array: None,
+        requeue: false,
+        held: false,
+        output: payload.output,
+        launch: payload.launch,
+    };
+    let submit = |submitter: u64| -> Result<()> {
+        let mut client = Client::connect(&bench.home())?;
+        for job in 0..JOBS / SUBMITTERS {
+            let mut spec = template.clone();
+            spec.launch.command.push(format!("{submitter}-{job}").into());
+            client.submit(&spec, None)?;
+        }
+        Ok(())
+    };
+    std::thread::scope(|scope| {
+        let threads: Vec<_> =
+            (0..SUBMITTERS).map(|number| scope.spawn(move || submit(number))).collect();
+        threads.into_iter().try_for_each(|thread| thread.join().expect("it returns its errors"))
+    })?;
+    ensure!(client.info()?.jobs.pending == JOBS, "not every job is waiting");
+    let full = megabytes(info.controller_pid)?;
+
+    let row = |work, figures| Row::new(work, "the allowance", "MB", figures, Target::AtMost(1.0));
+    Ok(vec![
+        row("memory when idle", [idle, 40.0]),
+        row("memory with 100,000 jobs waiting", [full, 300.0]),
+    ])
+}
+
+/// Pages that the processes share are counted for each.
+fn megabytes(pid: u32) -> Result<f64> {
+    let status = std::fs::read_to_string(format!("/proc/{pid}/status"))?;
+    let resident =
+        status.lines().find_map(|line| line.strip_prefix("VmRSS:")).context("no VmRSS")?;
+    let mut total = resident.trim_end_matches("kB").trim().parse::<f64>()? * 1024.0 / 1e6;
+    for thread in std::fs::read_dir(format!("/proc/{pid}/task"))? {
+        for child in std::fs::read_to_string(thread?.path().join("children"))?.split_whitespace() {
+            total += megabytes(child.parse()?)?;
+        }
+    }
+    Ok(total)
+}

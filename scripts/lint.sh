@@ -1,0 +1,16 @@
+#!/bin/sh
+# Checks the format and runs the linters on all code, tests too.
+set -eu
+cd "$(dirname "$0")/.."
+
+cargo fmt --all --check
+cargo clippy --workspace --all-targets --locked -- --deny warnings
+
+# These belong to no package.
+for program in examples/*.rs tests/guests/*.rs; do
+    rustfmt --edition 2024 --check "$program"
+    clippy-driver --edition 2024 --deny warnings --emit metadata \
+        --out-dir "${CARGO_TARGET_DIR:-target}/tmp" "$program"
+done
+
+git ls-files -z '*.sh' .ci/run | xargs -0 shellcheck
