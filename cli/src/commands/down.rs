@@ -1,6 +1,7 @@
 use std::time::{Duration, Instant};
 
-use rustix::process::{Pid, Signal};
+use rustix::event::{PollFd, PollFlags, Timespec, poll};
+use rustix::process::{Pid, PidfdFlags, Signal, pidfd_open};
 use wasq_protocol::{Client, ClientError, lock};
 use wasq_task::Home;
 
@@ -9,6 +10,7 @@ use crate::instance::Instance;
 use crate::places;
 
 const PATIENCE: Duration = Duration::from_secs(30);
+const EXIT_PATIENCE: Timespec = Timespec { tv_sec: 5, tv_nsec: 0 };
 
 pub fn run() -> Exit {
     let mut home = Instance::locate()?.home;
@@ -28,9 +30,21 @@ pub fn run() -> Exit {
             // A socket that nothing listens on would have the next command start a controller.
             std::fs::remove_file(home.client_socket())?;
         }
-        client => client?.shutdown()?,
+        client => shut_down(client?)?,
     }
     Ok(0)
+}
+
+/// The controller answers just before it exits, and a script may look for it right after this.
+fn shut_down(mut client: Client) -> Result<(), ClientError> {
+    let pid = Pid::from_raw(client.info()?.controller_pid.cast_signed());
+    let process = pid.and_then(|pid| pidfd_open(pid, PidfdFlags::empty()).ok());
+    client.shutdown()?;
+    if let Some(process) = process {
+        // It has stopped serving by now, so a failure here changes nothing.
+        let _ = poll(&mut [PollFd::new(&process, PollFlags::IN)], Some(&EXIT_PATIENCE));
+    }
+    Ok(())
 }
 
 /// Starting a controller only to stop it would start waiting jobs too. The agent's journal keeps
