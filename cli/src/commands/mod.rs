@@ -1,5 +1,6 @@
 //! One module for each command.
 
+mod cc;
 mod change;
 mod daemon;
 mod doctor;
@@ -13,11 +14,13 @@ mod shims;
 mod show;
 mod step;
 mod submit;
+mod toolchain;
 mod up;
 mod wait;
 
 use clap::Subcommand;
 use wasq_protocol::Client;
+use wasq_toolchain::Language;
 
 pub use daemon::arguments as daemon_arguments;
 
@@ -56,6 +59,14 @@ pub enum Command {
     Mpirun(mpirun::Options),
     /// Fills a folder with mpirun, mpicc and the other names that wasq answers to
     Shims(shims::Options),
+    /// Compiles C for wasm, with MPI and OpenMP
+    #[command(visible_alias = "mpicc")]
+    Cc(cc::Options),
+    /// Compiles C++ for wasm, with MPI and OpenMP
+    #[command(name = "c++", visible_aliases = ["mpicxx", "mpic++"])]
+    Cxx(cc::Options),
+    /// Installs the C and C++ toolchain
+    Toolchain(toolchain::Options),
     #[command(hide = true)]
     Daemon(daemon::Options),
 }
@@ -78,6 +89,9 @@ impl Command {
             Self::Doctor(options) => doctor::run(&options),
             Self::Mpirun(options) => mpirun::run(&options),
             Self::Shims(options) => shims::run(&options),
+            Self::Cc(options) => cc::run(&options, Language::C),
+            Self::Cxx(options) => cc::run(&options, Language::Cxx),
+            Self::Toolchain(options) => toolchain::run(&options),
             Self::Daemon(options) => daemon::run(options),
         }
     }

@@ -1,0 +1,16 @@
+#include "pthread_impl.h"
+
+#include "../internal.h"
+
+/* A stack counts against the job's memory whether or not it is used, so this is below Linux's. */
+unsigned __default_stacksize = 2 << 20;
+unsigned __default_guardsize = 0;
+
+void __wasq_init_main_thread(void) {
+    pthread_t self = __pthread_self();
+    self->self = self->next = self->prev = self;
+    self->tid = 1;
+    self->detach_state = DT_JOINABLE;
+    self->locale = &libc.global_locale;
+    self->robust_list.head = &self->robust_list.head;
+}
