@@ -97,6 +97,7 @@ impl From<FindError> for Failure {
         let name = &error.name;
         let hint = match &error.problem {
             Problem::Missing => "check the spelling; wasq looked in this folder and on the PATH",
+            Problem::Ambiguous { command } => &format!("write ./{name} or {command}"),
             Problem::Unreadable(_) => "check the file's permissions with `ls -l`",
             Problem::NotAFile => "name the program's file",
             Problem::Empty | Problem::NotWasm => "build or copy it again",
@@ -106,7 +107,6 @@ impl From<FindError> for Failure {
             Problem::OtherMachine => "build it for this machine, or for wasm32-wasip1",
             Problem::NoInterpreter { .. } => "give the full path, as in `#!/bin/sh`",
             Problem::Utf16 => "save it as UTF-8",
-            Problem::OtherSource => "compile it, natively or for wasm32-wasip1, and run the result",
             Problem::UnknownKind => {
                 &format!("add a #! line, or name its interpreter first, as in `python3 {name}`")
             }
@@ -119,6 +119,7 @@ impl From<BuildError> for Failure {
     fn from(error: BuildError) -> Self {
         let hint = match error {
             BuildError::Task(error) => return error.into(),
+            BuildError::Toolchain(error) => return error.into(),
             BuildError::NoRust { .. } => "install Rust with rustup, or give a ready .wasm file",
             BuildError::NoTarget { .. } => "run `rustup target add wasm32-wasip1`",
             BuildError::Failed { .. } => {

@@ -3,7 +3,6 @@
 use std::ffi::{OsStr, OsString};
 use std::os::fd::AsFd;
 use std::os::unix::ffi::OsStrExt;
-use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use clap::builder::{OsStringValueParser, TypedValueParser};
@@ -16,6 +15,7 @@ use wasq_task::units::{parse_count, parse_size, parse_time};
 use wasq_task::{Environment, Grant, Launch, Limits, OsText, Profile, Program, Ranks};
 
 use crate::failure::Failure;
+use crate::job_folders::{guard, parse_grant, work_dir};
 use crate::places;
 
 /// What describes one job only, and so must not pass from a job to one that it submits.
@@ -67,7 +67,7 @@ pub struct JobOptions {
     #[arg(long = "env", value_name = "NAME=VALUE", value_parser = OsStringValueParser::new().try_map(parse_variable))]
     variables: Vec<(OsText, OsText)>,
 
-    /// A wasm module or component, a .wat file, a native binary or script, a .rs file or a Cargo
+    /// A wasm module or component, a .wat file, a native binary or script, a .c, .cpp or .rs file or a Cargo
     /// project, and then its arguments
     #[arg(value_name = "PROGRAM", required = true, trailing_var_arg = true)]
     pub command: Vec<OsString>,
@@ -154,7 +154,8 @@ impl JobOptions {
         let umask = rustix::process::umask(Mode::empty());
         rustix::process::umask(umask);
         let home_folders = places::home_folders();
-        let guarded = self.why_guarded(&work_dir, &home_folders)?;
+        let mut grants = self.grants.clone();
+        let guarded = guard(&work_dir, &home_folders, &mut grants)?;
 
         let captured = match found {
             Found::Ready(captured) => captured,
@@ -167,6 +168,7 @@ impl JobOptions {
                     home_folders: &home_folders,
                     umask: umask.bits(),
                     messages: stderr.as_fd(),
+                    observer: &crate::commands::Display::default(),
                     control: &mut Signals::catch()?,
                 };
                 builder.build(&source)?
@@ -191,43 +193,12 @@ impl JobOptions {
                 .environment(std::env::vars_os().filter(|(name, _)| is_inherited(name, profile))),
             work_dir: work_dir.into(),
             hide_work_dir: guarded.is_some(),
-            grants: self.grants.clone(),
+            grants,
             ranks: self.ranks(),
             umask: umask.bits(),
             profile,
         };
         Ok((launch, captured))
-    }
-
-    /// Why a `strict` job may not have the real working folder.
-    fn why_guarded(
-        &self,
-        work_dir: &Path,
-        home_folders: &[PathBuf],
-    ) -> Result<Option<&'static str>, Failure> {
-        let grants = || self.grants.iter().map(|grant| grant.path.as_path());
-        for home in places::all_homes() {
-            let Ok(state) = home.state.canonicalize() else { continue };
-            let parts = wasq_task::Home::at(&state).inner_folders();
-            let is_state =
-                |path: &Path| path == state || parts.iter().any(|part| path.starts_with(part));
-            if let Some(path) = grants().find(|path| is_state(path)) {
-                let cause =
-                    format!("{} is wasq's own state, which no job may see", OsText::from(path));
-                return Err(Failure::new(cause, "keep the job's files in another folder"));
-            }
-            if is_state(work_dir) {
-                return Ok(Some("is wasq's own state"));
-            }
-        }
-        Ok(if is_the_systems(work_dir) {
-            Some("belongs to the system")
-        } else if grants().any(|granted| work_dir.starts_with(granted)) {
-            None
-        } else {
-            let holds_home = home_folders.iter().any(|home| home.starts_with(work_dir));
-            holds_home.then_some("is or holds your home folder")
-        })
     }
 }
 
@@ -238,37 +209,6 @@ fn is_inherited(variable: &OsStr, profile: Profile) -> bool {
         Profile::Strict => starts_with("OMP_"),
         Profile::Account => !JOB_VARIABLES.into_iter().any(starts_with),
     }
-}
-
-pub fn work_dir() -> Result<PathBuf, Failure> {
-    std::env::current_dir().map_err(|error| {
-        Failure::new(
-            format_args!("cannot tell the working folder: {error}"),
-            "cd to one that exists",
-        )
-    })
-}
-
-/// What a sandbox makes for itself, and the host's version of which would undo it.
-fn is_the_systems(path: &Path) -> bool {
-    let is_device = path.starts_with("/dev") && !path.starts_with("/dev/shm");
-    path.parent().is_none() || path.starts_with("/proc") || path.starts_with("/sys") || is_device
-}
-
-fn parse_grant(text: OsString) -> Result<Grant, String> {
-    let (path, writable) = match text.as_bytes() {
-        [path @ .., b':', b'r', b'o'] => (path, false),
-        [path @ .., b':', b'r', b'w'] | path => (path, true),
-    };
-    let path =
-        Path::new(OsStr::from_bytes(path)).canonicalize().map_err(|error| error.to_string())?;
-    if !path.is_dir() {
-        return Err("not a folder; grant the folder that holds it".into());
-    }
-    if is_the_systems(&path) {
-        return Err("this would undo the sandbox; use --sandbox account instead".into());
-    }
-    Ok(Grant { path: path.into(), writable })
 }
 
 fn parse_variable(text: OsString) -> Result<(OsText, OsText), &'static str> {

@@ -1,13 +1,17 @@
 use std::ffi::OsString;
 use std::os::unix::process::CommandExt;
+use std::path::Path;
 
 use clap::Args;
+use wasq_controller::SiteError;
 use wasq_toolchain::{Error, Language, Request, Store, Toolchain};
 
 use super::toolchain::Display;
 use crate::failure::{Exit, Failure};
+use crate::places;
 
 const NATIVE: &str = "--native";
+const WASM: &str = "--wasm";
 /// What gcc exits with for a program that it cannot build.
 const REJECTED: u8 = 1;
 
@@ -19,15 +23,17 @@ pub struct Options {
     help: Option<bool>,
 
     /// Files and the usual compiler flags. `-o NAME` writes a program to run as ./NAME, and
-    /// `-o NAME.wasm` a plain module. With --native, the machine's own compiler is used instead
+    /// `-o NAME.wasm` a plain module. With --native, the machine's own compiler is used
+    /// instead; --wasm overrides a site that has chosen that
     #[arg(value_name = "ARGUMENT", trailing_var_arg = true, allow_hyphen_values = true)]
     arguments: Vec<OsString>,
 }
 
 pub fn run(options: &Options, language: Language) -> Exit {
-    let (native, arguments): (Vec<_>, Vec<_>) =
-        options.arguments.iter().cloned().partition(|argument| argument == NATIVE);
-    if !native.is_empty() {
+    let is_ours = |argument: &OsString| argument == NATIVE || argument == WASM;
+    let (choices, arguments): (Vec<_>, Vec<_>) =
+        options.arguments.iter().cloned().partition(is_ours);
+    if choices.last().map_or_else(site_prefers_native, |choice| Ok(choice == NATIVE))? {
         return Err(wasq_toolchain::native_command(language)?.args(arguments).exec().into());
     }
     let toolchain = Toolchain { store: Store::personal(), observer: &Display::default() };
@@ -39,5 +45,13 @@ pub fn run(options: &Options, language: Language) -> Exit {
             Ok(REJECTED)
         }
         Err(error) => Err(error.into()),
+    }
+}
+
+fn site_prefers_native() -> Result<bool, Failure> {
+    let site = Path::new(places::SITE_FOLDER).join("site.toml");
+    match wasq_controller::prefers_native_compiler(&site) {
+        Err(SiteError::Unreadable { .. }) => Ok(false),
+        other => other.map_err(|error| Failure::new(error, "ask an administrator, or pass --wasm")),
     }
 }

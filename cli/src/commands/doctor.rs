@@ -3,6 +3,7 @@ use std::io::Write;
 use clap::Args;
 use serde::Serialize;
 use wasq_sandbox::{CgroupVersion, Cgroups, Protections, SandboxError};
+use wasq_toolchain::{Store, Toolchain};
 
 use crate::failure::{Exit, REFUSED};
 use crate::{json, text};
@@ -42,6 +43,7 @@ pub fn run(options: &Options) -> Exit {
         cgroups(found.cgroups.as_ref()),
         pinning(found.cgroups.as_ref()),
         rust(),
+        c_toolchain(),
     ];
     if options.json {
         json::print(&checks)?;
@@ -136,4 +138,18 @@ fn rust() -> Check {
             "To run Rust source, install rustup and run `rustup target add wasm32-wasip1`.",
         ),
     }
+}
+
+fn c_toolchain() -> Check {
+    let toolchain = Toolchain { store: Store::personal(), observer: &super::Display::default() };
+    let Some(compiler) = toolchain.location() else {
+        let remedy = "Its first use fetches it with pip. `wasq toolchain install` does so now.";
+        return Check::missing("c", "the C and C++ toolchain is not installed", remedy);
+    };
+    let mut detail = format!("C and C++ are built by {}", compiler.display());
+    let missing = toolchain.missing_libraries();
+    if !missing.is_empty() {
+        detail += &format!("; built on first use: {}", missing.join(", "));
+    }
+    Check::good("c", detail)
 }

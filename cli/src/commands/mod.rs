@@ -23,6 +23,7 @@ use wasq_protocol::Client;
 use wasq_toolchain::Language;
 
 pub use daemon::arguments as daemon_arguments;
+pub use toolchain::Display;
 
 use crate::failure::Exit;
 

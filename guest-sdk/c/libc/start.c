@@ -7,9 +7,10 @@
 
 void __wasm_call_ctors(void);
 int __main_void(void);
+__attribute__((weak)) int __wasq_main_or_terminate(void);
 
 __attribute__((export_name("_start"))) void _start(void) {
     __wasq_init_main_thread();
     __wasm_call_ctors();
-    exit(__main_void());
+    exit(__wasq_main_or_terminate ? __wasq_main_or_terminate() : __main_void());
 }

@@ -8,6 +8,7 @@ use std::path::{Path, PathBuf};
 use wasq_content::Content;
 use wasq_task::units::Size;
 use wasq_task::{OsText, Program};
+use wasq_toolchain::Language;
 use wasq_wasm::{MAX_PROGRAM_BYTES, TextError};
 
 use crate::{Captured, Found, Source, script};
@@ -37,6 +38,12 @@ pub enum Problem {
     /// Nothing has that name.
     #[error("no such file or command")]
     Missing,
+    /// A job may have left the file, so it must not stand in for the command, nor the reverse.
+    #[error("this is both a file here and the command {command}")]
+    Ambiguous {
+        /// The command's path.
+        command: OsText,
+    },
     /// It cannot be read.
     #[error("{0}")]
     Unreadable(#[from] io::Error),
@@ -73,11 +80,8 @@ pub enum Problem {
     /// A script saved in an encoding that no interpreter reads.
     #[error("the file is UTF-16 text")]
     Utf16,
-    /// C or C++.
-    #[error("wasq builds Rust source only")]
-    OtherSource,
     /// None of the kinds that wasq runs.
-    #[error("not wasm, a native binary, a script that starts with #!, or Rust source")]
+    #[error("not wasm, a native binary, a script that starts with #!, or C, C++ or Rust source")]
     UnknownKind,
 }
 
@@ -90,7 +94,13 @@ fn locate(name: &OsStr) -> Result<PathBuf, Problem> {
     let typed = Path::new(name);
     // A folder called `test` or `env` must not hide the command.
     let is_here = typed.is_file() || typed.join("Cargo.toml").is_file();
-    let on_path = (!is_here).then(|| which::which(name).ok()).flatten();
+    let may_be_command = !is_here || typed.extension().is_none();
+    let on_path = may_be_command.then(|| which::which(name).ok()).flatten();
+    if let Some(command) = on_path.as_ref().filter(|_| is_here)
+        && command.canonicalize()? != typed.canonicalize()?
+    {
+        return Err(Problem::Ambiguous { command: command.into() });
+    }
     on_path.as_deref().unwrap_or(typed).canonicalize().map_err(|error| match error.kind() {
         io::ErrorKind::NotFound => Problem::Missing,
         _ => error.into(),
@@ -136,6 +146,9 @@ fn identify(path: PathBuf) -> Result<Found, Problem> {
     let (kind, content): (fn(_) -> _, _) = match extension.to_str().unwrap_or_default() {
         _ if bytes.is_empty() => return Err(Problem::Empty),
         _ if matches!(text, [0xff, 0xfe, ..] | [0xfe, 0xff, ..]) => return Err(Problem::Utf16),
+        _ if let Some(language) = Language::of(&path) => {
+            return Ok(Found::Source(Source::C(path, language)));
+        }
         // Before `#!`, which also starts an inner attribute.
         "rs" => return Ok(Found::Source(Source::Rust(path))),
         _ if text.trim_ascii_start().starts_with(b"#!") => (Program::Script, script::clean(text)?),
@@ -143,7 +156,6 @@ fn identify(path: PathBuf) -> Result<Found, Problem> {
             (Program::Wasm, wasq_wasm::from_text(&path, &bytes)?)
         }
         "wasm" => return Err(Problem::NotWasm),
-        "c" | "cc" | "cpp" | "cxx" => return Err(Problem::OtherSource),
         // As a shell does, take text with no `#!` line for a shell script.
         extension if !text.contains(&0) && (extension == "sh" || is_executable()) => {
             (Program::Script, script::clean(text)?)

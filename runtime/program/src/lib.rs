@@ -10,6 +10,7 @@ use std::path::PathBuf;
 
 use wasq_content::Content;
 use wasq_task::{ContentHash, Program};
+use wasq_toolchain::Language;
 
 pub use build::{BuildError, Builder, check_toolchain};
 pub use find::{FindError, Problem, find};
@@ -26,6 +27,8 @@ pub enum Found {
 /// Source code, by its absolute path with no link in it.
 #[derive(Debug, PartialEq, Eq)]
 pub enum Source {
+    /// One C or C++ file.
+    C(PathBuf, Language),
     /// One `.rs` file, the root of a program.
     Rust(PathBuf),
     /// The folder of a `Cargo.toml`.

@@ -6,8 +6,7 @@ use std::path::Path;
 
 use crate::Problem;
 
-/// Drops blank space before `#!` and the CR of Windows line ends, and gives a script that has no
-/// `#!` line the user's likeliest shell.
+/// Drops blank space before `#!`, and the CR of Windows line ends.
 pub(crate) fn clean(saved: &[u8]) -> Result<Vec<u8>, Problem> {
     let trimmed = saved.trim_ascii_start();
     let mut script = Vec::with_capacity(saved.len());
@@ -19,8 +18,6 @@ pub(crate) fn clean(saved: &[u8]) -> Result<Vec<u8>, Problem> {
         }
         trimmed
     } else {
-        let has_bash = Path::new("/bin/bash").is_file();
-        script.extend(if has_bash { &b"#!/bin/bash\n"[..] } else { b"#!/bin/sh\n" });
         saved
     };
     // An archive may follow the text, and its bytes must stay as they are.

@@ -17,5 +17,6 @@ pub use compiler::PACKAGE;
 pub use driver::{Language, Request, native_command};
 pub use error::Error;
 pub use libraries::Library;
+pub use sdk::unpack_guest_crate;
 pub use store::{FOLDER_VARIABLE, SYSTEM_FOLDER, Store};
 pub use toolchain::{Observer, Toolchain};

@@ -18,7 +18,7 @@ use std::ffi::OsString;
 use std::path::PathBuf;
 
 pub use error::ControllerError;
-pub use site::{SiteError, SiteFile};
+pub use site::{SiteError, SiteFile, prefers_native_compiler};
 pub use wasq_protocol::Mode;
 use wasq_protocol::lock::{DaemonLock, LockError};
 use wasq_task::Home;

@@ -61,6 +61,8 @@ pub struct Site {
     #[serde(deserialize_with = "group")]
     pub admin_group: Option<Gid>,
     pub local_node: LocalNode,
+    /// `wasq cc` acts as if it were given `--native`.
+    pub native_compiler: bool,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Deserialize)]
@@ -126,6 +128,11 @@ pub fn load(choice: &SiteFile, home: &Home) -> Result<Site, ControllerError> {
             remember(&path, &memo).map(|()| site).map_err(at(&memo))
         }
     }
+}
+
+/// Whether this site file has `wasq cc` use the machine's own compiler.
+pub fn prefers_native_compiler(path: &Path) -> Result<bool, SiteError> {
+    read(path).map(|site| site.native_compiler)
 }
 
 fn remember(path: &Path, memo: &Path) -> io::Result<()> {

@@ -9,10 +9,20 @@ use serde::Deserialize;
 use wasq_task::{ContentHash, Environment, Profile, printable};
 
 use super::toolchain::{TARGET, Toolchain};
-use super::{BuildError, Builder, Call, SIMD, at, collect};
+use super::{BuildError, Builder, Call, SIMD, STACK, at, collect};
 
 /// What a build needs of Cargo's home. The credentials beside them stay out of view.
 const CARGO_HOME_PARTS: [&str; 3] = ["registry", "git", "config.toml"];
+
+/// A manifest must not bring the user's own repositories into its build, by path, key or password.
+const PUBLIC_GIT_ONLY: [(&str, &str); 6] = [
+    ("CARGO_NET_GIT_FETCH_WITH_CLI", "true"),
+    ("GIT_ALLOW_PROTOCOL", "https"),
+    ("GIT_TERMINAL_PROMPT", "0"),
+    ("GIT_CONFIG_COUNT", "1"),
+    ("GIT_CONFIG_KEY_0", "credential.helper"),
+    ("GIT_CONFIG_VALUE_0", ""),
+];
 
 #[derive(Deserialize)]
 struct Metadata {
@@ -54,11 +64,12 @@ pub(super) fn build(
     let output = builds.join(ContentHash::of(project.as_os_str().as_bytes()).to_string());
     std::fs::create_dir_all(&output).map_err(at(&output))?;
 
+    let flags = format!("{SIMD} {STACK}");
     let settings: [(&str, &OsStr); 6] = [
         ("RUSTC", &toolchain.tool("rustc").into_os_string()),
         ("RUSTC_WRAPPER", "".as_ref()),
         ("CARGO_TARGET_DIR", output.as_ref()),
-        ("CARGO_TARGET_WASM32_WASIP1_RUSTFLAGS", SIMD.as_ref()),
+        ("CARGO_TARGET_WASM32_WASIP1_RUSTFLAGS", flags.as_ref()),
         ("CARGO_PROFILE_RELEASE_DEBUG", "line-tables-only".as_ref()),
         ("CARGO_PROFILE_RELEASE_STRIP", "none".as_ref()),
     ];
@@ -106,6 +117,7 @@ fn fetch(
         let mut env: Environment =
             std::env::vars_os().map(|(name, value)| (name.into(), value.into())).collect();
         env.insert("RUSTC".into(), toolchain.tool("rustc").into());
+        env.extend(PUBLIC_GIT_ONLY.map(|(name, value)| (name.into(), value.into())));
         builder.call(Call {
             tool: &toolchain.tool("cargo"),
             arguments: &arguments,

@@ -1,12 +1,14 @@
-//! Builds Rust for wasm. Source is as untrusted as the job: macros and build scripts run code.
+//! Builds source for wasm. It is as untrusted as the job: macros and build scripts run code, and
+//! `#include` reads any file.
 //!
 //! So a build is a `strict` job of its own. It reads the source, the toolchain and the folders that
 //! the job will get, and writes only to a folder in wasq's state.
 
+mod c;
 mod cargo;
 mod toolchain;
 
-use std::ffi::OsStr;
+use std::ffi::{OsStr, OsString};
 use std::fs::{DirBuilder, File};
 use std::io::{self, Read, Seek};
 use std::os::fd::{AsFd, BorrowedFd};
@@ -19,6 +21,7 @@ use wasq_sandbox::{Identity, machine};
 use wasq_supervisor::{Control, Host, Streams, Supervisor, TaskError};
 use wasq_task::supervision::Job;
 use wasq_task::{Environment, Grant, Launch, Limits, OsText, Outcome, Profile, Program, Verdict};
+use wasq_toolchain::Observer;
 use wasq_wasm::MAX_PROGRAM_BYTES;
 
 use crate::{Captured, Source};
@@ -32,6 +35,9 @@ const LIMITS: Limits = Limits {
     processes: 2048,
 };
 const SIMD: &str = "-Ctarget-feature=+simd128";
+/// As much as a native program gets.
+const STACK: &str = "-Clink-arg=-zstack-size=8388608";
+const GUEST_CRATE: &str = "wasq_guest";
 
 /// Why source gave no module.
 #[derive(Debug, thiserror::Error)]
@@ -51,7 +57,7 @@ pub enum BuildError {
     /// A tool ended badly. It has said why on stderr.
     #[error("{tool} {}", outcome.message)]
     Failed {
-        /// `rustc` or `cargo`.
+        /// Which.
         tool: String,
         /// How it ended.
         outcome: Box<Outcome>,
@@ -70,6 +76,9 @@ pub enum BuildError {
         /// What is wrong with it.
         cause: io::Error,
     },
+    /// The C toolchain could not be had.
+    #[error(transparent)]
+    Toolchain(#[from] wasq_toolchain::Error),
     /// The build's sandbox could not be had.
     #[error(transparent)]
     Task(#[from] TaskError),
@@ -96,6 +105,8 @@ pub struct Builder<'a> {
     pub umask: u32,
     /// Takes the compiler's messages.
     pub messages: BorrowedFd<'a>,
+    /// Hears of the C toolchain's installation, and takes its messages.
+    pub observer: &'a dyn Observer,
     /// Can cancel the build.
     pub control: &'a mut dyn Control,
 }
@@ -114,46 +125,79 @@ struct Call<'a> {
 impl Builder<'_> {
     /// Builds `source` for WASI, with line tables for backtraces.
     pub fn build(mut self, source: &Source) -> Result<Captured, BuildError> {
-        let toolchain = Toolchain::find()?;
         let builds = self.host.home.builds();
         let made = DirBuilder::new().recursive(true).mode(0o700).create(&builds);
         let builds = made.and_then(|()| builds.canonicalize()).map_err(at(&builds))?;
-        let (Source::Rust(path) | Source::Cargo(path)) = source;
-        self.readable.extend([toolchain.sysroot.clone(), path.clone()]);
+        let (Source::C(path, _) | Source::Rust(path) | Source::Cargo(path)) = source;
+        self.readable.push(path.clone());
         let module = match source {
-            Source::Rust(file) => self.build_file(&toolchain, file, &builds)?,
-            Source::Cargo(project) => cargo::build(&mut self, &toolchain, project, &builds)?,
+            Source::C(file, language) => c::build(&mut self, file, *language, &builds)?,
+            Source::Rust(file) => self.build_file(file, &builds)?,
+            Source::Cargo(project) => {
+                let toolchain = self.rust_toolchain()?;
+                cargo::build(&mut self, &toolchain, project, &builds)?
+            }
         };
         Ok(Captured::new(path.clone(), Program::Wasm, module))
     }
 
-    fn build_file(
-        &mut self,
-        toolchain: &Toolchain,
-        file: &Path,
-        builds: &Path,
-    ) -> Result<Vec<u8>, BuildError> {
+    fn rust_toolchain(&mut self) -> Result<Toolchain, BuildError> {
+        Toolchain::find().inspect(|toolchain| self.readable.push(toolchain.sysroot.clone()))
+    }
+
+    fn build_file(&mut self, file: &Path, builds: &Path) -> Result<Vec<u8>, BuildError> {
+        let rustc = self.rust_toolchain()?.tool("rustc");
         let output = tempfile::tempdir_in(builds).map_err(at(builds))?;
-        let module = output.path().join("program.wasm");
+        let output = output.path();
+        let text = std::fs::read(file).map_err(at(file))?;
+        let mut compile = |options: &[&OsStr]| {
+            let common = ["--edition=2024", "--target", TARGET, "-O", SIMD].map(OsStr::new);
+            self.call(Call {
+                tool: &rustc,
+                arguments: &[&common, options].concat(),
+                env: Environment::new(),
+                profile: Profile::Strict,
+                // Not the output folder: its random name would enter the module, and spoil the cache.
+                work_dir: Path::new("/"),
+                output: Some(output),
+            })
+        };
+
+        let module = output.join("program.wasm");
         // A fixed crate name, because a file's name need not be a valid one.
-        let options = ["--edition=2024", "--crate-name=program", "--target", TARGET, "-O", SIMD];
-        let mut arguments: Vec<&OsStr> = options.iter().map(OsStr::new).collect();
-        arguments.extend(["-Cdebuginfo=line-tables-only".as_ref(), file.as_os_str()]);
-        arguments.extend(["-o".as_ref(), module.as_os_str()]);
-        self.call(Call {
-            tool: &toolchain.tool("rustc"),
-            arguments: &arguments,
-            env: Environment::new(),
-            profile: Profile::Strict,
-            // Not the output folder: its random name would enter the module, and spoil the cache.
-            work_dir: Path::new("/"),
-            output: Some(output.path()),
-        })?;
+        let options = ["--crate-name=program", "-Cdebuginfo=line-tables-only", STACK, "-o"];
+        let mut options = options.map(OsStr::new).to_vec();
+        options.extend([module.as_os_str(), file.as_os_str()]);
+        if String::from_utf8_lossy(&text).contains(GUEST_CRATE) {
+            let root = wasq_toolchain::unpack_guest_crate(output)?;
+            let renaming = [output.as_os_str(), "=".as_ref(), GUEST_CRATE.as_ref()];
+            compile(&[
+                "--crate-type=rlib".as_ref(),
+                "--crate-name".as_ref(),
+                GUEST_CRATE.as_ref(),
+                "--remap-path-prefix".as_ref(),
+                &OsString::from_iter(renaming),
+                "--out-dir".as_ref(),
+                output.as_ref(),
+                root.as_ref(),
+            ])?;
+            options.extend([
+                "--extern".as_ref(),
+                GUEST_CRATE.as_ref(),
+                "-L".as_ref(),
+                output.as_os_str(),
+            ]);
+        }
+        compile(&options)?;
         collect(&module)
     }
 
     /// Runs a tool to its end, and returns its stdout.
     fn call(&mut self, call: Call) -> Result<String, BuildError> {
+        self.call_with(call, Some(self.messages))
+    }
+
+    fn call_with(&mut self, call: Call, stderr: Option<BorrowedFd>) -> Result<String, BuildError> {
         let grant = |path: &Path, writable| Grant { path: path.into(), writable };
         let readable = self.readable.iter().filter(|_| call.profile == Profile::Strict);
         let readable = readable.map(|path| grant(path, false));
@@ -174,8 +218,7 @@ impl Builder<'_> {
         let job =
             Job { account, launch, limits: LIMITS, cpus: machine::cpus(), private_output: false };
         let mut stdout = tempfile::tempfile().map_err(TaskError::Io)?;
-        let streams =
-            Streams { stdin: None, stdout: Some(stdout.as_fd()), stderr: Some(self.messages) };
+        let streams = Streams { stdin: None, stdout: Some(stdout.as_fd()), stderr };
         let mut supervisor = Supervisor::new(self.host.clone(), job, None)?;
         let outcome = supervisor.run(&Environment::new(), streams, self.control)?.outcome;
         if outcome.verdict != Verdict::Completed {

@@ -21,6 +21,7 @@ const SHARED_MEMORY: [&str; 4] =
     ["--shared-memory", "--import-memory", "--export-memory", "--max-memory=4294967296"];
 /// `pthread_create` needs it.
 const ONLY_WITH_SHARED_MEMORY: &str = "undefined symbol: __wasm_init_tls";
+const UNCAUGHT_EXCEPTIONS: &str = "--undefined=__wasq_main_or_terminate";
 const LINE_BUFFERING: &str = "--undefined=__wasq_buffer_lines";
 /// An empty custom section, which lets the runner report accesses through NULL.
 const NULL_GUARD: &[u8] = b"\x00\x10\x0fwasq.null_guard";
@@ -46,6 +47,7 @@ impl Toolchain<'_> {
         let mut arguments: Vec<OsString> = LAYOUT.map(Into::into).into();
         arguments.extend(inputs);
         for library in request.libraries() {
+            arguments.extend((library == Library::Cxx).then(|| UNCAUGHT_EXCEPTIONS.into()));
             let archive = self.library(library)?.into();
             if library == Library::Mpi {
                 // It has exports, which nothing in the program refers to.

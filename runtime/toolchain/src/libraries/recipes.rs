@@ -92,6 +92,7 @@ pub(super) fn of(library: Library) -> Recipe {
             // For the test of a thread routine's type.
             let flags = format!("-mgc {}", musl_headers());
             recipe.groups.push(group("sdk/libc/musl", ALL, &clang(&[], &flags)));
+            recipe.groups.push(group("sdk/libc/cxx", ALL, &clang(&CXX_HEADERS, CXX)));
             recipe
         }
         Library::Mpi => own("mpi/", ""),

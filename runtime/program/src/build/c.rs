@@ -1,0 +1,155 @@
+//! Builds one C or C++ file, by running `wasq cc` in the sandbox.
+//!
+//! The last build of each file is kept. Its key holds the preprocessor's output, which is all that
+//! the compiler sees of every header, so a hit is exact with no list of dependencies.
+
+use std::ffi::OsStr;
+use std::fs::{self, File};
+use std::io::{self, Read, Seek, Write};
+use std::os::fd::{AsFd, BorrowedFd};
+use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::MetadataExt;
+use std::path::Path;
+
+use wasq_task::{ContentHash, Environment, Profile, Verdict};
+use wasq_toolchain::{FOLDER_VARIABLE, Language, Request, Store, Toolchain};
+
+use super::{BuildError, Builder, Call, at, collect};
+
+/// Assembler directives that read files behind the preprocessor's back.
+const HIDDEN_INPUTS: [&str; 2] = [".incbin", ".include"];
+
+struct Build<'a> {
+    source: &'a Path,
+    /// What comes after `wasq`, apart from the files.
+    command: Vec<&'static str>,
+    store: Store,
+    builds: &'a Path,
+}
+
+struct Built {
+    warnings: Vec<u8>,
+    module: Vec<u8>,
+}
+
+pub(super) fn build(
+    builder: &mut Builder,
+    source: &Path,
+    language: Language,
+    builds: &Path,
+) -> Result<Vec<u8>, BuildError> {
+    let text = fs::read(source).map_err(at(source))?;
+    let flags = Vec::from_iter(uses_openmp(&text).then_some("-fopenmp"));
+    let request = Request::parse(language, &flags.iter().map(Into::into).collect::<Vec<_>>())?;
+    let store = Store::personal();
+    Toolchain { store: store.clone(), observer: builder.observer }.prepare(&request.libraries())?;
+    builder.readable.extend(store.folder().canonicalize());
+    builder.readable.push(builder.host.executable.clone());
+    let name = if language == Language::C { "cc" } else { "c++" };
+    let build = Build { source, command: [vec![name], flags].concat(), store, builds };
+
+    let entry = builds.join(format!("{}.built", ContentHash::of(source.as_os_str().as_bytes())));
+    let key = build.key(builder, &text)?;
+    if let Some(kept) = key.and_then(|key| Built::read(&entry, key)) {
+        builder.observer.say(&String::from_utf8_lossy(&kept.warnings));
+        return Ok(kept.module);
+    }
+    let mut messages = tempfile::tempfile_in(builds).map_err(at(builds))?;
+    let module = build.run(builder, &[], Some(messages.as_fd()));
+    let mut warnings = Vec::new();
+    messages.rewind().and_then(|()| messages.read_to_end(&mut warnings)).map_err(at(builds))?;
+    builder.observer.say(&String::from_utf8_lossy(&warnings));
+    let built = Built { warnings, module: module? };
+    // A file that was edited meanwhile must not be kept under its old key.
+    if let Some(key) = key.filter(|_| fs::read(source).is_ok_and(|now| now == text))
+        && build.key(builder, &text)? == Some(key)
+    {
+        // Failing to keep it only costs time.
+        let _ = built.write(&entry, key, builds);
+    }
+    Ok(built.module)
+}
+
+impl Build<'_> {
+    /// Gives what the command wrote to its output file.
+    fn run(
+        &self,
+        builder: &mut Builder,
+        flags: &[&str],
+        messages: Option<BorrowedFd>,
+    ) -> Result<Vec<u8>, BuildError> {
+        let folder = tempfile::tempdir_in(self.builds).map_err(at(self.builds))?;
+        let output = folder.path().join("program.wasm");
+        let mut arguments: Vec<&OsStr> = self.command.iter().chain(flags).map(OsStr::new).collect();
+        arguments.extend([self.source.as_os_str(), "-o".as_ref(), output.as_os_str()]);
+        let store = self.store.folder();
+        let store = store.canonicalize().unwrap_or_else(|_| store.to_owned());
+        let call = Call {
+            tool: &builder.host.executable,
+            arguments: &arguments,
+            env: Environment::from_iter([(FOLDER_VARIABLE.into(), store.into())]),
+            profile: Profile::Strict,
+            work_dir: Path::new("/"),
+            output: Some(folder.path()),
+        };
+        builder.call_with(call, messages).map_err(|error| match error {
+            BuildError::Failed { outcome, .. } => {
+                BuildError::Failed { tool: "the compiler".into(), outcome }
+            }
+            other => other,
+        })?;
+        collect(&output)
+    }
+
+    /// `None` if the build cannot be told by a key.
+    fn key(&self, builder: &mut Builder, text: &[u8]) -> Result<Option<ContentHash>, BuildError> {
+        let expanded = match self.run(builder, &["-E"], None) {
+            // The real build will say why.
+            Err(BuildError::Failed { outcome, .. }) if outcome.verdict == Verdict::Failed => {
+                return Ok(None);
+            }
+            other => other?,
+        };
+        let readable = String::from_utf8_lossy(&expanded);
+        if HIDDEN_INPUTS.iter().any(|directive| readable.contains(directive)) {
+            return Ok(None);
+        }
+        // The executable fixes the compiler, its flags and the libraries.
+        let wasq = &builder.host.executable;
+        let wasq = wasq.metadata().map_err(at(wasq))?;
+        let wasq = (wasq.dev(), wasq.ino(), wasq.len(), wasq.mtime(), wasq.mtime_nsec());
+        let inputs = (wasq, &self.command, ContentHash::of(text), ContentHash::of(&expanded));
+        Ok(Some(ContentHash::of(format!("{inputs:?}").as_bytes())))
+    }
+}
+
+/// On disk: the key, a hash of the rest, the warnings' length, the warnings and the module.
+impl Built {
+    fn read(entry: &Path, key: ContentHash) -> Option<Self> {
+        let bytes = fs::read(entry).ok()?;
+        let (check, rest) = bytes.strip_prefix(key.as_bytes())?.split_first_chunk()?;
+        let (length, content) = rest.split_first_chunk()?;
+        let (warnings, module) = content.split_at_checked(usize::from_le_bytes(*length))?;
+        (ContentHash::of(rest).as_bytes() == check)
+            .then(|| Self { warnings: warnings.to_vec(), module: module.to_vec() })
+    }
+
+    fn write(&self, entry: &Path, key: ContentHash, builds: &Path) -> io::Result<File> {
+        let rest = [&self.warnings.len().to_le_bytes()[..], &self.warnings, &self.module].concat();
+        let mut draft = tempfile::NamedTempFile::new_in(builds)?;
+        draft
+            .write_all(&[key.as_bytes(), ContentHash::of(&rest).as_bytes(), &rest[..]].concat())?;
+        Ok(draft.persist(entry)?)
+    }
+}
+
+fn uses_openmp(text: &[u8]) -> bool {
+    String::from_utf8_lossy(text).lines().any(|line| {
+        let directive = line.trim_start().strip_prefix('#').unwrap_or_default();
+        let mut words = directive.split([' ', '\t', '<', '>', '"']).filter(|word| !word.is_empty());
+        matches!(
+            (words.next(), words.next()),
+            (Some("pragma"), Some("omp")) | (Some("include"), Some("omp.h"))
+        )
+    })
+}
