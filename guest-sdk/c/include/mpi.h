@@ -98,7 +98,7 @@ MPI_Comm_copy_attr_function wasq_mpi_copy_attribute;
 static const int wasq_mpi_long __attribute__((__type_tag_for_datatype__(mpi, long))) = 0x03000009;
 static const int wasq_mpi_unsigned_long
     __attribute__((__type_tag_for_datatype__(mpi, unsigned long))) = 0x0300000a;
-#define WASQ_DATA(buffer, type) __attribute__((__pointer_with_type_tag__(mpi, buffer, type)))
+#define WASQ_DATA(buffer, type) __attribute__((pointer_with_type_tag(mpi, buffer, type)))
 
 /* Declares a host function under its own name and under its name for profiling layers. */
 #define WASQ_IMPORT(name) __attribute__((__import_module__("wasq_mpi_v1"), __import_name__(#name)))

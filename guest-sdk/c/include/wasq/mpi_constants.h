@@ -8,7 +8,7 @@
 
 /* A rank, tag or count with a special meaning. */
 #define MPI_ANY_SOURCE (-1)
-#define MPI_PROC_NULL ((MPI_Proc)0)
+#define MPI_PROC_NULL (-2)
 #define MPI_ROOT (-4)
 #define MPI_ANY_TAG (-1)
 #define MPI_UNDEFINED (-32766)
