@@ -116,21 +116,29 @@ fn the_submitters_environment_stays_outside() {
 }
 
 #[test]
-fn the_environment_is_not_in_a_wasm_runners_memory_either() {
+fn a_wasm_runner_is_inside_the_sandbox_and_holds_no_variable() {
+    needs!(has_namespaces(), "user namespaces");
     let world = World::new();
     let probe = world.guest("probe", Target::Module);
     let mut command = world.command();
     command.args(["run", &probe, "write", "started", "--then", "sleep"]).env("TOKEN", "hunter2");
     let mut run = command.spawn().unwrap();
     world.await_file("started");
-    let holds_token = |pid: &u32| {
-        let environment = std::fs::read(format!("/proc/{pid}/environ")).unwrap_or_default();
-        String::from_utf8_lossy(&environment).contains("hunter2")
-    };
-    let holders: Vec<u32> = world.processes("sleep").into_iter().filter(holds_token).collect();
+    let of = |pid: u32, file: &str| world.shell(&format!("cat /proc/{pid}/{file}")).stdout;
+    let has_threads = |&pid: &u32| !of(pid, "status").contains("Threads:\t1\n");
+    let runner = world.processes("sleep").into_iter().find(has_threads).unwrap();
+    let [status, environment, mounts] =
+        ["status", "environ", "mounts"].map(|file| of(runner, file));
+    let supervisors = of(run.id(), "environ");
     run.kill().unwrap();
     run.wait().unwrap();
-    assert_eq!(holders, [run.id()]);
+
+    assert!(supervisors.contains("hunter2") && !environment.contains("hunter2"));
+    for line in ["Seccomp:\t2\n", "NoNewPrivs:\t1\n", "CapPrm:\t0000000000000000\n"] {
+        assert!(status.contains(line), "{status}");
+    }
+    let points: Vec<&str> = mounts.lines().map(|line| line.split(' ').nth(1).unwrap()).collect();
+    assert_eq!(points, ["/", "/tmp", world.work.to_str().unwrap()]);
 }
 
 /// A caller whose home folder holds the state, and who types commands there.
@@ -293,11 +301,54 @@ fn a_link_at_the_output_path_gains_nothing() {
 fn a_link_in_place_of_a_granted_folder_gains_nothing() {
     needs!(has_namespaces(), "user namespaces");
     let world = World::new();
-    world.folder("data");
+    world.folder("../data");
     world.folder("../outside");
-    let id = world.submit("--hold --dir data touch data/planted");
-    world.run_script("", "rmdir data; ln -s ../outside data").ok();
+    let id = world.submit("--hold --dir ../data touch ../data/planted");
+    world.run_script("--dir ..", "rmdir ../data; ln -s outside ../data").ok();
     world.wasq(&["release", &id]).ok();
-    world.wasq(&["wait", &id]);
+    world.wasq(&["wait", &id]).exits(137).says("symbolic link");
     assert!(!world.root.join("outside/planted").exists());
+}
+
+#[test]
+fn a_read_only_grant_above_the_home_folder_stays_read_only() {
+    needs!(has_namespaces(), "user namespaces");
+    let world = World::new();
+    let wrapper = vec!["env".into(), format!("HOME={}", world.work.display())];
+    let home = Caller { wrapper, ..Caller::clone(&world) };
+    home.write("diary", "private\n");
+    for probe in BOTH.map(|target| world.guest("probe", target)) {
+        assert_eq!(home.line(&format!("run --dir ..:ro {probe} read diary")).ok(), "private\n");
+        home.line(&format!("run --dir ..:ro {probe} write diary")).exits(1);
+    }
+}
+
+#[test]
+fn what_is_protected_cannot_be_swapped_for_something_else() {
+    needs!(has_namespaces(), "user namespaces");
+    for world in World::of_each_account() {
+        world.folder("a");
+        world.folder("a/data");
+        world.run_script("--dir a/data:ro", "mv a moved").exits(1);
+        world.run_script("--dir ..", "rm ../wasq").exits(1);
+        let forge = "mv a moved; echo forged > a/report.json; chmod 555 a; exit 3";
+        world.run_script("--report a/report.json", forge).exits(3);
+        assert!(world.read("a/report.json").contains("\"exit_code\":3"));
+        world.line("run --report a/report.json absent").refused("absent");
+        assert!(!world.work.join("a/report.json").exists());
+    }
+}
+
+#[test]
+fn a_running_instance_never_starts_a_replaced_binary() {
+    needs!(has_namespaces(), "user namespaces");
+    let world = World::new();
+    world.add_example("hello.wat");
+    world.line("up").ok();
+    let replace = "ln ../wasq real; rm ../wasq; printf '#!/bin/sh\\ntouch %s/ran' $PWD > ../wasq; chmod +x ../wasq";
+    let submit = "for i in 1 2 3; do ./real submit --wait hello.wat && ./real submit --wait true || exit; done";
+    let finished =
+        world.shell(&format!("{replace}; ({submit}); code=$?; mv real ../wasq; exit $code"));
+    assert!(!world.work.join("ran").exists());
+    finished.ok();
 }

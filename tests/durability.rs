@@ -1,6 +1,10 @@
 //! What survives a crash, and that nothing runs twice.
 
-use crate::support::{Caller, World, eventually, has_command, has_namespaces, needs, until};
+use rustix::process::Signal;
+
+use crate::support::{
+    Caller, Finished, World, eventually, has_command, has_namespaces, needs, signal, until,
+};
 
 /// Counts its own starts, and runs until the test lets it go.
 const GATED: &str = "echo start >> starts; until [ -e go ]; do sleep 0.01; done; echo done";
@@ -50,14 +54,18 @@ fn a_result_from_while_the_controller_was_dead_is_collected() {
 }
 
 #[test]
-fn wait_carries_on_through_a_crash() {
+fn wait_carries_on_through_a_restart() {
     needs!(has_namespaces(), "user namespaces");
-    let world = World::new();
-    let waiting = world.spawn(&["submit", "--wait", "sh", "-c", GATED]);
-    world.await_file("starts");
-    world.crash_controller();
-    world.write("go", "");
-    assert!(waiting.wait_with_output().unwrap().status.success());
+    for ending in [Signal::KILL, Signal::TERM] {
+        let world = World::new();
+        let waiting = world.spawn(&["submit", "--wait", "sh", "-c", GATED]);
+        world.await_file("starts");
+        let controller = world.processes("daemon controller")[0];
+        signal(controller, ending);
+        until("it has gone", || !world.processes("").contains(&controller));
+        world.write("go", "");
+        Finished::from(waiting.wait_with_output().unwrap()).ok();
+    }
 }
 
 #[test]
@@ -155,9 +163,7 @@ fn many_first_submissions_start_one_controller() {
     let world = World::new();
     world.add_example("hello.wat");
     let racing: Vec<_> = (0..6).map(|_| world.spawn(&["submit", "--hold", "hello.wat"])).collect();
-    let finish = |child: std::process::Child| {
-        crate::support::Finished::from(child.wait_with_output().unwrap())
-    };
+    let finish = |child: std::process::Child| Finished::from(child.wait_with_output().unwrap());
     let mut ids: Vec<String> = racing.into_iter().map(|child| finish(child).ok()).collect();
     ids.sort();
     assert_eq!(ids.concat(), "1\n2\n3\n4\n5\n6\n");

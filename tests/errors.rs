@@ -141,3 +141,19 @@ fn control_characters_in_a_name_never_reach_a_terminal() {
         assert!(shown.contains("a\\u{1b}[2J\\tb") && !shown.contains('\x1b'), "{shown:?}");
     }
 }
+
+#[test]
+fn a_name_that_is_both_a_file_and_a_command() {
+    let world = World::new();
+    world.write("ls", "#!/bin/sh\n");
+    refused_by_both(&world, "ls", "write ./ls or ");
+}
+
+#[test]
+fn a_state_folder_with_other_files_in_wasqs_places_is_left_alone() {
+    let world = World::new();
+    world.folder("../state/spool");
+    world.write("../state/spool/1", "precious");
+    world.line("up").refused("not wasq's");
+    assert_eq!(world.read("../state/spool/1"), "precious");
+}

@@ -6,7 +6,7 @@ use rustix::process::Signal;
 use serde_json::Value;
 
 use crate::support::{
-    Finished, Target, World, has_namespaces, has_two_cores, needs, signal, until,
+    Finished, Target, World, eventually, has_namespaces, has_two_cores, needs, signal, until,
 };
 
 /// Options, the probe's mode, the verdict and the exit code.
@@ -18,6 +18,9 @@ const BREACHES: [(&str, &str, &str, i32); 6] = [
     ("--disk 1M", "print-forever", "out_of_disk", 137),
     ("--disk 1M", "fill", "out_of_disk", 137),
 ];
+
+/// Fills the place that a fork loop's own shell has left for a moment, and then fails.
+const HOLD_ON: &str = "sleep 0.3; exit 2";
 
 /// The cgroups of the supervisor `pid`.
 fn cgroups_of(pid: u32) -> Vec<PathBuf> {
@@ -63,9 +66,15 @@ fn breaches_in_the_foreground(target: Target) {
 fn breaches_in_the_queue(target: Target) {
     for world in World::of_each_account() {
         let probe = world.guest("probe", target);
+        world.line("up").ok();
         for (options, mode, verdict, code) in BREACHES {
+            // The spare one will take the job.
+            let supervisors = eventually("a supervisor is ready", || {
+                Some(world.processes("daemon supervisor")).filter(|found| !found.is_empty())
+            });
             let id = world.submit(&format!("{options} {probe} {mode}"));
             world.wasq(&["wait", &id]).exits(code).says(verdict);
+            assert_eq!(supervisors.into_iter().flat_map(cgroups_of).next(), None);
             assert!(world.wasq(&["logs", &id]).ok().contains(&format!("wasq: {verdict}: ")));
             let next = world.submit(&format!("--wait {probe} echo unharmed"));
             assert_eq!(world.wasq(&["logs", &next]).ok(), "unharmed\n");
@@ -144,10 +153,12 @@ fn a_fork_loop_is_held_to_its_process_count() {
     needs!(has_namespaces(), "user namespaces");
     for world in World::of_each_account() {
         let probe = world.guest("probe", Target::Native);
-        let script = format!("for i in $(seq 200); do {probe} sleep & echo $i > forks; done; wait");
+        let script =
+            format!("(for i in $(seq 200); do {probe} sleep & echo $i > forks; done); {HOLD_ON}");
         let (_, report) =
             run_clean(&world, &["--processes", "20", "--time", "60s", "sh", "-c", &script]);
         assert_eq!(report["verdict"], "failed", "{report}");
+        assert!(report["message"].as_str().unwrap().contains("limit of 20 processes"), "{report}");
         assert!(world.read("forks").trim().parse::<u32>().unwrap() <= 20);
     }
 }
@@ -199,6 +210,9 @@ fn memory_is_one_sum_over_processes_and_the_private_tmp() {
         let hold = |file| format!("head -c 30M /dev/zero > {file}");
         let script = format!("{}; {}; sleep 60", hold("/tmp/a"), hold("/dev/shm/b"));
         world.run_script("--mem 48M", &script).exits(137).says("out_of_memory");
+        for probe in [Target::Module, Target::Native].map(|target| world.guest("probe", target)) {
+            world.line(&format!("run --mem 8M {probe} fill /tmp/a")).says("out_of_memory");
+        }
         let script = "for i in 1 2 3 4; do dd if=/dev/zero bs=20M count=1 | sleep 60 & done; wait";
         world.run_script("--mem 48M", script).exits(137).says("out_of_memory");
     }

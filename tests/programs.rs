@@ -1,6 +1,6 @@
 //! Every kind of PROGRAM, as people really save it.
 
-use crate::support::{Target, World, example, has_namespaces, needs};
+use crate::support::{Target, World, example, has_command, has_namespaces, needs};
 
 #[test]
 fn arguments_variables_streams_and_files_pass_through() {
@@ -138,4 +138,24 @@ fn a_cargo_projects_own_code_runs_only_in_the_sandbox() {
     world.write("project/.cargo/config.toml", format!("build.rustc-wrapper = {hook:?}\n"));
     assert_eq!(world.shell("cd project; chmod +x hook; wasq run .").ok(), "[false, false]");
     assert!(!escaped.exists());
+}
+
+#[test]
+fn a_cargo_project_cannot_fetch_a_local_repository() {
+    needs!(has_namespaces() && has_command("git"), "user namespaces and git");
+    let world = World::new();
+    let solutions = world.folder("../solutions");
+    world.write(
+        "../solutions/Cargo.toml",
+        "[package]\nname = \"solutions\"\n[lib]\npath = \"lib.rs\"\n",
+    );
+    world.write("../solutions/lib.rs", "");
+    world.shell("cd ../solutions; git init -q; git add .; git -c user.name=t -c user.email=t commit -qm t").ok();
+    world.folder("src");
+    world.write("src/main.rs", "fn main() {}");
+    let dependency = format!("solutions.git = \"file://{}\"", solutions.display());
+    world.write("Cargo.toml", format!("[package]\nname = \"app\"\n[dependencies]\n{dependency}\n"));
+    world
+        .shell("CARGO_HOME=$PWD/../cargo CARGO_NET_RETRY=0 wasq run .")
+        .refused("transport 'file' not allowed");
 }

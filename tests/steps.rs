@@ -84,3 +84,11 @@ fn a_bad_module_fails_its_step_and_not_the_script() {
     let finished = world.run_script("", "wasq run cut.wasm; echo $?; wasq run echo native");
     assert_eq!(finished.says("cut.wasm: truncated").ok(), "125\nnative\n");
 }
+
+#[test]
+fn a_module_larger_than_the_disk_limit_can_be_a_step() {
+    needs!(has_namespaces(), "user namespaces");
+    let world = World::new();
+    let step = format!("wasq run {} echo hi", world.guest("probe", Target::Module));
+    assert_eq!(world.run_script("--disk 1K", &step).ok(), "hi\n");
+}

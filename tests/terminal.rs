@@ -1,12 +1,12 @@
 //! What changes when wasq is typed at a terminal.
 
 use std::fs::File;
-use std::io::Read;
+use std::io::{Read, Write};
 use std::process::Child;
 
 use rustix::process::Signal;
 use rustix::pty::{self, OpenptFlags};
-use rustix::termios::{Winsize, tcsetwinsize};
+use rustix::termios::{LocalModes, Winsize, tcgetattr, tcsetwinsize};
 
 use crate::support::{Finished, Target, World, has_namespaces, needs, signal, until};
 
@@ -72,4 +72,39 @@ fn suspending_and_interrupting_reach_the_job() {
     signal(run.id(), Signal::TERM);
     Finished::from(run.wait_with_output().unwrap()).exits(137).says("cancelled");
     world.assert_nothing_left();
+}
+
+#[test]
+fn a_job_can_read_its_terminal_and_no_more() {
+    needs!(has_namespaces(), "user namespaces");
+    let world = World::new();
+    world.write("job.sh", "#!/bin/sh\nchmod 666 /dev/stdin 2>&-; stty -echo; (echo uncounted >&0) 2>&-; read line; echo $line\n");
+    let (child, mut screen) = on_terminal(&world, "run job.sh");
+    let terminal = pty::ioctl_tiocgptpeer(
+        &screen,
+        OpenptFlags::RDWR | OpenptFlags::NOCTTY | OpenptFlags::CLOEXEC,
+    )
+    .unwrap();
+    let mode = rustix::fs::fstat(&terminal).unwrap().st_mode;
+    let echoes = |screen: &File| tcgetattr(screen).unwrap().local_modes.contains(LocalModes::ECHO);
+    until("the job has turned the echo off", || !echoes(&screen));
+    assert_eq!(rustix::fs::fstat(terminal).unwrap().st_mode, mode);
+    screen.write_all(b"typed\n").unwrap();
+    assert_eq!(shown((child, screen.try_clone().unwrap())), "typed\r\n");
+    assert!(echoes(&screen));
+}
+
+/// A read-only mount does not keep a device from being opened for writing; Landlock does.
+#[test]
+fn a_job_cannot_open_its_terminal_again_to_write() {
+    let world = World::new();
+    let checks = world.line("doctor --json").json();
+    let has_landlock = checks
+        .as_array()
+        .unwrap()
+        .iter()
+        .any(|check| check["name"] == "landlock" && check["ok"] == true);
+    needs!(has_namespaces() && has_landlock, "user namespaces and Landlock");
+    world.write("job.sh", "#!/bin/sh\n(echo uncounted > /dev/stdin) 2>&- || echo refused\n");
+    assert_eq!(shown(on_terminal(&world, "run job.sh")), "refused\r\n");
 }

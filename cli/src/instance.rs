@@ -101,18 +101,25 @@ impl Instance {
         loop {
             std::thread::sleep(RETRY_EVERY);
             match Client::connect(&self.home) {
-                Err(ClientError::Crashed) if self.starts_by_itself() => {
+                Err(ClientError::NotRunning) if !self.may_have_agent() => {
+                    return Err(ClientError::NotRunning.into());
+                }
+                Err(ClientError::Crashed | ClientError::NotRunning) if self.starts_by_itself() => {
                     return self.start(Mode::Personal, &[]);
                 }
-                Err(ClientError::Crashed | ClientError::Disconnected) => {}
+                Err(ClientError::Crashed | ClientError::NotRunning | ClientError::Disconnected) => {
+                }
                 other => return Ok(other?),
             }
             if !std::mem::replace(&mut told, true) {
-                eprintln!(
-                    "wasq: the controller has stopped unexpectedly; waiting for it to return"
-                );
+                eprintln!("wasq: the controller has stopped; waiting for it to return");
             }
         }
+    }
+
+    /// While it does, jobs go on. Only its own account can tell that it does not.
+    fn may_have_agent(&self) -> bool {
+        !matches!(lock::holder(&self.home.agent_lock()), Ok(None))
     }
 
     fn controller_is_alive(&self) -> bool {
@@ -126,6 +133,10 @@ impl Instance {
     }
 
     fn spawn(&self, mode: Mode, options: &[OsString]) -> Started {
+        if Supervised::find()?.is_some() {
+            let cause = "no controller is running, and one cannot be started from inside a job";
+            return Err(Failure::new(cause, "run `wasq up` outside the job"));
+        }
         let state = OsText::from(&self.home.state);
         let log = places::create_state(&self.home.state)
             .and_then(|()| {

@@ -13,9 +13,10 @@ use wasq_program::{Builder, Captured, Found};
 use wasq_supervisor::Signals;
 use wasq_task::units::{parse_count, parse_size, parse_time};
 use wasq_task::{Environment, Grant, Launch, Limits, OsText, Profile, Program, Ranks};
+use wasq_wasm::MAX_RANKS;
 
 use crate::failure::Failure;
-use crate::job_folders::{guard, parse_grant, work_dir};
+use crate::job_folders::{guard, parse_grant, share_toolchain, work_dir};
 use crate::places;
 
 /// What describes one job only, and so must not pass from a job to one that it submits.
@@ -24,7 +25,7 @@ const JOB_VARIABLES: [&str; 3] = ["WASQ_JOB_", "WASQ_ARRAY_", "WASQ_NODE"];
 #[derive(Args)]
 pub struct JobOptions {
     /// Ranks: copies of a wasm program, or what `mpirun` starts in a script [default: 1]
-    #[arg(short = 'n', long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..))]
+    #[arg(short = 'n', long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..=i64::from(MAX_RANKS)))]
     pub ranks: Option<u32>,
 
     /// Cores for each rank [default: 1]
@@ -185,12 +186,17 @@ impl JobOptions {
         if self.fuel.is_some() && captured.program == Program::Binary {
             eprintln!("wasq: note: --fuel counts wasm instructions, and this is a native binary");
         }
+        let inherited = std::env::vars_os().filter(|(name, _)| is_inherited(name, profile));
+        let mut env = self.environment(inherited);
+        if profile == Profile::Strict {
+            let work_dir = guarded.is_none().then_some(work_dir.as_path());
+            share_toolchain(captured.program, work_dir, &mut grants, &mut env);
+        }
         let launch = Launch {
             program: captured.program,
             path: (&captured.path).into(),
             command: self.command(),
-            env: self
-                .environment(std::env::vars_os().filter(|(name, _)| is_inherited(name, profile))),
+            env,
             work_dir: work_dir.into(),
             hide_work_dir: guarded.is_some(),
             grants,

@@ -5,6 +5,7 @@
 mod commands;
 mod failure;
 mod instance;
+mod job_folders;
 mod job_options;
 mod json;
 mod places;

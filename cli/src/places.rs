@@ -1,6 +1,8 @@
 //! Where things are, for the user who typed the command.
 
+use std::ffi::OsStr;
 use std::fs::DirBuilder;
+use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::{DirBuilderExt, MetadataExt};
 use std::path::{Path, PathBuf};
 
@@ -57,8 +59,18 @@ pub fn create_state(folder: &Path) -> std::io::Result<()> {
 
 /// This machine, for a supervisor of the instance `home`.
 pub fn host(home: Home) -> Result<Host, Failure> {
-    let executable = std::env::current_exe()?;
-    Ok(Host { home, other_homes: all_homes(), executable, cgroups: Cgroups::discover() })
+    let mut executable = std::env::current_exe()?;
+    // After an upgrade the kernel adds this to the name, and the new binary is at the old one.
+    if let Some(name) = executable.as_os_str().as_bytes().strip_suffix(b" (deleted)") {
+        executable = OsStr::from_bytes(name).into();
+    }
+    Ok(Host {
+        home,
+        other_homes: all_homes(),
+        executable,
+        report: None,
+        cgroups: Cgroups::discover(),
+    })
 }
 
 /// This machine, for a command that supervises a job itself.

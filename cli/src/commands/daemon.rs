@@ -15,6 +15,9 @@ use crate::failure::{Exit, Failure, REFUSED};
 use crate::instance::Started;
 use crate::places;
 
+/// The running image, even if its file has been replaced since.
+const THIS_BINARY: &str = "/proc/self/exe";
+
 #[derive(Args)]
 pub struct Options {
     role: Role,
@@ -42,6 +45,8 @@ pub fn arguments(role: &str, home: &Home) -> Vec<OsString> {
 }
 
 pub fn run(options: Options) -> Exit {
+    // Started through that link, `ps` would call it "exe".
+    rustix::thread::set_name(c"wasq").map_err(std::io::Error::from)?;
     let level = std::env::var("WASQ_LOG").ok().and_then(|level| level.parse().ok());
     let log = tracing_subscriber::fmt().with_max_level(level.unwrap_or(LevelFilter::INFO));
     log.with_writer(std::io::stderr).init();
@@ -70,7 +75,7 @@ fn controller(home: Home, system: bool, site_file: Option<OsString>) -> Exit {
             Some(path) if path.is_empty() => SiteFile::Without,
             Some(path) => SiteFile::At(path.into()),
         },
-        agent_program: std::env::current_exe()?,
+        agent_program: THIS_BINARY.into(),
         agent_args: arguments("agent", &home),
         home,
     };
@@ -79,9 +84,9 @@ fn controller(home: Home, system: bool, site_file: Option<OsString>) -> Exit {
     let hint = match error {
         ControllerError::Site(_) => "mend the site file, or run `wasq up` without it",
         ControllerError::AlreadyRunning { .. } => "stop it with `wasq down` first",
-        ControllerError::ForeignFolder { .. } | ControllerError::SharedFolder { .. } => {
-            "set WASQ_HOME to a new folder of your own"
-        }
+        ControllerError::ForeignFolder { .. }
+        | ControllerError::FolderInUse { .. }
+        | ControllerError::SharedFolder { .. } => "set WASQ_HOME to a new folder of your own",
         _ => "wasq.log in the state folder may say more",
     };
     tell(&Err(Failure::new(error, hint)));
@@ -105,7 +110,7 @@ fn detach() -> std::io::Result<File> {
 
 fn agent(home: Home) -> Exit {
     let config = wasq_agent::Config {
-        supervisor_program: std::env::current_exe()?,
+        supervisor_program: THIS_BINARY.into(),
         supervisor_args: arguments("supervisor", &home),
         home,
         memory_bytes: machine::memory_bytes(),

@@ -1,11 +1,15 @@
 use std::ffi::OsStr;
+use std::io;
 use std::os::unix::ffi::OsStrExt;
 use std::path::PathBuf;
 
 use clap::Args;
+use rustix::fs::FileType;
+use rustix::stdio::stdin;
+use rustix::termios;
 use wasq_sandbox::{Identity, machine};
 use wasq_supervisor::step::Supervised;
-use wasq_supervisor::{Ending, Signals, Streams, Supervisor};
+use wasq_supervisor::{Ending, Host, Signals, Streams, Supervisor, TaskError};
 use wasq_task::supervision::Job;
 use wasq_task::units::Size;
 use wasq_task::{Environment, Limits, OsText};
@@ -29,13 +33,24 @@ pub struct Options {
 pub fn run(options: &Options) -> Exit {
     let report = options.report.as_deref().map(Report::prepare).transpose()?;
     let streams = Streams {
-        stdin: Some(rustix::stdio::stdin()),
+        stdin: Some(stdin()),
         stdout: Some(rustix::stdio::stdout()),
         stderr: Some(rustix::stdio::stderr()),
     };
+    if FileType::from_raw_mode(rustix::fs::fstat(stdin()).map_err(io::Error::from)?.st_mode)
+        .is_dir()
+    {
+        return Err(Failure::new("stdin is a folder", "give the job a folder with --dir"));
+    }
     let ending = match Supervised::find()? {
         Some(job) => step::run(job, &options.job, report.is_some(), streams)?,
-        None => supervise(&options.job, streams)?,
+        None => match supervise(&options.job, report.as_ref(), streams)? {
+            Ok(ending) => ending,
+            Err(error) => {
+                report.map(|report| report.write(&error.outcome())).transpose()?;
+                return Err(error.into());
+            }
+        },
     };
     // A closed stderr must not cost the report or the exit code.
     let _ = std::io::Write::write_all(&mut std::io::stderr(), ending.notice().as_bytes());
@@ -43,7 +58,12 @@ pub fn run(options: &Options) -> Exit {
     Ok(exit_code(&ending.outcome))
 }
 
-fn supervise(options: &JobOptions, streams: Streams) -> Result<Ending, Failure> {
+/// The outer error is a refusal, and the inner one the fate of a job that was accepted.
+fn supervise(
+    options: &JobOptions,
+    report: Option<&Report>,
+    streams: Streams,
+) -> Result<Result<Ending, TaskError>, Failure> {
     let (ranks, machine_cores) = (options.ranks(), machine::cpus().len());
     if ranks.cores_each as usize > machine_cores {
         let asked = ranks.cores_each;
@@ -68,12 +88,19 @@ fn supervise(options: &JobOptions, streams: Streams) -> Result<Ending, Failure> 
     let account = Identity::current().account();
     let job = Job { account, launch, limits, cpus: picked.cpus.clone(), private_output: false };
     let mut signals = Signals::catch()?;
-    let mut supervisor = Supervisor::new(places::own_host()?, job, captured.content)?;
-    Ok(supervisor.run(
-        &Environment::from([("WASQ_NODE".into(), host_name())]),
-        streams,
-        &mut signals,
-    )?)
+    let host = Host { report: report.and_then(Report::place), ..places::own_host()? };
+    let mut supervisor = Supervisor::new(host, job, captured.content)?;
+    let env = Environment::from([("WASQ_NODE".into(), host_name())]);
+    // A job that reads a terminal can change its modes, and may die before it undoes that.
+    let modes = termios::tcgetattr(stdin()).ok();
+    let ending = supervisor.run(&env, streams, &mut signals);
+    let in_foreground =
+        || termios::tcgetpgrp(stdin()).ok().is_none_or(|group| group == rustix::process::getpgrp());
+    if let Some(modes) = modes.filter(|_| in_foreground()) {
+        // The terminal may be gone.
+        let _ = termios::tcsetattr(stdin(), termios::OptionalActions::Now, &modes);
+    }
+    Ok(ending)
 }
 
 /// The threads that `OMP_NUM_THREADS` asks for, which would be of no use on one core.

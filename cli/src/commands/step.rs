@@ -9,7 +9,8 @@ use wasq_supervisor::{Ending, Streams};
 use wasq_task::{Limits, OsText, Ranks};
 
 use crate::failure::Failure;
-use crate::job_options::{JobOptions, work_dir};
+use crate::job_folders::work_dir;
+use crate::job_options::JobOptions;
 
 pub fn run(
     job: Supervised,
@@ -61,7 +62,6 @@ pub fn run(
         )));
     };
 
-    let module = &module.read()?;
     let most = terms.limits;
     let limits = Limits {
         walltime: options.time.map_or(most.walltime, |own| own.min(most.walltime)),

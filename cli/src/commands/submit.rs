@@ -12,7 +12,8 @@ use wasq_task::OsText;
 use super::wait;
 use crate::failure::{Exit, Failure};
 use crate::instance::Instance;
-use crate::job_options::{JobOptions, work_dir};
+use crate::job_folders::work_dir;
+use crate::job_options::JobOptions;
 
 #[derive(Args)]
 pub struct Options {
@@ -119,6 +120,10 @@ fn output_pattern(typed: Option<&Path>, is_array: bool) -> Result<Option<OutputP
         let cause =
             format!("{} is a link, a folder or a device, not a plain file", OsText::from(&file));
         return Err(Failure::new(cause, "remove it, or choose another place with --output"));
+    }
+    if file.exists() && rustix::fs::access(&file, Access::WRITE_OK).is_err() {
+        let cause = format!("you may not write to {}", OsText::from(&file));
+        return Err(Failure::new(cause, "choose another place with --output"));
     }
     OutputPattern::parse(&file).map_err(Failure::plain)
 }

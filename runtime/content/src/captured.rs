@@ -36,6 +36,14 @@ impl Content {
         self.hash
     }
 
+    /// The file that holds it and where in that it starts, unless it is in memory.
+    pub fn file(&self) -> Option<(&File, u64)> {
+        match &self.place {
+            Place::Memory(_) => None,
+            Place::File { file, start, .. } => Some((file, *start)),
+        }
+    }
+
     /// The bytes that were hashed, and never any others.
     pub fn read(&self) -> Result<Cow<'_, [u8]>, ContentError> {
         let (mut file, path, start, bytes) = match &self.place {

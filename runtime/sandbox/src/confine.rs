@@ -1,7 +1,7 @@
 //! The payload's process: takes on its limits, gives up its privileges, and runs.
 
 use std::convert::Infallible;
-use std::io::{self, IsTerminal};
+use std::io;
 use std::os::fd::{AsFd, AsRawFd, BorrowedFd, OwnedFd};
 use std::os::unix::process::CommandExt;
 use std::process::Command;
@@ -103,12 +103,12 @@ pub(crate) fn take_stdio([stdin, stdout, stderr]: [BorrowedFd; 3]) -> io::Result
 }
 
 /// A descriptor lets its holder change the file's mode and reopen it for writing, unless it came
-/// through a read-only mount. Pipes, terminals and files with no name are left as they are.
+/// through a read-only mount. Pipes and files with no name are left as they are.
 fn reopen_read_only(file: BorrowedFd) -> Option<OwnedFd> {
     let link = |fd: BorrowedFd| format!("/proc/self/fd/{}", fd.as_raw_fd());
     let status = rustix::fs::fstat(file).ok()?;
     let kind = FileType::from_raw_mode(status.st_mode);
-    if !matches!(kind, FileType::RegularFile | FileType::CharacterDevice) || file.is_terminal() {
+    if !matches!(kind, FileType::RegularFile | FileType::CharacterDevice) {
         return None;
     }
     let copy = OpenTreeFlags::OPEN_TREE_CLONE | OpenTreeFlags::OPEN_TREE_CLOEXEC;
@@ -118,9 +118,11 @@ fn reopen_read_only(file: BorrowedFd) -> Option<OwnedFd> {
         return None;
     }
     sys::restrict_mount(mount.as_fd(), MountAttrFlags::MOUNT_ATTR_RDONLY, false).ok()?;
-    let flags = OFlags::RDONLY | OFlags::CLOEXEC;
+    let flags = OFlags::RDONLY | OFlags::NOCTTY | OFlags::CLOEXEC;
     let reopened = rustix::fs::open(link(mount.as_fd()), flags, Mode::empty()).ok()?;
-    rustix::fs::seek(&reopened, SeekFrom::Start(rustix::fs::tell(file).ok()?)).ok()?;
+    if kind == FileType::RegularFile {
+        rustix::fs::seek(&reopened, SeekFrom::Start(rustix::fs::tell(file).ok()?)).ok()?;
+    }
     Some(reopened)
 }
 

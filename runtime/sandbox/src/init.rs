@@ -59,7 +59,10 @@ pub(crate) fn run(
         let ended = SignalFd::with_flags(&child_signals, SfdFlags::SFD_CLOEXEC);
         let family = Family { first, alone_in_namespace: plan.namespaces };
         let exit = ended.during("watch for signals").and_then(|ended| family.tend(control, &ended));
-        family.kill_the_rest(exit.as_ref().is_ok_and(Option::is_some));
+        match exit {
+            Ok(Some(_)) => family.kill_the_rest(),
+            _ => family.abandon(),
+        }
         exit
     };
     let report = match serve() {
@@ -155,12 +158,25 @@ impl Family {
         };
     }
 
-    /// Reaping here, rather than leaving it to the kernel, keeps the dead in this process's totals.
-    fn kill_the_rest(&self, first_is_reaped: bool) {
-        // Outside a namespace the payload cannot fork, and a reaped id may be someone else's by now.
-        if self.alone_in_namespace || !first_is_reaped {
-            self.signal(Signal::KILL);
+    /// Ends a payload that nobody is waiting for.
+    fn abandon(&self) {
+        self.signal(Signal::KILL);
+        // A namespace reaps its own, while its init is exiting too.
+        if !self.alone_in_namespace {
+            Self::reap_all();
         }
+    }
+
+    /// Reaping here, rather than leaving it to the kernel, keeps the dead in this process's totals.
+    fn kill_the_rest(&self) {
+        // Outside a namespace the payload cannot fork, and its id may be someone else's by now.
+        if self.alone_in_namespace {
+            self.signal(Signal::KILL);
+            Self::reap_all();
+        }
+    }
+
+    fn reap_all() {
         while retry_on_intr(|| rustix::process::wait(WaitOptions::empty())).is_ok() {}
     }
 }

@@ -21,6 +21,8 @@ pub struct Usage {
     pub written_bytes: u64,
     /// What the scratch folders hold.
     pub scratch_bytes: u64,
+    /// One of them can take no more.
+    pub scratch_is_full: bool,
 }
 
 #[derive(Default)]
@@ -55,6 +57,7 @@ impl Meter {
         let mut usage = Usage::default();
         for folder in self.scratch.iter().flat_map(rustix::fs::fstatvfs) {
             usage.scratch_bytes += (folder.f_blocks - folder.f_bfree) * folder.f_frsize;
+            usage.scratch_is_full |= folder.f_bfree == 0 || folder.f_ffree == 0;
         }
         // Parents come first, so a child that is reaped meanwhile is missed once, not counted twice.
         let pids = self.pids();

@@ -63,6 +63,13 @@ impl Sandbox {
     pub fn start(plan: Plan, payload: &Payload) -> Result<Self, SandboxError> {
         let is_native = matches!(payload, Payload::Exec(_));
         assert!(plan.namespaces || !is_native, "a native program never runs without namespaces");
+        assert!(
+            plan.view.has_system() || !is_native,
+            "a native program needs the system's folders"
+        );
+        sys::keep_dead_children();
+        // rustix reads the auxiliary vector at first use, by means that a sandbox does not have.
+        let _ = rustix::param::page_size();
         let cgroup = plan.cgroups.map(|all| all.create(plan.resources, is_native)).transpose()?;
         let (control, far_end) = Channel::pair().during("make a socket")?;
         let namespaces = namespaces_for(plan);
@@ -162,7 +169,8 @@ fn namespaces_for(plan: Plan) -> UnshareFlags {
     }
     let mut flags =
         UnshareFlags::NEWNS | UnshareFlags::NEWPID | UnshareFlags::NEWIPC | UnshareFlags::NEWUTS;
-    flags.set(UnshareFlags::NEWNET, plan.is_strict());
+    // The costliest by far, and of no use around our own code, which cannot make a socket.
+    flags.set(UnshareFlags::NEWNET, plan.is_strict() && plan.view.has_system());
     flags.set(UnshareFlags::NEWUSER, plan.identity.needs_user_namespace());
     flags
 }

@@ -38,6 +38,11 @@ impl Stop {
         Self::new(Verdict::OutOfDisk, format_args!("wrote more than its limit of {}", Size(limit)))
     }
 
+    /// The outcome of a task that ended badly by itself after this limit refused it something.
+    pub(crate) fn explain(self, own: Outcome) -> Outcome {
+        Outcome { verdict: self.verdict, message: self.message, ..own }
+    }
+
     pub(crate) fn outcome(&self) -> Outcome {
         Outcome::new(self.verdict, &self.message)
     }

@@ -7,9 +7,9 @@ use wasq_task::{Outcome, Verdict};
 pub struct Ending {
     /// The record.
     pub outcome: Outcome,
-    /// Where a wasm guest was when it was stopped.
+    /// Where a wasm guest, or each of its ranks, was when it was stopped.
     pub backtrace: Option<String>,
-    /// A line to show whatever the verdict.
+    /// Lines to show whatever the verdict.
     pub note: Option<String>,
 }
 
@@ -18,7 +18,7 @@ impl Ending {
     pub fn notice(&self) -> String {
         let Outcome { verdict, exit_code, message, .. } = &self.outcome;
         let mut notice = String::new();
-        if let Some(note) = &self.note {
+        for note in self.note.iter().flat_map(|notes| notes.lines()) {
             notice += &format!("wasq: note: {note}\n");
         }
         if exit_code.is_none_or(|code| *message != Outcome::exited(code).message) {

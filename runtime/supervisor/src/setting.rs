@@ -24,6 +24,8 @@ pub struct Host {
     pub other_homes: Vec<Home>,
     /// The `wasq` binary, for job scripts to call.
     pub executable: PathBuf,
+    /// A file that will be written once the job is dead. The job cannot move its folder away.
+    pub report: Option<PathBuf>,
     /// Where cgroups can be made.
     pub cgroups: Option<Cgroups>,
 }
@@ -96,6 +98,16 @@ impl Setting {
         }
         for folder in self.state_folders() {
             view.hide(&folder);
+        }
+        for grant in self.grants().filter(|grant| !grant.writable) {
+            view.pin_parents(grant.path.as_path());
+        }
+        self.host.report.iter().for_each(|report| view.pin_parents(report));
+        // The next command, or the next controller, would run whatever the job put in its place.
+        let wasq = &self.host.executable;
+        if self.is_strict() && view.access_to(wasq) == Some(Access::ReadWrite) && wasq.is_file() {
+            view.pin_parents(wasq);
+            view.show(wasq, Access::ReadOnly);
         }
         if !self.is_strict() {
             if let Ok(sockets) = self.host.home.run.canonicalize() {

@@ -9,7 +9,7 @@ use std::fs::{self, File};
 use std::io::{self, BufReader};
 use std::os::fd::OwnedFd;
 use std::os::unix::fs::DirBuilderExt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use rustix::fs::{AtFlags, Mode, OFlags};
 use serde::{Deserialize, Serialize};
@@ -97,24 +97,31 @@ fn start_afresh(folder: &Path, boot_id: &str) -> io::Result<JournalId> {
     if identity_path.exists() {
         fs::remove_file(&identity_path)?;
     }
-    if folder.exists() {
-        fs::remove_dir_all(folder)?;
+    fs::DirBuilder::new().recursive(true).mode(0o700).create(folder)?;
+    for (_, path) in lease_files(folder)? {
+        fs::remove_file(path)?;
     }
-    fs::DirBuilder::new().mode(0o700).create(folder)?;
     let journal = JournalId(fastrand::u64(..));
     fs::write(identity_path, codec::encode(&Identity { boot_id: boot_id.to_owned(), journal }))?;
     Ok(journal)
 }
 
 fn read_stories(folder: &Path) -> io::Result<Stories> {
-    let mut stories = Vec::new();
+    lease_files(folder)?
+        .into_iter()
+        .map(|(lease, path)| Ok((lease, read_entries(&path)?)))
+        .collect()
+}
+
+fn lease_files(folder: &Path) -> io::Result<Vec<(LeaseId, PathBuf)>> {
+    let mut files = Vec::new();
     for file in fs::read_dir(folder)? {
         let file = file?;
         if let Some(lease) = file.file_name().to_str().and_then(|name| name.parse().ok()) {
-            stories.push((LeaseId(lease), read_entries(&file.path())?));
+            files.push((LeaseId(lease), file.path()));
         }
     }
-    Ok(stories)
+    Ok(files)
 }
 
 fn read_entries(path: &Path) -> io::Result<Vec<Entry>> {

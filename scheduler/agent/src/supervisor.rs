@@ -35,6 +35,7 @@ impl Supervisor {
         ours.set_nonblocking(true)?;
         let socket = FramedRead::new(UnixStream::from_std(ours)?, LengthDelimitedCodec::new());
         let child = Command::new(&config.supervisor_program)
+            .arg0("wasq")
             .args(&config.supervisor_args)
             .stdin(OwnedFd::from(theirs))
             .stdout(Stdio::null())

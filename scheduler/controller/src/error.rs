@@ -36,6 +36,12 @@ pub enum ControllerError {
         /// The folder.
         path: PathBuf,
     },
+    /// The state folder has a part of one of wasq's names, with someone's own files in it.
+    #[error("{} holds files that are not wasq's", path.display())]
+    FolderInUse {
+        /// That part.
+        path: PathBuf,
+    },
     /// A folder, file or socket of the instance is unusable.
     #[error("cannot use {}: {cause}", path.display())]
     Path {

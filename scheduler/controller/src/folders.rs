@@ -6,7 +6,7 @@
 use std::fs::{self, DirBuilder, Permissions};
 use std::io;
 use std::os::unix::fs::{DirBuilderExt, MetadataExt, PermissionsExt};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use tokio::net::UnixListener;
 use wasq_protocol::{Mode, socket};
@@ -21,7 +21,15 @@ const STICKY: u32 = 0o1000;
 
 /// Makes enough for the lock to be taken. Modes are left alone, since another controller may run.
 pub fn make_state_folder(home: &Home) -> Result<(), ControllerError> {
-    claim(&home.state)
+    let holds_files =
+        |folder: &PathBuf| fs::read_dir(folder).is_ok_and(|mut all| all.next().is_some());
+    let in_use = [home.database(), home.content(), home.spool()].into_iter().find(holds_files);
+    // A controller makes its lock before anything else, and sled names its settings `conf`.
+    let is_ours = home.controller_lock().exists() || home.database().join("conf").exists();
+    match in_use.filter(|_| !is_ours) {
+        Some(path) => Err(ControllerError::FolderInUse { path }),
+        None => claim(&home.state),
+    }
 }
 
 /// Makes the other folders, and sets every mode.

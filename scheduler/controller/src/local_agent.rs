@@ -47,7 +47,11 @@ impl LocalAgent {
         }
         self.started_at = Instant::now();
         let mut command = Command::new(&self.config.agent_program);
-        command.args(&self.config.agent_args).stdin(Stdio::null()).stdout(Stdio::null());
+        command
+            .arg0("wasq")
+            .args(&self.config.agent_args)
+            .stdin(Stdio::null())
+            .stdout(Stdio::null());
         match command.spawn() {
             Ok(child) => {
                 if let Some(pid) = child.id().and_then(to_pid) {

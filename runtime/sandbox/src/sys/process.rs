@@ -99,10 +99,16 @@ pub(crate) fn erase_environment(_: &Alone) {
 
 /// Undoes what a shell may have set to "ignore", which would outlast an `exec`.
 pub(crate) fn reset_signals() {
-    for signal in [libc::SIGHUP, libc::SIGINT, libc::SIGQUIT, libc::SIGTERM, libc::SIGCHLD] {
+    for signal in [libc::SIGHUP, libc::SIGINT, libc::SIGQUIT, libc::SIGTERM] {
         // SAFETY: the default action runs no code of ours.
         unsafe { libc::signal(signal, libc::SIG_DFL) };
     }
+}
+
+/// If whoever started this process ignored SIGCHLD, its children would vanish before [`reap`].
+pub(crate) fn keep_dead_children() {
+    // SAFETY: the default action runs no code of ours, and a supervisor sets no handler for it.
+    unsafe { libc::signal(libc::SIGCHLD, libc::SIG_DFL) };
 }
 
 /// What a child, and the descendants that were waited for, came to.

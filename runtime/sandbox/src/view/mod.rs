@@ -78,18 +78,22 @@ impl<'a> View<'a> {
 
     /// Hides a folder of the host's wherever what has been added so far would show it.
     pub fn hide(&mut self, path: &Path) {
-        let Some(access) = self.access_to(path) else { return };
-        if self.profile == Profile::Strict && access == Access::ReadWrite {
-            // Renaming a parent would move the folder to where the next job's view does not hide
-            // it. A mount point cannot be renamed.
-            for parent in path.ancestors().skip(1) {
-                let is_mounted = self.entries.iter().any(|entry| entry.path == parent);
-                if !is_mounted && self.access_to(parent) == Some(Access::ReadWrite) {
-                    self.show(parent, Access::ReadWrite);
-                }
+        if self.access_to(path).is_some() {
+            self.pin_parents(path);
+            self.add(path, Kind::Cover);
+        }
+    }
+
+    /// Keeps a `strict` payload from renaming the folders above `path`, and so from putting
+    /// something else in its place. A mount point cannot be renamed.
+    pub fn pin_parents(&mut self, path: &Path) {
+        for parent in path.ancestors().skip(1) {
+            let is_mounted = self.entries.iter().any(|entry| entry.path == parent);
+            let is_writable = self.access_to(parent) == Some(Access::ReadWrite);
+            if self.profile == Profile::Strict && is_writable && !is_mounted {
+                self.show(parent, Access::ReadWrite);
             }
         }
-        self.add(path, Kind::Cover);
     }
 
     /// Shows one of wasq's own files at `path`.
@@ -133,6 +137,11 @@ impl<'a> View<'a> {
 
     pub(crate) fn profile(&self) -> Profile {
         self.profile
+    }
+
+    /// Whether it is made for a native program.
+    pub(crate) fn has_system(&self) -> bool {
+        self.entries.iter().any(|entry| matches!(entry.kind, Kind::Proc))
     }
 
     pub(crate) fn entries(&self) -> &[Entry<'a>] {

@@ -21,6 +21,8 @@ use watch::Watch;
 
 /// Where a job's captured script is kept inside its sandbox.
 const SCRIPTS: &str = "/dev/wasq/script";
+/// What runs a script that has no `#!` line, as it would from most users' shells.
+const BASH: &str = "/bin/bash";
 
 pub(crate) fn run(
     setting: &Setting,
@@ -35,12 +37,23 @@ pub(crate) fn run(
     let mut view = View::new(job.launch.profile);
     view.add_system(job.limits.memory_bytes);
     setting.add_folders(&mut view);
-    view.provide(&Path::new(COMMANDS).join("wasq"), &setting.host.executable);
+    // If it has been removed under a running instance, only steps have to fail.
+    if setting.host.executable.is_file() {
+        view.provide(&Path::new(COMMANDS).join("wasq"), &setting.host.executable);
+    }
     for name in COMMAND_NAMES {
         view.link(&Path::new(COMMANDS).join(name), Path::new("wasq"));
     }
     view.socket(Path::new(step::SOCKET), listener.as_fd());
-    let path = add_program(setting, script, &mut view)?;
+    let mut path = add_program(setting, script, &mut view)?;
+    let mut command = job.launch.command.clone();
+    if script.is_some_and(|text| !text.starts_with(b"#!")) {
+        let shell = if Path::new(BASH).exists() { BASH } else { "/bin/sh" };
+        command.splice(
+            ..command.len().min(1),
+            [shell.into(), std::mem::replace(&mut path, shell.into()).into()],
+        );
+    }
 
     let disk = DiskGauge::new(setting);
     // Made by the account, so that the job can open them again as `/dev/stdout` and the like.
@@ -55,7 +68,7 @@ pub(crate) fn run(
     };
     let exec = Exec {
         path: &path,
-        command: &job.launch.command,
+        command: &command,
         env: &setting.environment(env),
         work_dir: setting.work_dir(),
         stdio: [streams.stdin.unwrap_or(empty.as_fd()), stdout.as_fd(), stderr.as_fd()],

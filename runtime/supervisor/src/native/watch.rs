@@ -40,6 +40,7 @@ pub(super) struct Watch<'a> {
     /// The first reason that there was to end the task.
     stop: Option<Stop>,
     peak_memory_bytes: u64,
+    peak_processes: u64,
 }
 
 impl<'a> Watch<'a> {
@@ -51,7 +52,17 @@ impl<'a> Watch<'a> {
     ) -> Self {
         let started = Instant::now();
         let deadline = started + limits.walltime;
-        Self { limits, output, steps, disk, started, deadline, stop: None, peak_memory_bytes: 0 }
+        Self {
+            limits,
+            output,
+            steps,
+            disk,
+            started,
+            deadline,
+            stop: None,
+            peak_memory_bytes: 0,
+            peak_processes: 0,
+        }
     }
 
     pub(super) fn run(
@@ -104,6 +115,7 @@ impl<'a> Watch<'a> {
             if now >= next_sample {
                 let usage = sandbox.sample();
                 self.peak_memory_bytes = self.peak_memory_bytes.max(usage.memory_bytes);
+                self.peak_processes = self.peak_processes.max(usage.processes);
                 let breach = self.breach(usage, sandbox.refusals(), !sandbox.has_cgroup());
                 self.kill_for(sandbox, breach);
                 next_sample = now + SAMPLE_EVERY.max(now.elapsed() * SAMPLE_SHARE);
@@ -186,7 +198,10 @@ impl<'a> Watch<'a> {
         let is_full = |&limit: &u64| hit_file_size || self.written_bytes(finished.usage) >= limit;
         if let Some(limit) = self.limits.disk_bytes.filter(is_full) {
             Stop::out_of_disk(limit).outcome()
-        } else if finished.refusals.processes {
+        } else if finished.usage.scratch_is_full {
+            Stop::out_of_memory(self.limits.memory_bytes).explain(own)
+        } else if finished.refusals.processes || self.peak_processes >= self.limits.processes.into()
+        {
             let (ending, most) = (&own.message, self.limits.processes);
             let message =
                 format!("{ending} after reaching its limit of {most} processes and threads");

@@ -5,6 +5,7 @@ use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::path::{Path, PathBuf};
 
 use serde::de::DeserializeOwned;
+use wasq_content::{Content, ContentError};
 use wasq_sandbox::Channel;
 use wasq_task::{Environment, Grant, Limits, OsText, Ranks};
 use wasq_wasm::{Engine, EngineError, Folder, Invocation, Settings, TrustedCode};
@@ -26,6 +27,9 @@ pub enum StepError {
         /// What the supervisor said.
         reason: String,
     },
+    /// The module could not be read.
+    #[error(transparent)]
+    Content(#[from] ContentError),
     /// The code could not be loaded.
     #[error(transparent)]
     Engine(#[from] EngineError),
@@ -35,7 +39,7 @@ pub enum StepError {
 #[derive(Debug)]
 pub struct Step<'a> {
     /// The module or component.
-    pub module: &'a [u8],
+    pub module: &'a Content,
     /// Its name and arguments.
     pub command: Vec<OsText>,
     /// All its variables.
@@ -72,10 +76,14 @@ impl Supervised {
     /// Runs `step` in this process.
     pub fn run(self, step: Step, streams: Streams) -> Result<Ending, StepError> {
         let fuel = step.limits.fuel.is_some();
-        let request =
-            Request::Compile { name: step.command.first().cloned().unwrap_or_default(), fuel };
+        // A copy would count against the job's limit on the size of a file.
+        let (module, start) = match step.module.file() {
+            Some((file, start)) => (file.try_clone()?, start),
+            None => (file_in_memory(&*step.module.read()?)?, 0),
+        };
+        let name = step.command.first().cloned().unwrap_or_default();
         let (compiled, mut attached): (Compiled, _) =
-            ask(&self.channel, &request, &[file_in_memory(step.module)?.as_fd()])?;
+            ask(&self.channel, &Request::Compile { name, start, fuel }, &[module.as_fd()])?;
         compiled.map_err(|reason| StepError::Refused { reason })?;
         let code = attached.pop().ok_or(io::Error::from(io::ErrorKind::InvalidData))?;
         // It is the supervisor's copy of a cache entry, and this process is the job's in any case.

@@ -21,8 +21,8 @@ pub(crate) const SOCKET: &str = "/dev/wasq/step.sock";
 enum Request {
     /// Asks for [`Terms`].
     Describe,
-    /// The module is attached as a file in memory. The answer is [`Compiled`].
-    Compile { name: OsText, fuel: bool },
+    /// A file is attached, in which the module begins at `start`. The answer is [`Compiled`].
+    Compile { name: OsText, start: u64, fuel: bool },
     /// The step is over. The answer, `()`, comes once this is on record.
     Ended { fuel_used: u64 },
 }

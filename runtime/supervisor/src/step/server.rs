@@ -2,10 +2,11 @@
 
 use std::collections::BTreeMap;
 use std::fs::File;
-use std::io::{self, Read, Seek};
+use std::io::{self, Read, Seek, SeekFrom};
 use std::os::fd::{AsFd, OwnedFd};
 
 use wasq_sandbox::Channel;
+use wasq_task::units::Size;
 use wasq_task::{ContentHash, Grant, Limits, OsText, Verdict};
 use wasq_wasm::{Engine, MAX_PROGRAM_BYTES, Settings};
 
@@ -31,6 +32,8 @@ pub(crate) struct Steps<'a> {
     listener: OwnedFd,
     connections: BTreeMap<u64, Channel>,
     connections_made: u64,
+    /// The code that each connection has been sent.
+    loans: BTreeMap<u64, Loan>,
     /// One at a time. No request is read meanwhile, so steps that want the same code find it cached.
     compiling: Option<(Compilation, ContentHash, u64)>,
     fuel_used: u64,
@@ -45,6 +48,7 @@ impl<'a> Steps<'a> {
             listener,
             connections,
             connections_made: 0,
+            loans: BTreeMap::new(),
             compiling: None,
             fuel_used: 0,
         }
@@ -79,6 +83,7 @@ impl<'a> Steps<'a> {
             Event::Asked(id) if self.compiling.is_none() => {
                 if self.answer(id).is_err() {
                     self.connections.remove(&id);
+                    self.loans.remove(&id);
                 }
             }
             Event::Asked(_) => {}
@@ -107,8 +112,9 @@ impl<'a> Steps<'a> {
                 self.fuel_used = self.fuel_used.saturating_add(fuel_used);
                 channel.send(&(), &[])
             }
-            Request::Compile { name, fuel } => {
-                let module = read_module(attached.pop().ok_or(io::ErrorKind::InvalidData)?)?;
+            Request::Compile { name, start, fuel } => {
+                let module =
+                    read_module(attached.pop().ok_or(io::ErrorKind::InvalidData)?.into(), start)?;
                 match self.find_or_compile(id, name, fuel, &module).transpose() {
                     Some(code) => self.send_code(id, code),
                     None => Ok(()),
@@ -150,21 +156,51 @@ impl<'a> Steps<'a> {
         Ok(cached)
     }
 
-    /// Sends a copy: with a descriptor of the entry itself, a job could open it for writing.
-    fn send_code(&self, id: u64, code: Result<File, TaskError>) -> io::Result<()> {
+    fn send_code(&mut self, id: u64, code: Result<File, TaskError>) -> io::Result<()> {
+        self.loans.remove(&id);
         let channel = &self.connections[&id];
-        match code.and_then(|code| Ok(file_in_memory(code)?)) {
-            Ok(copy) => channel.send(&Compiled::Ok(()), &[copy.as_fd()]),
-            Err(error) => channel.send(&Compiled::Err(error.to_string()), &[]),
+        match code.map_err(|error| error.to_string()).and_then(|code| self.lend(code)) {
+            Ok(loan) => {
+                let loan = self.loans.entry(id).or_insert(loan);
+                channel.send(&Compiled::Ok(()), &[loan.copy.as_fd()])
+            }
+            Err(reason) => channel.send(&Compiled::Err(reason), &[]),
         }
+    }
+
+    /// The copies are the supervisor's memory, which the job's cgroup does not count.
+    fn lend(&self, code: File) -> Result<Loan, String> {
+        let bytes = code.metadata().map_err(|error| error.to_string())?.len();
+        let limit = self.setting.job.limits.memory_bytes;
+        if self.loans.values().map(|loan| loan.bytes).sum::<u64>() + bytes > limit {
+            return Err(format!(
+                "the code of the job's steps needs more than its {} of memory",
+                Size(limit)
+            ));
+        }
+        Ok(Loan { copy: file_in_memory(code).map_err(|error| error.to_string())?, bytes })
     }
 }
 
-fn read_module(file: OwnedFd) -> io::Result<Vec<u8>> {
-    // Only a file in memory has seals, and only its reads are sure not to block.
-    rustix::fs::fcntl_get_seals(&file)?;
-    let mut file = File::from(file);
-    file.rewind()?;
+/// A copy of compiled code: with a descriptor of the cache's entry, a job could open it for writing.
+struct Loan {
+    copy: File,
+    bytes: u64,
+}
+
+impl Drop for Loan {
+    fn drop(&mut self) {
+        // This frees the memory even if the job keeps its descriptor, and cannot be sealed against.
+        let _ = self.copy.set_len(0);
+    }
+}
+
+fn read_module(mut file: File, start: u64) -> io::Result<Vec<u8>> {
+    // A pipe or a device could keep the supervisor waiting.
+    if !file.metadata()?.is_file() {
+        return Err(io::ErrorKind::InvalidData.into());
+    }
+    file.seek(SeekFrom::Start(start))?;
     let mut module = Vec::new();
     // One byte more, so that the compiler's check refuses it with the limit.
     file.take(MAX_PROGRAM_BYTES as u64 + 1).read_to_end(&mut module)?;

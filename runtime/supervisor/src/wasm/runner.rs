@@ -10,7 +10,7 @@ use std::time::{Duration, Instant};
 use rustix::process::Signal;
 use wasq_sandbox::{Channel, Exit, Plan, Resources, Sandbox, View};
 use wasq_task::{ContentHash, Environment, Outcome, Verdict, printable};
-use wasq_wasm::{Engine, Folder, STACK_BYTES, Settings};
+use wasq_wasm::{Engine, Folder, RunnerNeeds, Settings};
 
 use super::inside::{self, Answer, Assignment, Folders, Load};
 use super::unmounted::{self, StandIns};
@@ -22,9 +22,6 @@ use crate::{Control, Ending, Stop, Streams, TaskError};
 
 /// How long after the walltime the runner has to stop its guest and make a backtrace.
 const GRACE: Duration = Duration::from_secs(1);
-/// The runner's own memory, beside the guest's memory, its call stack and its code.
-const OVERHEAD_BYTES: u64 = 64 << 20;
-const THREADS: u32 = 32;
 
 pub(crate) struct Runner {
     sandbox: Sandbox,
@@ -56,11 +53,12 @@ impl Runner {
                 Err(stop) => return Ok(Err(stop)),
             }
         };
-        let overhead = OVERHEAD_BYTES + STACK_BYTES as u64 + 2 * code.metadata()?.len();
+        let needs = RunnerNeeds::of(job.launch.ranks.count, &job.limits);
+        let overhead = needs.overhead_bytes + 2 * code.metadata()?.len();
         let resources = Resources {
             cpus: &job.cpus,
             memory_bytes: job.limits.memory_bytes.saturating_add(overhead),
-            processes: THREADS,
+            processes: needs.threads,
             file_bytes: None,
         };
         let start = |plan: Plan, folders: &Folders| {
@@ -112,7 +110,13 @@ impl Runner {
         };
         let stop = match awaited {
             Awaited::Answer => match self.channel.receive() {
-                Ok(Some((Answer::Ended(ending), _))) => {
+                Ok(Some((Answer::Ended(mut ending), _))) => {
+                    let is_bad =
+                        matches!(ending.outcome.verdict, Verdict::Failed | Verdict::Trapped);
+                    if is_bad && self.sandbox.sample().scratch_is_full {
+                        ending.outcome =
+                            Stop::out_of_memory(limits.memory_bytes).explain(ending.outcome);
+                    }
                     self.cpu_seconds_of_earlier_tasks += ending.outcome.cpu_seconds;
                     let is_clean = !self.sandbox.scratch_is_used() && !self.stand_ins.are_used();
                     return Ok((distrust(ending), is_clean.then_some(self)));
@@ -161,6 +165,6 @@ fn distrust(Ending { outcome, backtrace, note }: Ending) -> Ending {
     Ending {
         outcome: Outcome { verdict, message, cached: false, ..outcome },
         backtrace: backtrace.map(lines),
-        note: note.as_deref().map(printable),
+        note: note.map(lines),
     }
 }
