@@ -137,7 +137,8 @@ fn a_wasm_runner_is_inside_the_sandbox_and_holds_no_variable() {
     for line in ["Seccomp:\t2\n", "NoNewPrivs:\t1\n", "CapPrm:\t0000000000000000\n"] {
         assert!(status.contains(line), "{status}");
     }
-    let points: Vec<&str> = mounts.lines().map(|line| line.split(' ').nth(1).unwrap()).collect();
+    let mut points: Vec<_> = mounts.lines().map(|line| line.split(' ').nth(1).unwrap()).collect();
+    points.sort_unstable();
     assert_eq!(points, ["/", "/tmp", world.work.to_str().unwrap()]);
 }
 
