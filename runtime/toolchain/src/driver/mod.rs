@@ -28,9 +28,10 @@ const DEFAULTS: &str = "-gline-tables-only -fno-delete-null-pointer-checks -Qunu
     -Wno-unknown-warning-option -Wno-ignored-optimization-argument";
 /// Unoptimised wasm is very slow. These keep what programs that gcc never optimised rely on.
 const WITHOUT_LEVEL: &str = "-O2 -fno-strict-aliasing -fno-finite-loops -fno-strict-return";
-/// The checks for walltime and fuel are on the back edges of loops.
-const UNROLLING: &str = "-funroll-loops -mllvm -unroll-runtime -mllvm -unroll-count=8 \
-    -mllvm -force-vector-interleave=4";
+/// The checks for walltime and fuel are on the back edges of loops. The threshold bounds the growth:
+/// a forced count also unrolls outer loops, and can take the compiler many minutes.
+const UNROLLING: &str = "-funroll-loops -mllvm -unroll-partial-threshold=200 \
+    -mllvm -unroll-max-count=8 -mllvm -force-vector-interleave=4";
 /// Errors in clang, and warnings in the gcc that course material was written for.
 const OLD_C: &str = "-Wno-error=implicit-function-declaration -Wno-error=implicit-int \
     -Wno-error=int-conversion -Wno-error=incompatible-pointer-types -Wno-error=return-mismatch \
