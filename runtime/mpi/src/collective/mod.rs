@@ -1,0 +1,21 @@
+//! Collectives. A function lays out its rank's part as a [`Plan`] of sends, receives and reductions,
+//! and one engine runs plans, for the blocking and the non-blocking forms alike.
+//!
+//! Every message of a plan carries what its ranks must agree on, and is sent even if it is empty, so
+//! that any disagreement shows. How operands are grouped in a reduction depends on the number of
+//! ranks and the size alone, never on the machine or on timing.
+
+mod agreement;
+mod blocks;
+mod internal;
+mod movement;
+mod patterns;
+mod plan;
+mod reduction;
+
+pub(crate) use self::agreement::{Occasion, find_disagreement};
+pub(crate) use self::internal::Shared;
+pub(crate) use self::plan::{Collectives, Plan, Running};
+use crate::link::Import;
+
+pub(crate) const IMPORTS: &[&[Import]] = &[movement::IMPORTS, reduction::IMPORTS];

@@ -1,0 +1,100 @@
+//! Where in its source a rank made a call.
+//!
+//! A rank that is still in the call when the job ends says so itself. But a small send returns before
+//! its receiver can find fault with it, and finding a source line takes as long as a thousand sends.
+//! So a rank looks up the line of only the first call of each shape, and of only so many.
+
+use wasmtime::Module;
+
+use crate::call::Call;
+use crate::datatype::Buffer;
+use crate::link::FunctionId;
+
+const MAX_SITES: usize = 16;
+/// The cost of a look-up grows with the debug info, so a large program gets fewer.
+const BUDGET_BYTES: usize = 8 << 20;
+/// Marks a call that only has the shape of the one that was looked up.
+const LIKELY: u8 = 0x40;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Site(u8);
+
+impl Site {
+    pub const UNKNOWN: Self = Self(u8::MAX);
+    /// The rank stays in the call until any fault in it has been found.
+    pub const PRESENT: Self = Self(u8::MAX - 1);
+}
+
+/// A call of some rank.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Party {
+    pub rank: u16,
+    pub function: FunctionId,
+    pub site: Site,
+}
+
+#[derive(Default)]
+pub(crate) struct Sites {
+    shapes: Vec<Shape>,
+    places: Vec<Option<String>>,
+}
+
+#[derive(PartialEq, Eq)]
+struct Shape {
+    detail: (u32, i32),
+    function: FunctionId,
+}
+
+impl Sites {
+    /// How many look-ups each rank of `module` may make.
+    pub fn allowance(module: &Module) -> usize {
+        let image = module.image_range();
+        let beside_code =
+            (image.end.addr() - image.start.addr()).saturating_sub(module.text().len());
+        (BUDGET_BYTES / beside_code.max(1)).min(MAX_SITES)
+    }
+
+    /// The place, and whether it is certain.
+    pub(super) fn place(&self, site: Site) -> Option<(&str, bool)> {
+        Some((self.places.get(usize::from(site.0 & !LIKELY))?.as_deref()?, site.0 & LIKELY == 0))
+    }
+}
+
+impl Call<'_> {
+    #[inline]
+    pub fn party(&self, site: Site) -> Party {
+        Party { rank: self.rank.number, function: self.function, site }
+    }
+
+    /// The site of the present call, which moves `buffer` with `tag`.
+    #[inline]
+    pub fn site(&mut self, buffer: &Buffer, tag: i32) -> Site {
+        self.site_of_shape((buffer.wire_bytes(), tag))
+    }
+
+    /// The site of the present call. `detail` tells it from other calls of its function.
+    #[inline]
+    pub fn site_of_shape(&mut self, detail: (u32, i32)) -> Site {
+        let shape = Shape { detail, function: self.function };
+        match (0..).zip(&self.state().sites.shapes).find(|(_, known)| **known == shape) {
+            Some((index, _)) => Site(index | LIKELY),
+            None => self.look_up(shape),
+        }
+    }
+
+    fn look_up(&mut self, shape: Shape) -> Site {
+        let index = self.state().sites.shapes.len();
+        if index >= self.guest.captures() {
+            return Site::UNKNOWN;
+        }
+        let place = self.place();
+        let sites = &mut self.state().sites;
+        sites.shapes.push(shape);
+        sites.places.push(place);
+        index.try_into().map_or(Site::UNKNOWN, Site)
+    }
+
+    pub(super) fn place(&self) -> Option<String> {
+        self.job.host.place(&self.guest.trace())
+    }
+}

@@ -1,0 +1,164 @@
+//! Progress, and how a rank waits: it spins while a processor is to spare, and then it sleeps.
+
+use std::time::{Duration, Instant};
+use std::{hint, thread};
+
+use crate::call::Call;
+use crate::diagnosis::{Awaited, Need};
+use crate::error::{Error, Result};
+use crate::sync::Ticket;
+
+/// How often the inbox is looked at between offers of the processor to other threads.
+const SPINS: u32 = 256;
+/// How long a rank with a processor of its own stays awake. Waking it costs tens of microseconds.
+const SPIN_TIME: Duration = Duration::from_micros(500);
+/// How often a rank without one lets the others run before it sleeps.
+const YIELDS: u32 = 4;
+/// How long a rank sleeps before it tells the monitor, which takes a lock that all ranks share. This
+/// only delays the finding of a deadlock, and never decides it.
+const QUIET_TIME: Duration = Duration::from_millis(20);
+/// The most packets that one test reads, so that a flood of them cannot hold it.
+const MAX_PACKETS_A_TEST: u32 = 1024;
+
+#[derive(Default)]
+struct Patience {
+    rounds: u32,
+    since: Option<Instant>,
+}
+
+impl Call<'_> {
+    /// Does a little of what can be done without waiting, and says whether there was anything.
+    #[inline]
+    pub fn step(&mut self) -> Result<bool> {
+        let mut moved = self.read_packet()?;
+        while let Some(handle) = self.state().collectives.ready.pop_front() {
+            self.advance(handle)?;
+            moved = true;
+        }
+        if moved && self.rank.has_threads() {
+            self.rank.bell.ring();
+        }
+        Ok(moved)
+    }
+
+    /// Makes progress until `ready` gives a value, or there is nothing more to do for now.
+    pub fn poll<T>(
+        &mut self,
+        mut ready: impl FnMut(&mut Self) -> Result<Option<T>>,
+    ) -> Result<Option<T>> {
+        for _ in 0..MAX_PACKETS_A_TEST {
+            if let Some(value) = ready(self)? {
+                return Ok(Some(value));
+            }
+            if !self.step()? {
+                break;
+            }
+        }
+        if self.must_stop() {
+            return Err(Error::Stopped);
+        }
+        // The guest is likely to ask again at once, and the rank it waits for may need the processor.
+        let misses = &mut self.state().misses;
+        *misses = misses.wrapping_add(1);
+        if misses.is_multiple_of(SPINS) || self.job.is_crowded() {
+            self.unlock();
+            thread::yield_now();
+        }
+        Ok(None)
+    }
+
+    /// Makes progress until `ready` gives a value. `awaited` says which ranks could bring that about.
+    ///
+    /// Whoever changes what either function sees, other than by a message, must then
+    /// [`wake`](Self::wake) this rank.
+    #[inline]
+    pub fn wait_for<T>(
+        &mut self,
+        mut ready: impl FnMut(&mut Self) -> Result<Option<T>>,
+        awaited: impl Fn(&mut Self) -> Awaited,
+    ) -> Result<T> {
+        let mut patience = Patience::default();
+        loop {
+            if let Some(value) = ready(self)? {
+                return Ok(value);
+            }
+            if self.step()? {
+                patience = Patience::default();
+            } else if !self.linger(&mut patience) {
+                let ticket = self.rank.bell.arm();
+                if let Some(value) = ready(self)? {
+                    return Ok(value);
+                }
+                if !self.step()? {
+                    self.sleep(ticket, &awaited)?;
+                }
+            }
+        }
+    }
+
+    /// Makes a rank of `MPI_COMM_WORLD` look again at what it waits for.
+    pub fn wake(&self, rank: u16) {
+        self.job.rank(rank).bell.ring();
+    }
+
+    /// Lets a moment pass. `false` once it is time to sleep.
+    #[inline]
+    fn linger(&mut self, patience: &mut Patience) -> bool {
+        if self.rank.has_threads() {
+            self.unlock();
+        }
+        patience.rounds += 1;
+        if self.job.is_crowded() {
+            return patience.rounds <= YIELDS && {
+                thread::yield_now();
+                true
+            };
+        }
+        for _ in 0..SPINS {
+            if self.rank.inbox.has_news() {
+                return true;
+            }
+            hint::spin_loop();
+        }
+        thread::yield_now();
+        patience.since.get_or_insert_with(Instant::now).elapsed() < SPIN_TIME
+    }
+
+    /// Returns once the bell has rung.
+    fn sleep(&mut self, ticket: Ticket, awaited: &dyn Fn(&mut Self) -> Awaited) -> Result<()> {
+        let (job, rank) = (self.job, self.rank);
+        if self.must_stop() {
+            let awaited = awaited(self);
+            job.ending.was_waiting(rank.number, awaited);
+            return Err(Error::Stopped);
+        }
+        self.unlock();
+        // A packet may be stuck behind a slot whose sender has lost its processor.
+        if rank.bell.wait_at_most(ticket, QUIET_TIME) || !rank.inbox.is_empty() {
+            return Ok(());
+        }
+        let (need, relays) = (awaited(self).need, self.relays());
+        self.unlock();
+        job.monitor.sleep(job, rank, ticket, need, relays);
+        Ok(())
+    }
+
+    fn must_stop(&self) -> bool {
+        self.job.ending.has_begun() || self.rank.has_exited()
+    }
+
+    #[inline]
+    pub(super) fn wait_for_all(&mut self, handles: &[i32]) -> Result<()> {
+        let mut left = handles;
+        let ready = |call: &mut Self| {
+            while let [first, rest @ ..] = left {
+                if !call.state().requests.get(*first)?.is_done() {
+                    return Ok(None);
+                }
+                left = rest;
+            }
+            Ok(Some(()))
+        };
+        self.wait_for(ready, |call| call.awaited(handles, Need::All))
+    }
+}

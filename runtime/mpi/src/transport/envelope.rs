@@ -1,0 +1,79 @@
+//! What travels with a message: enough to match it, and to say what is wrong with it.
+
+use crate::datatype::Stamp;
+use crate::diagnosis::{Party, Site};
+use crate::link::FunctionId;
+
+/// The kinds of traffic on a communicator, which never match each other.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Channel {
+    /// Point to point.
+    User,
+    /// The tag is the collective's number on its communicator.
+    Collective,
+    /// Some of a communicator's ranks make a new one, under a tag of the program's choice.
+    Setup,
+}
+
+/// A channel of a communicator. Each rank numbers its communicators for itself and never reuses a
+/// number, and a message carries its receiver's.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub(crate) struct Context(u32);
+
+impl Context {
+    pub const MAX_COMMS: u32 = 1 << 30;
+
+    #[inline]
+    pub fn new(comm: u32, channel: Channel) -> Self {
+        Self(comm << 2 | channel as u32)
+    }
+
+    #[inline]
+    pub fn is(self, channel: Channel) -> bool {
+        self.0 & 3 == channel as u32
+    }
+
+    pub fn comm(self) -> u32 {
+        self.0 >> 2
+    }
+}
+
+/// What all ranks of a collective must agree on.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[repr(Rust, packed)]
+pub(crate) struct Terms {
+    pub function: FunctionId,
+    pub root: u16,
+    /// See [`Op::code`](crate::op::Op::code).
+    pub op: u8,
+    /// The size of the data, where it is the same for all.
+    pub bytes: u32,
+}
+
+impl Terms {
+    #[inline]
+    pub fn of(function: FunctionId) -> Self {
+        Self { function, root: 0, op: 0, bytes: 0 }
+    }
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Envelope {
+    pub context: Context,
+    /// The sender in `MPI_COMM_WORLD`.
+    pub sender: u16,
+    /// The sender in the communicator.
+    pub source: u16,
+    pub tag: i32,
+    pub bytes: u32,
+    pub stamp: Stamp,
+    pub terms: Terms,
+    pub site: Site,
+}
+
+impl Envelope {
+    /// The call that sent it.
+    pub fn party(&self) -> Party {
+        Party { rank: self.sender, function: self.terms.function, site: self.site }
+    }
+}

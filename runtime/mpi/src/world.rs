@@ -1,0 +1,236 @@
+//! The ranks of one job, and what they share.
+
+use std::collections::HashMap;
+use std::sync::atomic::Ordering::{Relaxed, SeqCst};
+use std::sync::atomic::{AtomicBool, AtomicU8, AtomicUsize};
+use std::sync::{Arc, Mutex};
+
+use crate::collective::{Occasion, Shared};
+use crate::diagnosis::{Cause, Ending, Monitor};
+use crate::link::Export;
+use crate::memory::Memory;
+use crate::state::State;
+use crate::sync::{Bell, Padded, lock};
+use crate::transport::Inbox;
+use crate::{Conclusion, Host};
+
+/// The most ranks in a job.
+pub const MAX_RANKS: u32 = 1024;
+
+/// The shape of a job.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Options {
+    /// From 1 to [`MAX_RANKS`].
+    pub ranks: u32,
+    /// How many processors the ranks share. With fewer than ranks, a waiting rank never spins.
+    pub cpus: u32,
+    /// Makes each standard send, and each in a collective, wait for its receiver.
+    pub synchronous_sends: bool,
+    /// What `MPI_Get_processor_name` gives.
+    pub host_name: String,
+    /// The job's memory limit, of which messages that wait for a receiver may take a share.
+    pub memory_bytes: u64,
+    /// How many bytes at the start of memory the guest never uses, so that they mean NULL.
+    pub null_guard: u32,
+}
+
+/// One job's MPI. Clones share it.
+#[derive(Clone)]
+pub struct World(Arc<Job>);
+
+pub(crate) struct Job {
+    pub options: Options,
+    pub host: Arc<dyn Host>,
+    pub ranks: Box<[Rank]>,
+    pub monitor: Monitor,
+    pub ending: Ending,
+    /// How many ranks have reached `MPI_Finalize` or exited.
+    finished: AtomicUsize,
+    pub shared: Mutex<HashMap<Occasion, Shared>>,
+}
+
+pub(crate) struct Rank {
+    /// In `MPI_COMM_WORLD`.
+    pub number: u16,
+    pub inbox: Inbox,
+    pub bell: Padded<Bell>,
+    pub memory: Memory,
+    pub state: Padded<Mutex<State>>,
+    pub threads: AtomicUsize,
+    /// Any of its threads may call MPI while another waits in it.
+    pub concurrent: AtomicBool,
+    phase: AtomicU8,
+    finished: AtomicBool,
+    exited: AtomicBool,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Phase {
+    New,
+    Initialized,
+    Finalized,
+}
+
+impl World {
+    /// A job in which no rank has started.
+    ///
+    /// # Panics
+    ///
+    /// If there are no ranks, or more than [`MAX_RANKS`].
+    pub fn new(options: Options, host: Arc<dyn Host>) -> Self {
+        assert!((1..=MAX_RANKS).contains(&options.ranks), "the caller checks the number of ranks");
+        let numbers = (0..).take(options.ranks as usize);
+        let ranks: Box<[Rank]> = numbers.map(|number| Rank::new(number, &options, &host)).collect();
+        Self(Arc::new(Job {
+            monitor: Monitor::new(ranks.len()),
+            ending: Ending::new(ranks.len()),
+            finished: AtomicUsize::new(0),
+            shared: Mutex::default(),
+            options,
+            host,
+            ranks,
+        }))
+    }
+
+    /// The handle for one store of `rank`. Make it before the thread that spawns it goes on, so
+    /// that the rank is never thought to have fewer threads than it has.
+    ///
+    /// # Panics
+    ///
+    /// If there is no such rank.
+    pub fn thread(&self, rank: u32) -> Thread {
+        self.0.ranks[rank as usize].threads.fetch_add(1, SeqCst);
+        let seat = Seat { job: Arc::clone(&self.0), rank: rank as usize };
+        Thread { seat: Arc::new(Padded(seat)), export: None }
+    }
+
+    /// Says that `rank` has exited. Its threads that wait in MPI end with
+    /// [`Stopped`](crate::Stopped), and so does the job if another rank waits for it.
+    pub fn exited(&self, rank: u32, code: i32) {
+        let job = &*self.0;
+        let Some(rank) = job.ranks.get(rank as usize) else { return };
+        job.ending.exited(rank.number, code);
+        job.finish(rank);
+        rank.exited.store(true, SeqCst);
+        rank.bell.ring();
+        job.monitor.look(job);
+    }
+
+    /// Ends every wait, now and later, with [`Stopped`](crate::Stopped).
+    pub fn stop(&self) {
+        self.0.stop(Cause::Outside);
+    }
+
+    /// Whether the job has been stopped, by MPI or by [`stop`](Self::stop).
+    pub fn is_stopped(&self) -> bool {
+        self.0.ending.has_begun()
+    }
+
+    /// What MPI has to say of the job, once no thread of it runs.
+    pub fn conclude(&self) -> Conclusion {
+        Conclusion::of(&self.0)
+    }
+}
+
+impl Job {
+    #[inline]
+    pub fn rank(&self, number: u16) -> &Rank {
+        &self.ranks[usize::from(number)]
+    }
+
+    /// Whether ranks take turns on the processors.
+    #[inline]
+    pub fn is_crowded(&self) -> bool {
+        self.options.ranks > self.options.cpus
+    }
+
+    /// The first cause is the one that counts.
+    pub fn stop(&self, cause: Cause) {
+        self.ending.begin(cause);
+        self.wake_all();
+    }
+
+    pub fn finish(&self, rank: &Rank) {
+        if !rank.finished.swap(true, SeqCst)
+            && self.finished.fetch_add(1, SeqCst) + 1 == self.ranks.len()
+        {
+            self.wake_all();
+        }
+    }
+
+    pub fn all_finished(&self) -> bool {
+        self.finished.load(SeqCst) == self.ranks.len()
+    }
+
+    fn wake_all(&self) {
+        self.ranks.iter().for_each(|rank| rank.bell.ring());
+    }
+}
+
+impl Rank {
+    fn new(number: u16, options: &Options, host: &Arc<dyn Host>) -> Self {
+        let (inbox, reader) = Inbox::new(options, host);
+        Self {
+            number,
+            inbox,
+            bell: Padded::default(),
+            memory: Memory::new(options.null_guard),
+            state: Padded(Mutex::new(State::new(reader, host))),
+            threads: AtomicUsize::new(0),
+            concurrent: AtomicBool::new(false),
+            phase: AtomicU8::new(Phase::New as u8),
+            finished: AtomicBool::new(false),
+            exited: AtomicBool::new(false),
+        }
+    }
+
+    #[inline]
+    pub fn is_in(&self, phase: Phase) -> bool {
+        self.phase.load(Relaxed) == phase as u8
+    }
+
+    pub fn enter(&self, phase: Phase) {
+        self.phase.store(phase as u8, SeqCst);
+    }
+
+    #[inline]
+    pub fn has_threads(&self) -> bool {
+        self.threads.load(Relaxed) > 1
+    }
+
+    /// Whether it has reached `MPI_Finalize`, or exited.
+    pub fn has_finished(&self) -> bool {
+        self.finished.load(SeqCst)
+    }
+
+    pub fn has_exited(&self) -> bool {
+        self.exited.load(SeqCst)
+    }
+}
+
+/// One store's part of a rank.
+pub struct Thread {
+    /// Each call clones this, and not the job's own `Arc`, whose count all ranks would fight over.
+    pub(crate) seat: Arc<Padded<Seat>>,
+    /// The memory, found in the first call.
+    pub(crate) export: Option<Export>,
+}
+
+pub(crate) struct Seat {
+    pub job: Arc<Job>,
+    pub rank: usize,
+}
+
+impl Drop for Thread {
+    fn drop(&mut self) {
+        let (job, rank) = (&*self.seat.job, &self.seat.job.ranks[self.seat.rank]);
+        if let Some(Export::Plain(_)) = self.export {
+            // No call of this rank is under way, and the lock keeps it so.
+            let _state = lock(&rank.state);
+            rank.memory.close();
+        }
+        if rank.threads.fetch_sub(1, SeqCst) > 1 && rank.concurrent.load(SeqCst) {
+            job.monitor.look(job);
+        }
+    }
+}
