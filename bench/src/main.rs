@@ -4,6 +4,7 @@
 
 mod bench;
 mod memory;
+mod parallel;
 mod queue;
 mod row;
 
@@ -14,11 +15,15 @@ use row::Row;
 
 type Benchmark = fn(&Bench) -> Result<Vec<Row>>;
 
-const BENCHMARKS: [(&str, Benchmark); 4] = [
+const BENCHMARKS: [(&str, Benchmark); 8] = [
     ("arrays", queue::arrays),
     ("latency", queue::latency),
     ("accepting", queue::accepting),
     ("memory", memory::daemons),
+    ("messages", parallel::messages),
+    ("start", parallel::start),
+    ("kernels", parallel::kernels),
+    ("openmp", parallel::openmp),
 ];
 
 fn main() -> Result<()> {
