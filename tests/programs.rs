@@ -64,6 +64,7 @@ fn scripts_run_however_they_were_saved() {
         ("windows.sh", &b"\xef\xbb\xbf#!/bin/sh\r\nword=hi\r\necho \"$word $1\"\r\n"[..]),
         ("latin 1.sh", b"#!/bin/sh\n# caf\xe9\necho hi $1"),
         ("blank-first", b"\n#!/bin/sh\necho hi $1\n"),
+        ("old-mac.sh", b"#!/bin/sh\recho hi $1\r"),
         ("bare.sh", b"echo hi $1\n"),
     ] {
         world.write(name, script);

@@ -22,6 +22,11 @@ pub(crate) fn clean(saved: &[u8]) -> Result<Vec<u8>, Problem> {
     };
     // An archive may follow the text, and its bytes must stay as they are.
     let is_text = !text.contains(&0);
+    if is_text && !text.contains(&b'\n') {
+        // Saved with CR alone at the end of each line.
+        script.extend(text.iter().map(|&byte| if byte == b'\r' { b'\n' } else { byte }));
+        return Ok(script);
+    }
     for line in text.split_inclusive(|&byte| byte == b'\n') {
         match line.strip_suffix(b"\r\n").filter(|_| is_text) {
             Some(content) => script.extend(content.iter().chain(b"\n")),
