@@ -68,9 +68,9 @@ impl Failure {
                 return if message.use_stderr() { REFUSED } else { 0 };
             }
         };
-        eprintln!("wasq: {cause}");
+        say!("wasq: {cause}");
         if let Some(hint) = hint {
-            eprintln!("hint: {hint}");
+            say!("hint: {hint}");
         }
         REFUSED
     }

@@ -112,7 +112,7 @@ impl Instance {
                 other => return Ok(other?),
             }
             if !std::mem::replace(&mut told, true) {
-                eprintln!("wasq: the controller has stopped; waiting for it to return");
+                say!("wasq: the controller has stopped; waiting for it to return");
             }
         }
     }

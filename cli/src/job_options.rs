@@ -178,13 +178,13 @@ impl JobOptions {
         self.check_ranks(captured.program)?;
         let guarded = guarded.filter(|_| profile == Profile::Strict);
         if let Some(reason) = guarded {
-            eprintln!(
+            say!(
                 "wasq: note: the job gets an empty working folder, because this one {reason}; \
                  run it from a folder of its own, or grant folders with --dir"
             );
         }
         if self.fuel.is_some() && captured.program == Program::Binary {
-            eprintln!("wasq: note: --fuel counts wasm instructions, and this is a native binary");
+            say!("wasq: note: --fuel counts wasm instructions, and this is a native binary");
         }
         let inherited = std::env::vars_os().filter(|(name, _)| is_inherited(name, profile));
         let mut env = self.environment(inherited);

@@ -1,6 +1,12 @@
 //! The `wasq` command. It is the only part of wasq that prints.
 
-#![allow(clippy::print_stderr, reason = "this crate is where wasq talks to people")]
+/// A line on stderr. Unlike `eprintln!` it does not panic if that is closed or full, which would cost
+/// the command its exit code.
+macro_rules! say {
+    ($($format:tt)*) => {{
+        let _ = std::io::Write::write_all(&mut std::io::stderr(), (format!($($format)*) + "\n").as_bytes());
+    }};
+}
 
 mod commands;
 mod failure;

@@ -23,7 +23,7 @@ pub fn run() -> Exit {
     match Client::connect(&home) {
         Err(ClientError::NotRunning) => {
             stop_orphaned_agent(&home)?;
-            eprintln!("wasq: no controller is running");
+            say!("wasq: no controller is running");
         }
         Err(ClientError::Crashed) => {
             stop_orphaned_agent(&home)?;

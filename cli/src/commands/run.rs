@@ -52,8 +52,7 @@ pub fn run(options: &Options) -> Exit {
             }
         },
     };
-    // A closed stderr must not cost the report or the exit code.
-    let _ = std::io::Write::write_all(&mut std::io::stderr(), ending.notice().as_bytes());
+    ending.notice().lines().for_each(|line| say!("{line}"));
     report.map(|report| report.write(&ending.outcome)).transpose()?;
     Ok(exit_code(&ending.outcome))
 }

@@ -32,7 +32,7 @@ pub fn run(options: &Options) -> Exit {
             site_option.extend(site_file.as_ref().map(|file| file.as_os_str()));
             let info = instance.start(mode, &[site_option])?.info()?;
             let (pid, state) = (info.controller_pid, OsText::from(&instance.home.state));
-            eprintln!("wasq is up in {} mode (process {pid}, state in {state})", info.mode);
+            say!("wasq is up in {} mode (process {pid}, state in {state})", info.mode);
             return Ok(0);
         }
         running => running?.info()?,
@@ -44,6 +44,6 @@ pub fn run(options: &Options) -> Exit {
     if options.config.is_some() || (mode == Mode::System && info.mode != mode) {
         return Err(Failure::new(running, "stop it with `wasq down` first"));
     }
-    eprintln!("wasq: {running}");
+    say!("wasq: {running}");
     Ok(0)
 }

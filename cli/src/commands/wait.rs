@@ -38,7 +38,7 @@ pub fn for_all(instance: &Instance, mut client: Client, jobs: &[Selector]) -> Ex
         drop(bar);
         let Some(outcome) = view.status.outcome else { return Ok(REFUSED) };
         if outcome.verdict != Verdict::Completed {
-            eprintln!("wasq: job {job}: {}: {}", outcome.verdict, outcome.message);
+            say!("wasq: job {job}: {}: {}", outcome.verdict, outcome.message);
             first_bad.get_or_insert(exit_code(&outcome));
         }
     }
