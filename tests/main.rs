@@ -5,12 +5,16 @@
 
 mod accounts;
 mod arrays;
+mod cc;
 mod containment;
 mod denied_namespaces;
 mod durability;
 mod errors;
 mod examples;
 mod limits;
+mod mpirun;
+mod mpi_errors;
+mod mpi_properties;
 mod programs;
 mod queue;
 mod steps;
