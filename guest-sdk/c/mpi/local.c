@@ -1,5 +1,6 @@
-/* The parts of MPI that concern only the calling program's own memory, and so need no host. */
+/* The parts of MPI that concern only the calling program's own memory and streams. */
 #include <mpi.h>
+#include <stdio.h>
 #include <stdlib.h>
 
 /* The host borrows memory through these: for the arguments of a callback, and for a window. */
@@ -50,4 +51,10 @@ int MPI_Alloc_mem(MPI_Aint size, MPI_Info info, void *base_address) {
     }
     *(void **)base_address = base;
     return MPI_SUCCESS;
+}
+
+/* What a program wrote before it gave up is the best clue to why. */
+__attribute__((weak)) int MPI_Abort(MPI_Comm comm, int code) {
+    fflush(NULL);
+    return PMPI_Abort(comm, code);
 }

@@ -30,6 +30,7 @@ mod diagnosis;
 mod environment;
 mod error;
 mod exchange;
+mod file;
 mod host;
 mod link;
 mod memory;
@@ -38,7 +39,9 @@ mod op;
 mod state;
 mod sync;
 mod table;
+mod topology;
 mod transport;
+mod window;
 mod world;
 
 pub use diagnosis::{Conclusion, Failure};

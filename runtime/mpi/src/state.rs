@@ -11,10 +11,12 @@ use crate::comm::{Comms, Group};
 use crate::datatype::{Declared, ScratchPool};
 use crate::diagnosis::Sites;
 use crate::exchange::{Message, Queues, Request, SendBuffer};
+use crate::file::Opened;
 use crate::object::{ErrorCodes, Extras, Info, Keyval};
 use crate::op::UserOp;
 use crate::table::Table;
 use crate::transport::Reader;
+use crate::window::Window;
 
 pub(crate) struct State {
     pub reader: Reader,
@@ -31,6 +33,8 @@ pub(crate) struct State {
     pub datatypes: Table<Declared>,
     pub ops: Table<UserOp>,
     pub messages: Table<Message>,
+    pub windows: Table<Arc<Window>>,
+    pub files: Table<Arc<Opened>>,
     pub infos: Table<Info>,
     pub keyvals: Table<Keyval>,
     /// The functions of the guest's own error handlers.
@@ -61,6 +65,8 @@ impl State {
             datatypes: Table::new(Kind::Datatype, host),
             ops: Table::new(Kind::Op, host),
             messages: Table::new(Kind::Message, host),
+            windows: Table::new(Kind::Win, host),
+            files: Table::new(Kind::File, host),
             infos: Table::new(Kind::Info, host),
             keyvals: Table::new(Kind::Keyval, host),
             errhandlers: Table::new(Kind::Errhandler, host),

@@ -1,11 +1,9 @@
 /* Part of mpi.h: starting and ending, time, memory, errors and info objects. */
 
-int MPI_Init(int *argc, char ***argv);
-int MPI_Init_thread(int *argc, char ***argv, int required, int *provided);
+WASQ_HOST(MPI_Init, (int *argc, char ***argv));
+WASQ_HOST(MPI_Init_thread, (int *argc, char ***argv, int required, int *provided));
 WASQ_HOST(MPI_Finalize, (void));
 int MPI_Abort(MPI_Comm comm, int code);
-WASQ_IMPORT(MPI_Init) int PMPI_Init(int *argc, char ***argv);
-WASQ_IMPORT(MPI_Init_thread) int PMPI_Init_thread(int *argc, char ***argv, int wanted, int *given);
 WASQ_IMPORT(MPI_Abort) int PMPI_Abort(MPI_Comm comm, int code);
 WASQ_HOST(MPI_Initialized, (int *flag));
 WASQ_HOST(MPI_Finalized, (int *flag));

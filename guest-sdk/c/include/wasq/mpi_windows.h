@@ -12,9 +12,11 @@ WASQ_HOST(MPI_Win_create_keyval, (MPI_Win_copy_attr_function *on_copy,
            MPI_Win_delete_attr_function *on_delete, int *key, void *extra));
 WASQ_HOST(MPI_Win_free_keyval, (int *key));
 WASQ_HOST(MPI_Win_set_attr, (MPI_Win win, int key, void *value));
-WASQ_HOST(MPI_Win_get_attr, (MPI_Win win, int key, void *value, int *flag));
+int MPI_Win_get_attr(MPI_Win win, int key, void *value, int *flag);
 WASQ_HOST(MPI_Win_delete_attr, (MPI_Win win, int key));
 WASQ_HOST(MPI_Win_get_group, (MPI_Win win, MPI_Group *group));
+WASQ_HOST(MPI_Win_set_info, (MPI_Win win, MPI_Info info));
+WASQ_HOST(MPI_Win_get_info, (MPI_Win win, MPI_Info *info));
 WASQ_HOST(MPI_Win_set_name, (MPI_Win win, const char *name));
 WASQ_HOST(MPI_Win_get_name, (MPI_Win win, char *name, int *length));
 WASQ_HOST(MPI_Win_create_errhandler, (MPI_Win_errhandler_function *function,

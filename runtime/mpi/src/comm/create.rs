@@ -37,6 +37,19 @@ impl Comm {
 }
 
 impl Call<'_> {
+    /// The same ranks under no handle, for the collectives of a window or a file.
+    pub fn private_copy(&mut self, comm: &Arc<Comm>) -> Result<Arc<Comm>> {
+        comm.check_intra()?;
+        let number = self.new_number()?;
+        let numbers = self.exchange(comm, &[number])?;
+        comm.renumbered(self, &numbers).map(Arc::new)
+    }
+
+    /// Drops what the rank keeps for a communicator that it is done with.
+    pub fn forget(&mut self, comm: &Comm) {
+        self.state().queues.forget(comm.context(Channel::User).comm());
+    }
+
     /// The communicator of the ranks that give the same colour, in the order of their keys.
     pub fn split(
         &mut self,
@@ -69,6 +82,7 @@ fn duplicate(call: &mut Call<'_>, handle: i32, new: u32) -> Result<Plan> {
     let mut own = vec![0; comm.members()];
     own[comm.me] = number;
     let copy = call.put_comm(new, Some(comm.renumbered(call, &own)?), handle)?;
+    call.copy_topology(handle, copy)?;
     call.copy_attributes(handle, copy)?;
     let (mut plan, numbers) = call.plan_exchange(&comm, &[number])?;
     plan.then(move |call| {
@@ -153,9 +167,8 @@ fn free(call: &mut Call<'_>, address: u32) -> Result<()> {
         call.concern(handle);
         call.state().comms.made.get(handle)?;
         call.retire(handle)?;
-        let state = call.state();
-        let comm = state.comms.made.remove(handle)?;
-        state.queues.forget(comm.context(Channel::User).comm());
+        let comm = call.state().comms.made.remove(handle)?;
+        call.forget(&comm);
         Ok(())
     })
 }

@@ -210,6 +210,11 @@ impl Comm {
         }
     }
 
+    /// Of the caller's own group.
+    pub fn world_ranks(&self) -> Vec<u16> {
+        self.ranks(&self.local)
+    }
+
     fn ranks(&self, members: &Range<usize>) -> Vec<u16> {
         self.members[members.clone()].iter().map(|member| member.rank).collect()
     }

@@ -77,6 +77,14 @@ impl Call<'_> {
         Ok(declared.datatype.clone())
     }
 
+    /// A handle of its own for a datatype that is ready for communication.
+    pub fn committed_handle_of(&mut self, datatype: Datatype) -> Result<i32> {
+        match datatype.handle {
+            Some(handle) => Ok(handle),
+            None => self.state().datatypes.insert(Declared { datatype, committed: true }),
+        }
+    }
+
     /// A datatype, committed or not.
     pub fn any_datatype(&mut self, handle: i32) -> Result<Datatype> {
         match Datatype::predefined(handle) {

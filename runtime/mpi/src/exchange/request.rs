@@ -54,6 +54,13 @@ impl Call<'_> {
         self.state().requests.insert(request)
     }
 
+    /// A request for work that is done already.
+    pub fn finished_request(&mut self, status: Status) -> Result<i32> {
+        let handle = self.new_request(Site::UNKNOWN)?;
+        self.state().requests.get_mut(handle)?.status = status;
+        Ok(handle)
+    }
+
     /// Gives the guest the request that `start` makes. A bad pointer is found before it starts.
     #[inline]
     pub fn hand_out(

@@ -7,6 +7,7 @@ use wasmtime::{Engine, FuncType, ValRaw, ValType};
 use crate::call::Call;
 use crate::collective::Plan;
 use crate::error::{Error, Result};
+use crate::exchange::Status;
 use crate::world::Phase;
 use crate::{Stopped, abi};
 
@@ -19,6 +20,9 @@ const LISTS: &[&[&[Import]]] = &[
     crate::datatype::IMPORTS,
     crate::object::IMPORTS,
     &[crate::op::IMPORTS],
+    crate::topology::IMPORTS,
+    crate::window::IMPORTS,
+    crate::file::IMPORTS,
 ];
 
 pub(crate) struct Import {
@@ -116,6 +120,19 @@ impl Function {
         Self::new(params, move |call, arguments| {
             let plan = function.call(call, &arguments[..last])?;
             call.hand_out(arguments[last].get_u32(), |call| call.begin(plan))
+        })
+    }
+
+    /// The form with a request, as its last parameter, of a function that does all its work at once.
+    pub fn finished<P, F: Callable<P, ()>>(function: F) -> Self {
+        let mut params = F::params();
+        let last = params.len();
+        params.push(ValType::I32);
+        Self::new(params, move |call, arguments| {
+            call.hand_out(arguments[last].get_u32(), |call| {
+                function.call(call, &arguments[..last])?;
+                call.finished_request(Status::EMPTY)
+            })
         })
     }
 

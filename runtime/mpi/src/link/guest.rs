@@ -101,20 +101,29 @@ impl Call<'_> {
         bytes: usize,
         work: impl FnOnce(&mut Self, u32) -> Result<R>,
     ) -> Result<R> {
+        let address = self.allocate_in_guest(bytes)?;
+        let result = work(self, address);
+        if !matches!(result, Err(Error::Stopped | Error::Guest(_))) {
+            self.free_in_guest(address)?;
+        }
+        result
+    }
+
+    /// The address of `bytes` from the guest's allocator.
+    pub fn allocate_in_guest(&mut self, bytes: usize) -> Result<u32> {
         let address = match i32::try_from(bytes) {
-            Ok(bytes) => self.invoke(Callee::Export(ALLOCATE), &[bytes])?,
+            Ok(bytes) => self.invoke(Callee::Export(ALLOCATE), &[bytes])?.cast_unsigned(),
             Err(_) => 0,
         };
         if address == 0 {
-            let text = format_args!("the rank has no room for a callback's {bytes} bytes");
+            let text = format_args!("the rank has no room for {bytes} more bytes");
             return Err(Error::new(abi::ERR_NO_MEM, text));
         }
-        self.memory.bytes(address.cast_unsigned().into(), bytes)?;
-        let result = work(self, address.cast_unsigned());
-        if !matches!(result, Err(Error::Stopped | Error::Guest(_))) {
-            self.invoke(Callee::Export(FREE), &[address])?;
-        }
-        result
+        self.memory.bytes(address.into(), bytes).map(|_| address)
+    }
+
+    pub fn free_in_guest(&mut self, address: u32) -> Result<()> {
+        self.invoke(Callee::Export(FREE), &[address.cast_signed()]).map(drop)
     }
 
     fn invoke(&mut self, callee: Callee, arguments: &[i32]) -> Result<i32> {

@@ -6,6 +6,8 @@ mod errhandler;
 mod error_code;
 mod info;
 
+use std::sync::Arc;
+
 use self::attribute::Attribute;
 pub(crate) use self::attribute::Keyval;
 pub(crate) use self::errhandler::NO_FILE;
@@ -16,6 +18,7 @@ use crate::call::Call;
 use crate::error::{Result, count};
 use crate::link::{Import, imports};
 use crate::table::handle_name;
+use crate::topology::Topology;
 
 pub(crate) const IMPORTS: &[&[Import]] =
     &[NAMES, attribute::IMPORTS, errhandler::IMPORTS, error_code::IMPORTS, info::IMPORTS];
@@ -37,6 +40,7 @@ pub(crate) struct Extras {
     attributes: Vec<Attribute>,
     /// The values under predefined keys.
     pub fixed: Vec<(i32, i32)>,
+    pub topology: Option<Arc<Topology>>,
 }
 
 impl Call<'_> {
