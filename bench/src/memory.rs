@@ -1,9 +1,8 @@
 //! The resident memory of the controller and all that it has started.
 
 use anyhow::{Context, Result, ensure};
-use wasq_core::{JobSpec, RequestedLimits};
+use wasq_core::JobSpec;
 use wasq_protocol::Client;
-use wasq_task::Limits;
 
 use crate::bench::Bench;
 use crate::row::{Row, Target};
@@ -22,23 +21,7 @@ pub fn daemons(bench: &Bench) -> Result<Vec<Row>> {
     // One job holds every core, so that the rest wait.
     bench.run(&format!("wasq submit -c {} sleep 1h", info.nodes[0].cores))?;
     let payload = client.show(id)?.payload.context("the job is ours")?;
-    let template = JobSpec {
-        name: "waiting".into(),
-        queue: wasq_core::DEFAULT_QUEUE.into(),
-        cores: 1,
-        limits: RequestedLimits {
-            walltime: Limits::DEFAULT_WALLTIME,
-            memory_bytes: None,
-            fuel: None,
-            disk_bytes: Some(Limits::DEFAULT_STRICT_DISK),
-            processes: Limits::DEFAULT_PROCESSES_PER_CORE,
-        },
-        array: None,
-        requeue: false,
-        held: false,
-        output: payload.output,
-        launch: payload.launch,
-    };
+    let template = JobSpec { output: payload.output, ..JobSpec::new("waiting", payload.launch) };
     let submit = |submitter: u64| -> Result<()> {
         let mut client = Client::connect(&bench.home())?;
         for job in 0..JOBS / SUBMITTERS {

@@ -12,7 +12,7 @@ use wasq_core::RequestedLimits;
 use wasq_program::{Builder, Captured, Found};
 use wasq_supervisor::Signals;
 use wasq_task::units::{parse_count, parse_size, parse_time};
-use wasq_task::{Environment, Grant, Launch, Limits, OsText, Profile, Program, Ranks};
+use wasq_task::{Environment, Grant, Launch, OsText, Profile, Program, Ranks};
 use wasq_wasm::MAX_RANKS;
 
 use crate::failure::Failure;
@@ -122,14 +122,13 @@ impl JobOptions {
     }
 
     pub fn limits(&self, profile: Profile) -> RequestedLimits {
-        let default_disk = (profile == Profile::Strict).then_some(Limits::DEFAULT_STRICT_DISK);
-        let default_processes = Limits::DEFAULT_PROCESSES_PER_CORE.saturating_mul(self.cores());
+        let default = RequestedLimits::default_for(self.cores(), profile);
         RequestedLimits {
-            walltime: self.time.unwrap_or(Limits::DEFAULT_WALLTIME),
+            walltime: self.time.unwrap_or(default.walltime),
             memory_bytes: self.mem,
             fuel: self.fuel,
-            disk_bytes: self.disk.or(default_disk),
-            processes: self.processes.unwrap_or(default_processes),
+            disk_bytes: self.disk.or(default.disk_bytes),
+            processes: self.processes.unwrap_or(default.processes),
         }
     }
 

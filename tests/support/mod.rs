@@ -6,7 +6,10 @@ mod world;
 
 use std::path::{Path, PathBuf};
 use std::process::Command;
+use std::sync::LazyLock;
 use std::time::{Duration, Instant};
+
+use wasq_toolchain::Store;
 
 pub use finished::Finished;
 pub use guests::Target;
@@ -53,6 +56,17 @@ pub fn is_root() -> bool {
 
 pub fn has_command(name: &str) -> bool {
     Command::new("sh").args(["-c", "command -v \"$0\"", name]).output().unwrap().status.success()
+}
+
+/// Whether C can be built for wasm: the toolchain is here, or pip is, to fetch it.
+pub fn has_c_toolchain() -> bool {
+    static FOUND: LazyLock<bool> = LazyLock::new(|| {
+        let pip = Command::new("python3").args(["-m", "pip", "--version"]).output();
+        let stores = [Store::personal(), Store::system()];
+        pip.is_ok_and(|pip| pip.status.success())
+            || stores.iter().any(|store| store.folder().exists())
+    });
+    *FOUND
 }
 
 pub fn has_two_cores() -> bool {

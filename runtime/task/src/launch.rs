@@ -117,3 +117,22 @@ pub struct Launch {
     /// What the job may reach.
     pub profile: Profile,
 }
+
+impl Launch {
+    /// One `strict` copy of the program at `path`, with no arguments, variables or grants.
+    pub fn new(program: Program, path: impl Into<OsText>, work_dir: impl Into<OsText>) -> Self {
+        let path = path.into();
+        Self {
+            program,
+            command: vec![path.clone()],
+            path,
+            env: Environment::new(),
+            work_dir: work_dir.into(),
+            hide_work_dir: false,
+            grants: Vec::new(),
+            ranks: Ranks::default(),
+            umask: 0o022,
+            profile: Profile::Strict,
+        }
+    }
+}

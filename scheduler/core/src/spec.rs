@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 use wasq_task::units::{Size, Time};
-use wasq_task::{Launch, Limits, OsText};
+use wasq_task::{Launch, Limits, OsText, Profile};
 
 use crate::{ArraySpec, OutputPattern};
 
@@ -28,6 +28,17 @@ pub struct RequestedLimits {
 }
 
 impl RequestedLimits {
+    /// The limits of a job that names none.
+    pub fn default_for(cores: u32, profile: Profile) -> Self {
+        Self {
+            walltime: Limits::DEFAULT_WALLTIME,
+            memory_bytes: None,
+            fuel: None,
+            disk_bytes: (profile == Profile::Strict).then_some(Limits::DEFAULT_STRICT_DISK),
+            processes: Limits::DEFAULT_PROCESSES_PER_CORE.saturating_mul(cores),
+        }
+    }
+
     /// The limits, once the memory is settled.
     pub fn with_memory(self, memory_bytes: u64) -> Limits {
         let Self { walltime, fuel, disk_bytes, processes, .. } = self;
@@ -129,6 +140,22 @@ impl JobSpec {
     pub const MAX_NAME_BYTES: usize = 200;
     /// The most that arguments, variables and paths may take together: Linux's usual `ARG_MAX`.
     pub const MAX_LAUNCH_BYTES: u64 = 2 << 20;
+
+    /// A single job in the default queue, with its ranks' cores, default limits and no output.
+    pub fn new(name: impl Into<String>, launch: Launch) -> Self {
+        let cores = launch.ranks.cores();
+        Self {
+            name: name.into(),
+            queue: DEFAULT_QUEUE.into(),
+            cores,
+            limits: RequestedLimits::default_for(cores, launch.profile),
+            array: None,
+            requeue: false,
+            held: false,
+            output: None,
+            launch,
+        }
+    }
 
     /// Checks everything that does not depend on the queue or its nodes.
     pub fn validate(&self) -> Result<(), SpecError> {

@@ -3,40 +3,18 @@
 use std::path::Path;
 
 use wasq_core::*;
-use wasq_task::{Account, Launch, Limits, Outcome, Profile, Program, Verdict, codec};
+use wasq_task::{Account, Launch, Outcome, Program, Verdict, codec};
 
 use crate::key::Key;
 use crate::*;
 
 fn spec(array: Option<&str>) -> JobSpec {
-    let (walltime, processes) = (Limits::DEFAULT_WALLTIME, 1);
+    let mut launch = Launch::new(Program::Binary, "/bin/true", "/home/ada");
+    launch.env.insert("A".into(), "b".into());
     JobSpec {
-        name: "n".repeat(JobSpec::MAX_NAME_BYTES),
-        queue: DEFAULT_QUEUE.into(),
-        cores: 1,
-        limits: RequestedLimits {
-            walltime,
-            memory_bytes: None,
-            fuel: None,
-            disk_bytes: None,
-            processes,
-        },
         array: array.map(|indices| indices.parse().unwrap()),
-        requeue: false,
-        held: false,
         output: Some(OutputPattern::default_in(Path::new("/home/ada"), array.is_some())),
-        launch: Launch {
-            program: Program::Binary,
-            path: "/bin/true".into(),
-            command: vec!["true".into()],
-            env: [("A".into(), "b".into())].into(),
-            work_dir: "/home/ada".into(),
-            hide_work_dir: false,
-            grants: Vec::new(),
-            profile: Profile::Strict,
-            umask: 0o022,
-            ranks: wasq_task::Ranks::default(),
-        },
+        ..JobSpec::new("n".repeat(JobSpec::MAX_NAME_BYTES), launch)
     }
 }
 

@@ -7,7 +7,7 @@ use wasq_core::*;
 use wasq_protocol::Refusal;
 use wasq_protocol::node::ToAgent;
 use wasq_store::{Batch, PackedPayload, SledStore, Store, StoreError};
-use wasq_task::{Account, Launch, Limits, Outcome, Profile, Program, Verdict};
+use wasq_task::{Account, Launch, Outcome, Program, Verdict};
 
 use super::{Command, EngineHandle, EngineThread, NodeLink};
 use crate::ControllerError;
@@ -99,36 +99,10 @@ impl Rig {
 }
 
 fn job() -> (JobRequest, Payload) {
-    let (walltime, processes) = (Limits::DEFAULT_WALLTIME, 1);
-    let spec = JobSpec {
-        name: "\x1b[2J".into(),
-        queue: DEFAULT_QUEUE.into(),
-        cores: 1,
-        limits: RequestedLimits {
-            walltime,
-            memory_bytes: None,
-            fuel: None,
-            disk_bytes: None,
-            processes,
-        },
-        array: None,
-        requeue: false,
-        held: false,
-        output: Some(OutputPattern::default_in("/secret".as_ref(), false)),
-        launch: Launch {
-            program: Program::Binary,
-            path: "/secret/program".into(),
-            command: vec!["secret".into()],
-            env: [("TOKEN".into(), "secret".into())].into(),
-            work_dir: "/secret".into(),
-            hide_work_dir: false,
-            grants: Vec::new(),
-            profile: Profile::Strict,
-            umask: 0o022,
-            ranks: wasq_task::Ranks::default(),
-        },
-    };
-    spec.split().unwrap()
+    let mut launch = Launch::new(Program::Binary, "/secret/program", "/secret");
+    launch.env.insert("TOKEN".into(), "secret".into());
+    let output = Some(OutputPattern::default_in("/secret".as_ref(), false));
+    JobSpec { output, ..JobSpec::new("\x1b[2J", launch) }.split().unwrap()
 }
 
 fn small() -> PackedPayload {

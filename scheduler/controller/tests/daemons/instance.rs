@@ -3,14 +3,14 @@
 use std::fs;
 use std::io::{BufRead, BufReader};
 use std::os::unix::fs::PermissionsExt;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::process::{Child, Command, Stdio};
 use std::time::{Duration, Instant};
 
 use rustix::process::{Pid, Signal, kill_process};
-use wasq_core::{DEFAULT_QUEUE, JobId, JobSpec, OutputPattern, RequestedLimits};
+use wasq_core::{JobId, JobSpec, OutputPattern};
 use wasq_protocol::{Client, lock};
-use wasq_task::{Home, Launch, Limits, Outcome, Profile, Program};
+use wasq_task::{Home, Launch, Outcome, Program};
 
 pub struct Instance {
     pub home: Home,
@@ -83,34 +83,11 @@ impl Instance {
     }
 
     pub fn spec(&self, behaviour: &str, array: Option<&str>) -> JobSpec {
-        let (walltime, processes) = (Limits::DEFAULT_WALLTIME, 1);
+        let launch = Launch::new(Program::Binary, "/bin/true", &self.work);
         JobSpec {
-            name: "test".into(),
-            queue: DEFAULT_QUEUE.into(),
-            cores: 1,
-            limits: RequestedLimits {
-                walltime,
-                memory_bytes: None,
-                fuel: None,
-                disk_bytes: None,
-                processes,
-            },
             array: array.map(|indices| indices.parse().unwrap()),
-            requeue: false,
-            held: false,
             output: array.is_none().then(|| OutputPattern::default_in(&self.work, false)),
-            launch: Launch {
-                program: Program::Binary,
-                path: "/bin/true".into(),
-                command: vec![behaviour.into()],
-                env: Default::default(),
-                work_dir: Path::new(&self.work).into(),
-                hide_work_dir: false,
-                grants: Vec::new(),
-                profile: Profile::Strict,
-                umask: 0o022,
-                ranks: wasq_task::Ranks::default(),
-            },
+            ..JobSpec::new("test", Launch { command: vec![behaviour.into()], ..launch })
         }
     }
 

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::ops::Range;
 use std::sync::Arc;
 
-use wasq_task::{Account, Launch, Limits, Outcome, Profile, Program};
+use wasq_task::{Account, Launch, Outcome, Program};
 
 use super::audit::audit;
 use crate::*;
@@ -13,34 +13,7 @@ pub const GIB: u64 = 1 << 30;
 pub const NODE: NodeId = NodeId::LOCAL;
 
 pub fn spec(cores: u32) -> JobSpec {
-    JobSpec {
-        name: "job".into(),
-        queue: DEFAULT_QUEUE.into(),
-        cores,
-        limits: RequestedLimits {
-            walltime: Limits::DEFAULT_WALLTIME,
-            memory_bytes: None,
-            fuel: None,
-            disk_bytes: None,
-            processes: 1,
-        },
-        array: None,
-        requeue: false,
-        held: false,
-        output: None,
-        launch: Launch {
-            program: Program::Binary,
-            path: "/bin/true".into(),
-            command: vec!["true".into()],
-            env: BTreeMap::new(),
-            work_dir: "/".into(),
-            hide_work_dir: false,
-            grants: Vec::new(),
-            profile: Profile::Strict,
-            umask: 0o022,
-            ranks: wasq_task::Ranks::default(),
-        },
-    }
+    JobSpec { cores, ..JobSpec::new("job", Launch::new(Program::Binary, "/bin/true", "/")) }
 }
 
 pub fn array(indices: &str) -> JobSpec {
