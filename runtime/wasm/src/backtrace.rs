@@ -8,12 +8,15 @@ use wasmtime::{Engine, FrameInfo, Store, WasmBacktrace};
 use wasmtime_wasi::I32Exit;
 use wasq_task::printable;
 
+use crate::prepare::MOVED_NAME;
+
 /// wasmtime reads the debug info again for each frame, so the deepest are left out.
 pub(crate) const MAX_FRAMES: usize = 64;
 const MAX_LINES: usize = 40;
 const MAX_NAME_BYTES: usize = 200;
 /// The most functions in a recursion that is folded.
 const MAX_CYCLE: usize = 8;
+const GUEST_CRATE: &str = "wasq_guest::";
 
 #[derive(PartialEq)]
 struct Call {
@@ -23,18 +26,30 @@ struct Call {
     library: bool,
 }
 
-/// The error that carries an exit out of the guest. It comes with an empty backtrace, or wasmtime
-/// would spend milliseconds in the debug info to make one.
+/// An error that comes with an empty backtrace, or wasmtime would spend milliseconds in the debug
+/// info to make one.
+pub(crate) fn untraced(engine: &Engine, error: impl Into<wasmtime::Error>) -> wasmtime::Error {
+    error.into().context(WasmBacktrace::capture(Store::new(engine, ())))
+}
+
+/// The error that carries an exit out of the guest.
 pub(crate) fn exit(engine: &Engine, code: i32) -> wasmtime::Error {
-    wasmtime::Error::new(I32Exit(code)).context(WasmBacktrace::capture(Store::new(engine, ())))
+    untraced(engine, I32Exit(code))
+}
+
+/// The innermost source line that is the program's own.
+pub(crate) fn own_place(trace: &WasmBacktrace) -> Option<String> {
+    let calls = trace.frames().iter().flat_map(calls_in);
+    let mut own = calls.filter(|call| !call.library && !call.function.contains(GUEST_CRATE));
+    own.find_map(|call| call.place)
 }
 
 pub(crate) fn describe(error: &wasmtime::Error) -> Option<String> {
-    if error.is::<I32Exit>() {
-        return None;
-    }
     let frames = error.downcast_ref::<WasmBacktrace>()?.frames();
     let calls: Vec<Call> = frames.iter().flat_map(calls_in).collect();
+    if calls.is_empty() {
+        return None;
+    }
 
     // Rust marks where its panic machinery ends and its start-up code begins.
     let marker = |name| calls.iter().position(|call| call.function.contains(name));
@@ -60,6 +75,9 @@ fn without_library_insides(calls: &[Call]) -> Vec<&Call> {
 
 /// A frame holds several calls where functions were inlined.
 fn calls_in(frame: &FrameInfo) -> Vec<Call> {
+    if frame.func_name() == Some(MOVED_NAME) {
+        return Vec::new();
+    }
     let own_name =
         || frame.func_name().map_or_else(|| format!("function {}", frame.func_index()), demangle);
     let mut calls: Vec<Call> = (frame.symbols().iter())

@@ -10,7 +10,7 @@ use wasq_task::printable;
 use wasq_task::units::Size;
 
 use crate::engine::{self, one_line};
-use crate::{EngineError, Settings, p1, p2};
+use crate::{EngineError, Settings, module, mpi, p1, p2, threads};
 
 /// The largest module or component.
 pub const MAX_PROGRAM_BYTES: usize = 256 << 20;
@@ -49,14 +49,26 @@ pub enum CheckError {
         /// The rule.
         reason: String,
     },
-    /// It has a shared memory.
-    #[error("uses threads (shared memory), which wasq does not run; build it for wasm32-wasip1")]
+    /// It has a shared memory in some other way than threaded programs do.
+    #[error(
+        "has a shared memory, which must be a module's only memory, imported and 32-bit; build it \
+         for wasm32-wasip1-threads"
+    )]
     SharedMemory,
+    /// A module that starts threads and has nothing for them to run.
+    #[error("starts threads but exports no function `wasi_thread_start` of type (i32 i32) -> ()")]
+    NoThreadEntry,
+    /// It calls an MPI function that is not built.
+    #[error("calls {name}, which wasq's MPI does not have")]
+    MissingMpi {
+        /// The function.
+        name: String,
+    },
     /// A module with nothing to start.
     #[error("exports no function `_start` of type () -> (); build a program, not a library")]
     NoStart,
     /// A module that calls WASI with no memory to pass data in.
-    #[error("calls WASI but exports no 32-bit memory named `memory`")]
+    #[error("calls WASI or MPI but exports no 32-bit memory named `memory`")]
     NoMemory,
     /// A component with nothing to start.
     #[error("a component that does not export wasi:cli/run@0.2; build a command, not a library")]
@@ -126,29 +138,44 @@ fn is_truncated(bytes: &[u8]) -> bool {
 
 fn check_module(engine: &wasmtime::Engine, types: &Types) -> Result<(), CheckError> {
     let types = types.as_ref();
-    if (0..types.memory_count()).any(|index| types.memory_at(index).shared) {
+    let imports = || types.core_imports().into_iter().flatten();
+    let is_threads_memory = |entity: EntityType| matches!(entity, EntityType::Memory(memory) if memory.shared && !memory.memory64);
+    let is_threaded =
+        types.memory_count() == 1 && imports().any(|import| is_threads_memory(import.2));
+    if !is_threaded && (0..types.memory_count()).any(|index| types.memory_at(index).shared) {
         return Err(CheckError::SharedMemory);
     }
     let export = |wanted| {
         types.core_exports()?.find_map(|(name, entity)| (name == wanted).then_some(entity))
     };
-    if export("_start").and_then(|entity| signature(types, entity)).as_deref() != Some("() -> ()") {
+    let exports = |name, expected| {
+        export(name).and_then(|entity| signature(types, entity)).as_deref() == Some(expected)
+    };
+    if !exports("_start", "() -> ()") {
         return Err(CheckError::NoStart);
     }
 
-    let provided =
-        p1::provided(engine).map_err(|error| EngineError::Start { reason: one_line(&error) })?;
+    let linker =
+        module::linker(engine).map_err(|error| EngineError::Start { reason: one_line(&error) })?;
+    let provided = p1::types_in(&linker, wasmtime::Store::new(engine, Default::default()));
     let mut needs_memory = false;
-    for (module, field, entity) in types.core_imports().into_iter().flatten() {
+    for (module, field, entity) in imports().filter(|import| !is_threads_memory(import.2)) {
         let name = || quoted(&format!("{module}.{field}"));
-        let Some(function) = provided.get(field).filter(|_| module == p1::MODULE) else {
-            return Err(CheckError::MissingImport { name: name() });
+        let function = if module == mpi::MODULE {
+            let missing = || CheckError::MissingMpi { name: quoted(field) };
+            wasq_mpi::import_type(engine, field).ok_or_else(missing)?
+        } else {
+            let function = provided.get(&(module.into(), field.into())).cloned();
+            function.ok_or_else(|| CheckError::MissingImport { name: name() })?
         };
         let expected = spell(function.params(), function.results());
         if signature(types, entity).as_ref() != Some(&expected) {
             return Err(CheckError::ImportType { name: name(), expected });
         }
-        needs_memory |= field != p1::EXIT;
+        if field == threads::SPAWN && !exports(threads::ENTRY, "(i32 i32) -> ()") {
+            return Err(CheckError::NoThreadEntry);
+        }
+        needs_memory |= module == mpi::MODULE || !is_threaded && field != p1::EXIT;
     }
     match export(p1::MEMORY) {
         Some(EntityType::Memory(memory)) if !memory.memory64 => Ok(()),

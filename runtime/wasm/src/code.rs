@@ -31,7 +31,7 @@ impl TrustedCode {
         Self(file)
     }
 
-    pub(crate) fn load(mut self, engine: &wasmtime::Engine) -> Result<Code, EngineError> {
+    pub(crate) fn load(&mut self, engine: &wasmtime::Engine) -> Result<Code, EngineError> {
         // SAFETY: by the contract of `from_cache`, the file is wasmtime's own output and does not
         // change while it is mapped. wasmtime itself refuses other versions and settings.
         if let Ok(module) = unsafe { Module::deserialize_open_file(engine, self.0.try_clone()?) } {

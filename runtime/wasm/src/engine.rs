@@ -3,13 +3,15 @@
 use std::hash::{Hash, Hasher};
 use std::io;
 use std::num::NonZeroUsize;
+use std::sync::Arc;
 
 use wasmtime::{Config, WasmBacktraceDetails};
 use wasq_task::ContentHash;
 
 use crate::code::Code;
+use crate::module::LinkedModule;
 use crate::task::Linked;
-use crate::{Program, TrustedCode, backtrace, p1, p2};
+use crate::{Program, TrustedCode, backtrace, p2, prepare, threads};
 
 /// The call stack of a guest. It is apart from the guest's memory and outside the memory limit.
 pub const STACK_BYTES: usize = 16 << 20;
@@ -69,6 +71,7 @@ impl Engine {
         let mut key = KeyHasher(blake3::Hasher::new());
         key.write(module.as_bytes());
         key.write(env!("CARGO_PKG_VERSION").as_bytes());
+        key.write_u8(prepare::VERSION);
         self.0.precompile_compatibility_hash().hash(&mut key);
         key.0.finalize().into()
     }
@@ -78,20 +81,26 @@ impl Engine {
         if wasmparser::Parser::is_component(wasm) {
             self.0.precompile_component(wasm)
         } else {
-            self.0.precompile_module(wasm)
+            let prepared = prepare::prepare(wasm).map_err(wasmtime::Error::from);
+            prepared.and_then(|wasm| self.0.precompile_module(&wasm))
         }
         .map_err(|error| EngineError::Compile { reason: one_line(&error) })
     }
 
     /// Loads what [`compile`](Self::compile) made with the same settings, and links it once for
     /// all its runs.
-    pub fn load(&self, compiled: TrustedCode) -> Result<Program, EngineError> {
-        let linked = match compiled.load(&self.0)? {
-            Code::Module(module) => p1::link(&module).map(Linked::Module),
+    pub fn load(&self, mut compiled: TrustedCode) -> Result<Program, EngineError> {
+        let mut code = compiled.load(&self.0)?;
+        // wasmtime's security promise leaves shared memory out, so only its users get it.
+        if matches!(&code, Code::Module(module) if threads::shared_import(module).is_some()) {
+            let settings = Settings { fuel: self.0.get_consume_fuel() };
+            code = compiled.load(&start(config(settings).shared_memory(true))?)?;
+        }
+        let linked = match code {
+            Code::Module(module) => LinkedModule::link(&module).map(Arc::new).map(Linked::Module),
             Code::Component(component) => p2::link(&component).map(Linked::Component),
         };
-        let linked = linked.map_err(|error| EngineError::Link { reason: one_line(&error) })?;
-        Ok(Program::new(self.0.clone(), linked))
+        linked.map(Program::new).map_err(|error| EngineError::Link { reason: one_line(&error) })
     }
 }
 

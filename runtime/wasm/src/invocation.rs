@@ -48,11 +48,11 @@ pub struct Invocation {
 pub struct Ending {
     /// The verdict, and what the task used.
     pub outcome: Outcome,
-    /// Where the guest was when it was stopped: printable lines, innermost call first.
+    /// Where the guest was when it was stopped, or MPI's report: printable lines.
     pub backtrace: Option<String>,
     /// What counted against the disk limit.
     pub disk_bytes: u64,
-    /// One printable line that the user should see whatever the verdict.
+    /// Printable lines that the user should see whatever the verdict.
     pub note: Option<String>,
 }
 

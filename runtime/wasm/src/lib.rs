@@ -11,20 +11,37 @@ mod backtrace;
 mod check;
 mod code;
 mod engine;
+mod fuel;
+mod guest;
 mod invocation;
+mod job;
 mod memory;
+mod module;
+mod mpi;
+mod needs;
+mod null_guard;
 mod p1;
 mod p2;
+mod prepare;
 mod program;
 mod task;
 mod text;
+mod threads;
 mod verdict;
 mod wasi;
+
+use std::sync::{Mutex, MutexGuard, PoisonError};
 
 pub use check::{CheckError, MAX_PROGRAM_BYTES, check};
 pub use code::TrustedCode;
 pub use engine::{Engine, EngineError, STACK_BYTES, Settings};
 pub use invocation::{Ending, Folder, Invocation};
+pub use needs::{MAX_RANKS, RunnerNeeds};
 pub use program::Program;
 pub use text::{TextError, from_text};
 pub use wasi::ENTRY_BYTES;
+
+/// A thread that panics ends its task, and the others must still be able to stop.
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}

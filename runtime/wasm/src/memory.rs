@@ -1,9 +1,14 @@
-//! One memory limit over all of a store's memories, tables and garbage-collected heap.
+//! One memory limit over a task's memories, tables, collected heaps, threads and MPI's buffers.
 //!
-//! None of them ever shrinks, so what is used is also the peak. Nothing is given back when a growth
-//! fails, because wasmtime also reports failures that it never asked about.
+//! Nothing is given back when a growth fails, because wasmtime also reports failures that it never
+//! asked about.
+
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::{Arc, Mutex};
 
 use wasmtime::ResourceLimiter;
+
+use crate::lock;
 
 const TABLE_ELEMENT_BYTES: usize = size_of::<usize>();
 
@@ -16,51 +21,91 @@ pub(crate) enum Refusal {
     Maximum { bytes: u64 },
 }
 
+#[derive(Default)]
 pub(crate) struct MemoryBudget {
     limit: u64,
-    used: u64,
-    refusal: Option<Refusal>,
+    used: AtomicU64,
+    peak: AtomicU64,
+    refusal: Mutex<Option<Refusal>>,
 }
 
 impl MemoryBudget {
     pub fn new(limit: u64) -> Self {
-        Self { limit, used: 0, refusal: None }
+        Self { limit, ..Self::default() }
     }
 
-    pub fn used(&self) -> u64 {
-        self.used
+    pub fn peak(&self) -> u64 {
+        self.peak.load(Relaxed)
     }
 
     /// The latest refusal.
     pub fn refusal(&self) -> Option<Refusal> {
-        self.refusal
+        *lock(&self.refusal)
     }
 
-    fn take(&mut self, bytes: usize) -> bool {
-        let fits = bytes as u64 <= self.limit - self.used;
-        if fits {
-            self.used += bytes as u64;
-        } else {
-            self.refusal = Some(Refusal::Limit);
-        }
-        fits
+    pub fn take(&self, bytes: u64) -> bool {
+        let grown = |used: u64| used.checked_add(bytes).filter(|&sum| sum <= self.limit);
+        let Ok(before) = self.used.try_update(Relaxed, Relaxed, grown) else {
+            return self.refuse(Refusal::Limit);
+        };
+        self.peak.fetch_max(before + bytes, Relaxed);
+        true
+    }
+
+    pub fn give_back(&self, bytes: u64) {
+        self.used.fetch_sub(bytes, Relaxed);
+    }
+
+    fn refuse(&self, why: Refusal) -> bool {
+        *lock(&self.refusal) = Some(why);
+        false
     }
 }
 
-impl ResourceLimiter for MemoryBudget {
+/// What one store or one shared memory holds of a budget, until this is dropped.
+#[derive(Default)]
+pub(crate) struct MemoryShare {
+    budget: Arc<MemoryBudget>,
+    held: u64,
+}
+
+impl MemoryShare {
+    pub fn of(budget: &Arc<MemoryBudget>) -> Self {
+        Self { budget: Arc::clone(budget), held: 0 }
+    }
+
+    pub fn take(&mut self, bytes: u64) -> bool {
+        let fits = self.budget.take(bytes);
+        self.held += if fits { bytes } else { 0 };
+        fits
+    }
+
+    /// Whether a memory may grow from `current` to `desired` bytes.
+    pub fn grow(&mut self, current: u64, desired: u64, maximum: Option<u64>) -> bool {
+        match maximum.filter(|&maximum| desired > maximum) {
+            Some(bytes) if bytes < self.budget.limit => {
+                self.budget.refuse(Refusal::Maximum { bytes })
+            }
+            Some(_) => self.budget.refuse(Refusal::Limit),
+            None => self.take(desired.saturating_sub(current)),
+        }
+    }
+}
+
+impl Drop for MemoryShare {
+    fn drop(&mut self) {
+        self.budget.give_back(self.held);
+    }
+}
+
+impl ResourceLimiter for MemoryShare {
     fn memory_growing(
         &mut self,
         current: usize,
         desired: usize,
         maximum: Option<usize>,
     ) -> wasmtime::Result<bool> {
-        if let Some(maximum) = maximum.filter(|&maximum| desired > maximum) {
-            let bytes = maximum as u64;
-            self.refusal =
-                Some(if bytes < self.limit { Refusal::Maximum { bytes } } else { Refusal::Limit });
-            return Ok(false);
-        }
-        Ok(self.take(desired.saturating_sub(current)))
+        Ok(self.grow(current as u64, desired as u64, maximum.map(|bytes| bytes as u64)))
     }
 
     fn table_growing(
@@ -70,6 +115,6 @@ impl ResourceLimiter for MemoryBudget {
         maximum: Option<usize>,
     ) -> wasmtime::Result<bool> {
         let bytes = desired.saturating_sub(current).saturating_mul(TABLE_ELEMENT_BYTES);
-        Ok(maximum.is_none_or(|maximum| desired <= maximum) && self.take(bytes))
+        Ok(maximum.is_none_or(|maximum| desired <= maximum) && self.take(bytes as u64))
     }
 }

@@ -1,40 +1,47 @@
 //! A loaded program, and the thread that runs its tasks.
 //!
-//! Guests run on a thread of our own, whose stack is known to be large enough. The caller's thread
-//! has nothing to do meanwhile, so it is the timer.
+//! Guests run on threads of our own, whose stacks are known to be large enough. The caller's thread
+//! has nothing to do meanwhile, so it is the timer. A task of one thread, which arrays have by the
+//! thousand, reuses the thread of the task before.
 
 use std::io;
+use std::sync::Mutex;
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError, Sender};
-use std::sync::{Mutex, PoisonError};
 use std::thread;
 use std::time::{Duration, Instant};
 
 use wasq_task::{Limits, Outcome, Verdict};
 
 use crate::task::Linked;
-use crate::{Ending, Invocation, STACK_BYTES};
+use crate::{Ending, Invocation, STACK_BYTES, lock};
 
 /// Room below a full guest stack for host calls and the making of a backtrace.
 const HOST_STACK_BYTES: usize = 4 << 20;
 /// A guest that has not started yet misses a tick, so ticks go on until it has stopped.
-const TICK: Duration = Duration::from_millis(10);
+pub(crate) const TICK: Duration = Duration::from_millis(10);
 
 /// A linked program. It runs any number of tasks, one at a time, and they share no state.
 pub struct Program {
-    engine: wasmtime::Engine,
     linked: Linked,
+    /// One rank of it is one thread, which blocks only in WASI.
+    is_simple: bool,
     /// Started by the first run, so that it inherits whatever confines the caller by then.
     worker: Mutex<Option<Worker>>,
 }
 
 impl Program {
-    pub(crate) fn new(engine: wasmtime::Engine, linked: Linked) -> Self {
-        Self { engine, linked, worker: Mutex::new(None) }
+    pub(crate) fn new(linked: Linked) -> Self {
+        let traits = linked.traits();
+        Self { is_simple: !traits.threads && !traits.mpi, linked, worker: Mutex::new(None) }
     }
 
     /// Runs one task to its end. A failure of wasq's own is the verdict `error`.
     pub fn run(&self, invocation: Invocation) -> Ending {
-        let mut slot = self.worker.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut slot = lock(&self.worker);
+        let deadline = Instant::now() + invocation.limits.walltime.min(Limits::MAX_WALLTIME);
+        if invocation.ranks != 1 || !self.is_simple {
+            return self.linked.run_together(invocation, deadline);
+        }
         let worker = match slot.take().map_or_else(|| Worker::spawn(self.linked.clone()), Ok) {
             Ok(worker) => worker,
             Err(error) => {
@@ -42,12 +49,16 @@ impl Program {
                     .into();
             }
         };
-        let Some(ending) = worker.run(&self.engine, invocation) else {
+        let Some(ending) = worker.run(self.linked.engine(), invocation, deadline) else {
             return Outcome::new(Verdict::Error, "the wasm runner crashed").into();
         };
         *slot = Some(worker);
         ending
     }
+}
+
+pub(crate) fn guest_thread() -> thread::Builder {
+    thread::Builder::new().stack_size(STACK_BYTES + HOST_STACK_BYTES).name("guest".into())
 }
 
 /// The thread ends when this is dropped.
@@ -60,19 +71,23 @@ impl Worker {
     fn spawn(linked: Linked) -> io::Result<Self> {
         let (tasks, waiting) = mpsc::channel();
         let (ended, endings) = mpsc::channel();
-        let thread = thread::Builder::new().stack_size(STACK_BYTES + HOST_STACK_BYTES);
-        thread.name("guest".into()).spawn(move || {
+        guest_thread().spawn(move || {
             waiting.into_iter().try_for_each(|(invocation, deadline)| {
-                ended.send(linked.run(invocation, deadline)).ok()
+                ended.send(linked.run_alone(invocation, deadline)).ok()
             })
         })?;
         Ok(Self { tasks, endings })
     }
 
     /// `None` if the thread has panicked.
-    fn run(&self, engine: &wasmtime::Engine, invocation: Invocation) -> Option<Ending> {
-        let mut patience = invocation.limits.walltime.min(Limits::MAX_WALLTIME);
-        self.tasks.send((invocation, Instant::now() + patience)).ok()?;
+    fn run(
+        &self,
+        engine: &wasmtime::Engine,
+        invocation: Invocation,
+        deadline: Instant,
+    ) -> Option<Ending> {
+        self.tasks.send((invocation, deadline)).ok()?;
+        let mut patience = deadline.saturating_duration_since(Instant::now());
         loop {
             match self.endings.recv_timeout(patience) {
                 Ok(ending) => return Some(ending),

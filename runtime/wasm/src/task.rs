@@ -1,139 +1,94 @@
-//! One run of a program: a new store, its limits, and the measurements.
+//! One run of a program: its ranks are started, and waited for.
 
 use std::sync::Arc;
 use std::time::Instant;
 
-use wasmtime::{InstancePre, Store, UpdateDeadline};
 use wasmtime_wasi::I32Exit;
 use wasmtime_wasi::p2::bindings::sync::CommandPre;
-use wasq_task::{Limits, Outcome, Verdict};
+use wasq_task::{Outcome, Verdict};
 
-use crate::memory::MemoryBudget;
-use crate::verdict::{self, Phase};
-use crate::wasi::{Host, Stop};
-use crate::{Ending, Invocation, backtrace, p1, p2};
-
-/// The most that one call of a component may make the host copy; wasmtime allows 128 MiB.
-const MAX_HOST_CALL_BYTES: usize = 16 << 20;
-
-/// The data of a store: the guest's view of WASI, and its memory limit.
-pub(crate) struct Guest<W> {
-    pub wasi: W,
-    memory: MemoryBudget,
-}
-
-impl<W> Guest<W> {
-    pub fn new(wasi: W, memory_bytes: u64) -> Self {
-        Self { wasi, memory: MemoryBudget::new(memory_bytes) }
-    }
-}
+use crate::guest::{self, Guest};
+use crate::job::{Job, Remains, ThreadName, Traits};
+use crate::module::LinkedModule;
+use crate::verdict::Phase;
+use crate::{Ending, Invocation, p2};
 
 /// A program whose imports are resolved.
 #[derive(Clone)]
 pub(crate) enum Linked {
-    Module(InstancePre<Guest<p1::Thread>>),
+    Module(Arc<LinkedModule>),
     Component(CommandPre<Guest<p2::Context>>),
 }
 
 impl Linked {
-    pub fn run(&self, invocation: Invocation, deadline: Instant) -> Ending {
-        let limits = invocation.limits;
-        let host = match Host::new(invocation, deadline) {
-            Ok(host) => Arc::new(host),
-            Err(error) => return Outcome::new(Verdict::Error, error).into(),
-        };
-        let task = Task { host: &host, limits };
+    pub fn engine(&self) -> &wasmtime::Engine {
         match self {
-            Self::Module(module) => task.run(
-                module.module().engine(),
-                p1::Thread::new(Arc::new(p1::Process::new(Arc::clone(&host)))),
-                |store| module.instantiate(&mut *store)?.get_typed_func::<(), ()>(store, "_start"),
-                |store, start| start.call(store, ()),
-            ),
-            Self::Component(component) => task.run(
-                component.engine(),
-                p2::Context::new(component.engine().clone(), Arc::clone(&host)),
-                |store| p2::without_workers(|| component.instantiate(store)),
-                |store, command| {
-                    let result = p2::without_workers(|| command.wasi_cli_run().call_run(store))?;
-                    result.map_err(|()| I32Exit(1).into())
-                },
-            ),
+            Self::Module(module) => module.engine(),
+            Self::Component(component) => component.engine(),
         }
     }
-}
 
-struct Task<'a> {
-    host: &'a Host,
-    limits: Limits,
-}
+    pub fn traits(&self) -> Traits {
+        match self {
+            Self::Module(module) => module.traits(),
+            Self::Component(_) => Traits::default(),
+        }
+    }
 
-impl Task<'_> {
-    fn run<W: Send + 'static, I>(
+    /// Runs a task of one thread on this thread. Another must tick the epoch from the deadline on.
+    pub fn run_alone(&self, invocation: Invocation, deadline: Instant) -> Ending {
+        self.with_job(invocation, deadline, |job| drop(self.run_rank(job, 0)))
+    }
+
+    /// Runs each rank on a new thread, and keeps their time on this one.
+    pub fn run_together(&self, invocation: Invocation, deadline: Instant) -> Ending {
+        self.with_job(invocation, deadline, |job| {
+            let linked = self.clone();
+            job.run_ranks(move |job, rank| linked.run_rank(job, rank));
+        })
+    }
+
+    fn with_job(
         &self,
-        engine: &wasmtime::Engine,
-        wasi: W,
-        instantiate: impl FnOnce(&mut Store<Guest<W>>) -> wasmtime::Result<I>,
-        start: impl FnOnce(&mut Store<Guest<W>>, I) -> wasmtime::Result<()>,
+        invocation: Invocation,
+        deadline: Instant,
+        run: impl FnOnce(&Arc<Job>),
     ) -> Ending {
-        let mut store = match self.store(engine, wasi) {
-            Ok(store) => store,
-            Err(error) => return Outcome::new(Verdict::Error, error).into(),
-        };
-        let (phase, result) = match instantiate(&mut store) {
-            Ok(instance) => (Phase::Running, start(&mut store, instance)),
-            Err(error) => (Phase::Starting, Err(error)),
-        };
-        let wall_seconds = self.host.clock.elapsed().as_secs_f64();
-        let cpu_seconds = self.host.clock.cpu().as_secs_f64();
-
-        let memory = &store.data().memory;
-        let fuel_left = self.limits.fuel.zip(store.get_fuel().ok());
-        let outcome = match fuel_left {
-            // wasmtime looks at the tank only in calls and loops, so a guest can finish on none.
-            Some((limit, 0)) => verdict::out_of_fuel(limit),
-            _ => verdict::judge(&result, phase, &self.limits, memory.refusal()),
-        };
-        Ending {
-            outcome: Outcome {
-                wall_seconds,
-                cpu_seconds,
-                peak_memory_bytes: memory.used(),
-                fuel_used: fuel_left.map(|(limit, left)| (tank(limit) - left).min(limit)),
-                ..outcome
-            },
-            backtrace: result.err().as_ref().and_then(backtrace::describe),
-            disk_bytes: self.host.disk.used(),
-            note: self.host.tree.note(),
+        match Job::new(self.engine(), self.traits(), invocation, deadline) {
+            Ok(job) => {
+                let job = Arc::new(job);
+                run(&job);
+                job.ending()
+            }
+            Err(error) => Outcome::new(Verdict::Error, error).into(),
         }
     }
 
-    fn store<W: Send>(
-        &self,
-        engine: &wasmtime::Engine,
-        wasi: W,
-    ) -> wasmtime::Result<Store<Guest<W>>> {
-        let mut store = Store::new(engine, Guest::new(wasi, self.limits.memory_bytes));
-        store.limiter(|guest| &mut guest.memory);
-        store.set_hostcall_fuel(MAX_HOST_CALL_BYTES);
-        if engine.get_consume_fuel() || self.limits.fuel.is_some() {
-            store.set_fuel(self.limits.fuel.map_or(u64::MAX, tank))?;
-        }
-        // The epoch belongs to the engine, so a tick may be meant for another program.
-        let deadline = self.host.clock.deadline();
-        store.set_epoch_deadline(1);
-        store.epoch_deadline_callback(move |_| {
-            if Instant::now() < deadline {
-                Ok(UpdateDeadline::Continue(1))
-            } else {
-                Err(Stop::Timeout.into())
-            }
-        });
-        Ok(store)
+    fn run_rank(&self, job: &Arc<Job>, rank: u32) -> Option<Remains> {
+        let name = ThreadName::main_of(rank);
+        let ran = match self {
+            Self::Module(module) => module.run_rank(job, name),
+            Self::Component(component) => run_component(component, job, name),
+        };
+        ran.map_err(|error| job.thread_ended(name, Phase::Starting, &Err(error))).ok()
     }
 }
 
-/// One more than the limit: a guest may use all of its limit, and an empty tank means it passed it.
-fn tank(limit: u64) -> u64 {
-    limit.saturating_add(1)
+/// Fails only if there is no store to run in.
+fn run_component(
+    component: &CommandPre<Guest<p2::Context>>,
+    job: &Arc<Job>,
+    name: ThreadName,
+) -> wasmtime::Result<Remains> {
+    let context = p2::Context::new(job.engine.clone(), Arc::clone(&job.rank(name.rank).host));
+    let mut store = Guest::store(job, name, context)?;
+    let mut phase = Phase::Starting;
+    let result = p2::without_workers(|| {
+        let command = component.instantiate(&mut store)?;
+        phase = Phase::Running;
+        command.wasi_cli_run().call_run(&mut store)?.map_err(|()| I32Exit(1).into())
+    });
+    let fuel = guest::report_fuel(&mut store);
+    job.thread_ended(name, phase, &result.and(fuel));
+    Ok(Box::new(store))
 }

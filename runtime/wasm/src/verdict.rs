@@ -23,31 +23,64 @@ pub(crate) fn out_of_fuel(limit: u64) -> Outcome {
     Outcome::new(Verdict::OutOfFuel, format_args!("ran past its limit of {limit} instructions"))
 }
 
-/// The verdict of a guest that did not run out of fuel.
+pub(crate) fn timeout(limits: &Limits) -> Outcome {
+    Outcome::new(Verdict::Timeout, format_args!("ran past its limit of {}", Time(limits.walltime)))
+}
+
+/// What a fault in a guarded memory really was.
+#[derive(Debug, thiserror::Error)]
+pub(crate) enum Explanation {
+    #[error("used a NULL pointer: it read or wrote address {address:#x}")]
+    Null { address: u64 },
+    #[error(
+        "stack overflow: its local variables do not fit; look for endless recursion, or make a \
+         large array static or allocate it"
+    )]
+    StackOverflow,
+}
+
+/// The verdict of one thread, or `None` if it was only stopped because of another or by MPI.
 pub(crate) fn judge(
     result: &wasmtime::Result<()>,
     phase: Phase,
     limits: &Limits,
     refusal: Option<Refusal>,
+) -> Option<Outcome> {
+    let Err(error) = result else { return Some(Outcome::exited(0)) };
+    let is_blameless =
+        matches!(error.downcast_ref(), Some(Stop::Halted)) || error.is::<wasq_mpi::Stopped>();
+    (!is_blameless).then(|| judge_error(error, phase, limits, refusal))
+}
+
+fn judge_error(
+    error: &wasmtime::Error,
+    phase: Phase,
+    limits: &Limits,
+    refusal: Option<Refusal>,
 ) -> Outcome {
-    let Err(error) = result else { return Outcome::exited(0) };
+    if let (Some(Trap::OutOfFuel), Some(limit)) = (error.downcast_ref(), limits.fuel) {
+        return out_of_fuel(limit);
+    }
     let outcome = match (error.downcast_ref(), error.downcast_ref()) {
         (Some(&I32Exit(0)), _) => return Outcome::exited(0),
         (Some(&I32Exit(code)), _) => Outcome::exited(code),
-        (_, Some(Stop::Timeout)) => {
-            let message = format_args!("ran past its limit of {}", Time(limits.walltime));
-            return Outcome::new(Verdict::Timeout, message);
-        }
+        (_, Some(Stop::Timeout)) => return timeout(limits),
         (_, Some(Stop::OutOfDisk { limit })) => {
             let message = format_args!("wrote more than its limit of {}", Size(*limit));
             return Outcome::new(Verdict::OutOfDisk, message);
         }
         (_, Some(stop @ Stop::OutputClosed)) => return Outcome::new(Verdict::Failed, stop),
+        (_, Some(stop @ Stop::Deadlock)) => Outcome::new(Verdict::Deadlock, stop),
         _ if phase == Phase::Running || error.is::<Trap>() || error.is::<WasmBacktrace>() => {
             Outcome::new(Verdict::Trapped, trap_message(error))
         }
         _ => Outcome::new(Verdict::Error, format_args!("could not be started: {error:#}")),
     };
+    after(refusal, outcome, limits)
+}
+
+/// A bad ending after memory was refused is put down to that.
+pub(crate) fn after(refusal: Option<Refusal>, outcome: Outcome, limits: &Limits) -> Outcome {
     let message = match refusal {
         None => return outcome,
         Some(Refusal::Limit) => {
@@ -61,6 +94,9 @@ pub(crate) fn judge(
 }
 
 fn trap_message(error: &wasmtime::Error) -> String {
+    if let Some(explanation) = error.downcast_ref::<Explanation>() {
+        return explanation.to_string();
+    }
     let called = |part: &str| {
         let frames = error.downcast_ref().map_or(&[][..], WasmBacktrace::frames);
         frames.iter().filter_map(|frame| frame.func_name()).any(|name| name.contains(part))
@@ -78,6 +114,7 @@ fn trap_message(error: &wasmtime::Error) -> String {
         },
         Some(Trap::UnreachableCodeReached) if called("rust_panic") => "panicked".into(),
         Some(Trap::UnreachableCodeReached) if called("abort") => "aborted".into(),
+        Some(Trap::IndirectCallToNull) => "called a function through a NULL pointer".into(),
         Some(trap) => trap.to_string().trim_start_matches("wasm trap: ").into(),
         None if error.is::<ThrownException>() => "threw an exception that nothing caught".into(),
         None => error.root_cause().to_string(),
@@ -85,7 +122,7 @@ fn trap_message(error: &wasmtime::Error) -> String {
 }
 
 /// wasmtime keeps the type of this cause private, so its text is all there is.
-fn fault_address(error: &wasmtime::Error) -> Option<u64> {
+pub(crate) fn fault_address(error: &wasmtime::Error) -> Option<u64> {
     error.chain().find_map(|cause| {
         let text = cause.to_string();
         let (address, _) = text.strip_prefix("memory fault at wasm address 0x")?.split_once(' ')?;

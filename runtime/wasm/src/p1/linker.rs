@@ -2,36 +2,32 @@
 
 use std::collections::HashMap;
 
-use wasmtime::{Caller, Engine, Extern, FuncType, InstancePre, Module, Store, WasmTy};
+use wasmtime::{Caller, Engine, Extern, FuncType, Store, WasmTy};
 use wiggle::GuestMemory;
 
 use super::{
     Call, EXIT, MEMORY, MODULE, Thread, files, guest_errno, metadata, paths, poll, process,
     transfer,
 };
-use crate::backtrace;
-use crate::task::Guest;
+use crate::guest::{self, Guest};
+use crate::module::Linker;
 use crate::wasi::{Fault, Result, Stop};
+use crate::{backtrace, null_guard};
 
-type Linker = wasmtime::Linker<Guest<Thread>>;
-
-pub(crate) fn link(module: &Module) -> wasmtime::Result<InstancePre<Guest<Thread>>> {
-    linker(module.engine())?.instantiate_pre(module)
-}
-
-/// The type of each function of [`MODULE`], by name.
-pub(crate) fn provided(engine: &Engine) -> wasmtime::Result<HashMap<String, FuncType>> {
-    Ok(types_in(&linker(engine)?, Store::new(engine, Guest::new(Thread::default(), 0))))
-}
-
-fn types_in<T>(linker: &wasmtime::Linker<T>, mut store: Store<T>) -> HashMap<String, FuncType> {
-    let items: Vec<_> = linker.iter(&mut store).map(|(_, name, item)| (name, item)).collect();
+/// The type of each function of a linker, by module and name.
+pub(crate) fn types_in<T>(
+    linker: &wasmtime::Linker<T>,
+    mut store: Store<T>,
+) -> HashMap<(String, String), FuncType> {
+    let items: Vec<_> = linker.iter(&mut store).collect();
     (items.into_iter())
-        .filter_map(|(name, item)| Some((name.to_owned(), item.into_func()?.ty(&store))))
+        .filter_map(|(module, name, item)| {
+            Some(((module.into(), name.into()), item.into_func()?.ty(&store)))
+        })
         .collect()
 }
 
-fn linker(engine: &Engine) -> wasmtime::Result<Linker> {
+pub(crate) fn linker(engine: &Engine) -> wasmtime::Result<Linker> {
     let mut linker = Linker::new(engine);
     macro_rules! define {
         ($($module:ident: $($name:ident)+;)+) => {
@@ -94,17 +90,33 @@ fn enter(
     mut caller: Caller<'_, Guest<Thread>>,
     function: impl FnOnce(&mut Call<'_>) -> Result<()>,
 ) -> wasmtime::Result<u32> {
-    let memory = (caller.data().wasi.memory)
-        .or_else(|| caller.get_export(MEMORY).and_then(Extern::into_memory))
-        .ok_or(Stop::BadPointer)?;
-    let (bytes, guest) = memory.data_and_store_mut(&mut caller);
-    guest.wasi.memory = Some(memory);
-    let process = guest.wasi.process.as_deref().expect("a store that runs has a process");
-    let (host, descriptors) = (&*process.host, &process.descriptors);
-    match function(&mut Call { memory: GuestMemory::Unshared(bytes), host, descriptors }) {
+    guest::report_fuel(&mut caller)?;
+    let (memory, thread) = if caller.data().wasi.process().threads.is_some() {
+        let thread = &caller.data().wasi;
+        let cells = thread.process().threads.as_ref().map(|threads| threads.memory.data());
+        (GuestMemory::Shared(cells.unwrap_or_default()), thread)
+    } else {
+        let memory = (caller.data().wasi.memory)
+            .or_else(|| caller.get_export(MEMORY).and_then(Extern::into_memory))
+            .ok_or(Stop::BadPointer)?;
+        let (bytes, guest) = memory.data_and_store_mut(&mut caller);
+        guest.wasi.memory = Some(memory);
+        (GuestMemory::Unshared(bytes), &guest.wasi)
+    };
+    let process = thread.process();
+    let (job, host, descriptors) = (&process.job, &*process.host, &process.descriptors);
+    // Other threads go on until their next tick, but must leave no mark after their rank's end.
+    if process.threads.is_some() {
+        host.clock.left().map_err(|stop| job.unwind(stop))?;
+    }
+    let guards = job.null_guards.as_ref();
+    let null_bytes = guards.map_or(0, |_| null_guard::bytes());
+    let result = function(&mut Call { memory, host, descriptors, null_bytes });
+    guards.map_or(Ok(()), |guards| guards.check(thread.name))?;
+    match result {
         Ok(()) => Ok(0),
         Err(Fault::Os(errno)) => Ok(guest_errno(errno) as u32),
-        Err(Fault::Stop(stop)) => Err(stop.into()),
+        Err(Fault::Stop(stop)) => Err(job.unwind(stop)),
     }
 }
 
@@ -120,9 +132,10 @@ mod tests {
         let mut reference = wasmtime::Linker::new(&engine);
         wasmtime_wasi::p1::add_to_linker_sync(&mut reference, |context| context).unwrap();
         let store = Store::new(&engine, wasmtime_wasi::WasiCtx::builder().build_p1());
-        let spelled = |types: HashMap<String, FuncType>| -> BTreeMap<_, _> {
+        let spelled = |types: HashMap<_, FuncType>| -> BTreeMap<_, _> {
             types.into_iter().map(|(name, function)| (name, function.to_string())).collect()
         };
-        assert_eq!(spelled(provided(&engine).unwrap()), spelled(types_in(&reference, store)));
+        let ours = types_in(&linker(&engine).unwrap(), Store::new(&engine, Guest::default()));
+        assert_eq!(spelled(ours), spelled(types_in(&reference, store)));
     }
 }

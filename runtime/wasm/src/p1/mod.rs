@@ -20,7 +20,9 @@ use wasmtime_wasi::p1::types;
 use wiggle::{GuestError, GuestMemory, GuestPtr, GuestType};
 
 use self::descriptors::Descriptors;
-pub(crate) use self::linker::{link, provided};
+pub(crate) use self::linker::{linker, types_in};
+use crate::job::{Job, ThreadName};
+use crate::threads::Threads;
 use crate::wasi::{Fault, Host, Result, Stop, error_code};
 
 pub(crate) const MODULE: &str = "wasi_snapshot_preview1";
@@ -29,21 +31,28 @@ pub(crate) const MEMORY: &str = "memory";
 /// The one function that works without that export.
 pub(crate) const EXIT: &str = "proc_exit";
 
-/// What the threads of a guest share.
+/// What the threads of a rank share.
 pub(crate) struct Process {
+    pub job: Arc<Job>,
+    /// `None` for a module without shared memory.
+    pub threads: Option<Threads>,
     host: Arc<Host>,
     descriptors: Descriptors,
 }
 
 impl Process {
-    pub fn new(host: Arc<Host>) -> Self {
-        Self { descriptors: Descriptors::new(&host), host }
+    pub fn new(job: &Arc<Job>, rank: u32, threads: Option<Threads>) -> Self {
+        let host = Arc::clone(&job.rank(rank).host);
+        Self { job: Arc::clone(job), threads, descriptors: Descriptors::new(&host), host }
     }
 }
 
 /// One store's part of a process.
 #[derive(Default)]
 pub(crate) struct Thread {
+    /// Before `process`, so that MPI lets go of a shared memory before that is unmapped.
+    pub mpi: Option<wasq_mpi::Thread>,
+    pub name: ThreadName,
     /// `None` in a store that runs nothing.
     process: Option<Arc<Process>>,
     /// Found by name in the first call.
@@ -51,8 +60,12 @@ pub(crate) struct Thread {
 }
 
 impl Thread {
-    pub fn new(process: Arc<Process>) -> Self {
-        Self { process: Some(process), memory: None }
+    pub fn new(process: Arc<Process>, name: ThreadName, mpi: Option<wasq_mpi::Thread>) -> Self {
+        Self { mpi, name, process: Some(process), memory: None }
+    }
+
+    pub fn process(&self) -> &Arc<Process> {
+        self.process.as_ref().expect("a store that runs has a process")
     }
 }
 
@@ -61,6 +74,8 @@ struct Call<'a> {
     memory: GuestMemory<'a>,
     host: &'a Host,
     descriptors: &'a Descriptors,
+    /// Addresses below this are NULL pointers.
+    null_bytes: u32,
 }
 
 impl Call<'_> {

@@ -68,7 +68,8 @@ pub(super) fn now(clock: &Clock, id: Clockid) -> Duration {
     match id {
         Clockid::Realtime => clock.calendar(),
         Clockid::Monotonic => clock.elapsed(),
-        Clockid::ProcessCputimeId | Clockid::ThreadCputimeId => clock.cpu(),
+        Clockid::ProcessCputimeId => clock.rank_cpu(),
+        Clockid::ThreadCputimeId => clock.thread_cpu(),
     }
 }
 

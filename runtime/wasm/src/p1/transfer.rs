@@ -1,7 +1,8 @@
 //! Reads and writes between guest memory and a file.
 //!
 //! A C library passes its own buffer and the caller's together. Small ones are joined, so that a
-//! line goes out in one piece and a read fills both; large ones are not copied.
+//! line goes out in one piece and a read fills both; large ones are not copied, unless the memory
+//! is shared: then they are copied a piece at a time.
 
 use rustix::event::PollFlags;
 use rustix::io::Errno;
@@ -10,11 +11,12 @@ use wiggle::GuestPtr;
 
 use super::descriptors::Descriptor;
 use super::{Call, size};
-use crate::wasi::{At, Fault, Result};
+use crate::wasi::{At, Fault, File, Result, Stop};
 
 /// `IOV_MAX` of Linux and of wasi-libc.
 const MAX_BUFFERS: u32 = 1024;
-const MAX_JOINED_BYTES: usize = 64 << 10;
+const PIECE_BYTES: u32 = 64 << 10;
+const MAX_JOINED_BYTES: usize = PIECE_BYTES as usize;
 
 type Buffer = GuestPtr<[u8]>;
 
@@ -69,6 +71,9 @@ fn buffers(call: &Call<'_>, list: u32, count: u32) -> Result<Vec<Buffer>> {
     let mut buffers = Vec::new();
     for item in GuestPtr::<[Iovec]>::new((list, count)).iter() {
         let Iovec { buf, buf_len } = call.memory.read(item?)?;
+        if buf_len > 0 && buf.offset() < call.null_bytes {
+            return Err(Stop::NullInCopy.into());
+        }
         buffers.extend((buf_len > 0).then(|| buf.as_array(buf_len)));
     }
     Ok(buffers)
@@ -91,6 +96,25 @@ fn read(call: &mut Call<'_>, fd: u32, buffers: &[Buffer], at: At) -> Result<usiz
         return file.read(call.host, direct, at);
     }
 
+    // A program expects all that it asks of a regular file in one read.
+    if let [only] = buffers
+        && file.is_seekable()
+    {
+        let mut done = 0;
+        for piece in pieces(*only) {
+            let count = read_joined(call, file, &[piece], at.after(done))?;
+            done += count;
+            if count < piece.len() as usize {
+                break;
+            }
+            call.host.clock.left()?;
+        }
+        return Ok(done);
+    }
+    read_joined(call, file, buffers, at)
+}
+
+fn read_joined(call: &mut Call<'_>, file: &File, buffers: &[Buffer], at: At) -> Result<usize> {
     let mut joined = vec![0; total(buffers).min(MAX_JOINED_BYTES)];
     let done = file.read(call.host, &mut joined, at)?;
     let mut rest = &joined[..done];
@@ -100,6 +124,13 @@ fn read(call: &mut Call<'_>, fd: u32, buffers: &[Buffer], at: At) -> Result<usiz
         rest = after;
     }
     Ok(done)
+}
+
+fn pieces(buffer: Buffer) -> impl Iterator<Item = Buffer> {
+    (0..buffer.len()).step_by(MAX_JOINED_BYTES).map(move |start| {
+        let length = (buffer.len() - start).min(PIECE_BYTES);
+        GuestPtr::new((buffer.offset_base().saturating_add(start), length))
+    })
 }
 
 fn write(
@@ -118,7 +149,11 @@ fn write(
     }
 
     let mut done = 0;
-    for &buffer in buffers {
+    let parts: Box<dyn Iterator<Item = Buffer>> = match call.memory.is_shared_memory() {
+        true => Box::new(buffers.iter().copied().flat_map(pieces)),
+        false => Box::new(buffers.iter().copied()),
+    };
+    for buffer in parts {
         let count = match file.write(call.host, &call.memory.as_cow(buffer)?, at) {
             Err(Fault::Os(_)) if done > 0 => break,
             result => result?,
@@ -128,6 +163,9 @@ fn write(
             break;
         }
         at = at.after(count);
+        if done < total(buffers) {
+            call.host.clock.left()?;
+        }
     }
     Ok(done)
 }

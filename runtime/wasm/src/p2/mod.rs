@@ -21,7 +21,7 @@ use wasmtime_wasi::sockets::{WasiSockets, WasiSocketsView};
 use wasmtime_wasi::{WasiCtx, WasiCtxView, WasiView};
 use wasq_task::OsText;
 
-use crate::task::Guest;
+use crate::guest::Guest;
 use crate::wasi::Host;
 
 /// An open file takes up to five: itself, and a stream and a pollable each way.

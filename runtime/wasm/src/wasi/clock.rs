@@ -5,18 +5,39 @@ use std::time::{Duration, Instant, SystemTime};
 use rustix::time::{ClockId, clock_gettime};
 
 use super::Stop;
+use super::halt::Halt;
 
 pub(crate) struct Clock {
     started: Instant,
     cpu_at_start: Duration,
     deadline: Instant,
+    /// `None` for a thread that is alone, which nobody could halt.
+    pub(super) halt: Option<Halt>,
+    /// The process has other ranks, whose processor time is not this one's.
+    has_peers: bool,
 }
 
 impl Clock {
     pub const RESOLUTION: Duration = Duration::from_nanos(1);
 
     pub fn start(deadline: Instant) -> Self {
-        Self { started: Instant::now(), cpu_at_start: process_cpu(), deadline }
+        let cpu_at_start = read(ClockId::ProcessCPUTime);
+        Self { started: Instant::now(), cpu_at_start, deadline, halt: None, has_peers: false }
+    }
+
+    /// The same clock for one of `ranks` ranks, which can be halted. Its threads must be new.
+    pub(super) fn for_rank(&self, ranks: u32) -> Self {
+        Self { halt: Some(Halt::default()), has_peers: ranks > 1, ..*self }
+    }
+
+    /// The same clock with a later deadline, and nothing else to stop it.
+    pub(super) fn extended(&self, by: Duration) -> Self {
+        Self { deadline: self.deadline + by, halt: None, ..*self }
+    }
+
+    /// Ends the time of this rank's threads now.
+    pub fn halt(&self) {
+        self.halt.iter().for_each(Halt::raise);
     }
 
     /// The monotonic clock, which is zero when the task starts.
@@ -29,9 +50,19 @@ impl Clock {
         SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default()
     }
 
-    /// Processor time since the task started.
-    pub fn cpu(&self) -> Duration {
-        process_cpu().saturating_sub(self.cpu_at_start)
+    /// Processor time of all ranks since the task started.
+    pub fn task_cpu(&self) -> Duration {
+        read(ClockId::ProcessCPUTime).saturating_sub(self.cpu_at_start)
+    }
+
+    /// Processor time of this rank. Where there are several, only the calling thread is counted.
+    pub fn rank_cpu(&self) -> Duration {
+        if self.has_peers { self.thread_cpu() } else { self.task_cpu() }
+    }
+
+    /// Processor time of the calling thread. One that is alone may have run other tasks before.
+    pub fn thread_cpu(&self) -> Duration {
+        if self.halt.is_some() { read(ClockId::ThreadCPUTime) } else { self.task_cpu() }
     }
 
     pub fn deadline(&self) -> Instant {
@@ -40,7 +71,10 @@ impl Clock {
 
     /// The time until the deadline. The epoch cannot interrupt a host call, so a long one asks here.
     pub fn left(&self) -> Result<Duration, Stop> {
-        self.deadline.checked_duration_since(Instant::now()).ok_or(Stop::Timeout)
+        // In this order, a halt for the deadline is always seen as a timeout.
+        let is_halted = self.halt.as_ref().is_some_and(Halt::is_raised);
+        let left = self.deadline.checked_duration_since(Instant::now()).ok_or(Stop::Timeout)?;
+        if is_halted { Err(Stop::Halted) } else { Ok(left) }
     }
 
     /// A time as WASI counts it.
@@ -49,6 +83,6 @@ impl Clock {
     }
 }
 
-fn process_cpu() -> Duration {
-    clock_gettime(ClockId::ProcessCPUTime).try_into().unwrap_or_default()
+fn read(id: ClockId) -> Duration {
+    clock_gettime(id).try_into().unwrap_or_default()
 }

@@ -12,8 +12,9 @@ use rustix::event::{PollFd, PollFlags};
 use rustix::fs::{self, FileType, SeekFrom, Stat, Timestamps};
 use rustix::io::{self, Errno, ReadWriteFlags};
 
+use super::lines::Lines;
 use super::wait::any_ready;
-use super::{Fault, Host, Result, Stop};
+use super::{Clock, Disk, Fault, Host, Result, Stop};
 
 /// The most that one system call writes to a file, so that the deadline is looked at in between.
 const FILE_CHUNK_BYTES: usize = 8 << 20;
@@ -63,6 +64,9 @@ pub(crate) struct File {
     origin: Origin,
     /// The cursor may be past the end, which spares every other write the calls to find out.
     sought: AtomicBool,
+    /// Where what is written goes instead, for a stream that ranks share.
+    lines: Option<Lines>,
+    poses_as_terminal: bool,
 }
 
 impl File {
@@ -73,11 +77,32 @@ impl File {
     pub(super) fn new(fd: Option<OwnedFd>, access: Access, origin: Origin) -> io::Result<Self> {
         let stat = fd.as_ref().map(fs::fstat).transpose()?;
         let kind = stat.map_or(FileType::Fifo, |stat| FileType::from_raw_mode(stat.st_mode));
-        Ok(Self { fd, kind, access, origin, sought: AtomicBool::new(false) })
+        let sought = AtomicBool::new(false);
+        Ok(Self { fd, kind, access, origin, sought, lines: None, poses_as_terminal: false })
+    }
+
+    pub(super) fn by_line(lines: Lines) -> Self {
+        Self {
+            fd: None,
+            kind: FileType::Fifo,
+            access: Access::WRITE,
+            origin: Origin::Stdio,
+            sought: AtomicBool::new(false),
+            poses_as_terminal: lines.target().is_terminal(),
+            lines: Some(lines),
+        }
+    }
+
+    pub(super) fn posing_as_terminal(self) -> Self {
+        Self { poses_as_terminal: true, ..self }
+    }
+
+    pub(super) fn lines(&self) -> Option<&Lines> {
+        self.lines.as_ref()
     }
 
     pub fn kind(&self) -> FileType {
-        self.kind
+        if self.poses_as_terminal { FileType::CharacterDevice } else { self.kind }
     }
 
     pub fn access(&self) -> Access {
@@ -85,8 +110,9 @@ impl File {
     }
 
     pub fn is_terminal(&self) -> bool {
-        self.kind == FileType::CharacterDevice
-            && self.fd.as_ref().is_some_and(rustix::termios::isatty)
+        self.poses_as_terminal
+            || self.kind == FileType::CharacterDevice
+                && self.fd.as_ref().is_some_and(rustix::termios::isatty)
     }
 
     pub fn is_seekable(&self) -> bool {
@@ -115,7 +141,11 @@ impl File {
             return Err(Errno::BADF.into());
         }
         let Some(fd) = self.fd.as_ref().filter(|_| !buffer.is_empty()) else { return Ok(0) };
-        self.when_ready(host, PollFlags::IN, || match at {
+        if self.origin == Origin::Stdio && host.has_lines() && !self.is_ready(PollFlags::IN)? {
+            // Somebody must see the prompt, which has no newline, before there is input.
+            host.flush_lines();
+        }
+        self.when_ready(&host.clock, PollFlags::IN, || match at {
             At::Cursor => io::read(fd, &mut *buffer),
             At::Offset(offset) => io::pread(fd, &mut *buffer, offset),
             At::End => Ok(0),
@@ -125,6 +155,16 @@ impl File {
     /// Writes all of `bytes`, or as many as the disk limit allows before it ends the task. The
     /// count is short only if the system failed after taking some.
     pub fn write(&self, host: &Host, bytes: &[u8], at: At) -> Result<usize> {
+        self.write_within(&host.clock, &host.disk, bytes, at)
+    }
+
+    pub(super) fn write_within(
+        &self,
+        clock: &Clock,
+        disk: &Disk,
+        bytes: &[u8],
+        at: At,
+    ) -> Result<usize> {
         if !self.access.write {
             return Err(Errno::BADF.into());
         }
@@ -135,21 +175,24 @@ impl File {
         };
         let mut done = 0;
         while done < bytes.len() {
-            match self.write_some(host, &bytes[done..], at.after(done)) {
+            match self.write_some(clock, disk, &bytes[done..], at.after(done)) {
                 Ok(count) => done += count,
                 Err(Fault::Os(Errno::PIPE)) => return Err(Stop::OutputClosed.into()),
                 Err(Fault::Os(_)) if done > 0 => break,
                 Err(fault) => return Err(fault),
             }
             if done < bytes.len() {
-                host.clock.left()?;
+                clock.left()?;
             }
         }
         Ok(done)
     }
 
-    fn write_some(&self, host: &Host, bytes: &[u8], at: At) -> Result<usize> {
-        let Some(fd) = &self.fd else { return host.disk.write(bytes, |bytes| Ok(bytes.len())) };
+    fn write_some(&self, clock: &Clock, disk: &Disk, bytes: &[u8], at: At) -> Result<usize> {
+        if let Some(lines) = &self.lines {
+            return lines.write(disk, bytes);
+        }
+        let Some(fd) = &self.fd else { return disk.write(bytes, |bytes| Ok(bytes.len())) };
         let start = match at {
             At::Offset(offset) => Some(offset),
             At::Cursor if self.sought.load(Relaxed) => Some(fs::tell(fd)?),
@@ -158,9 +201,9 @@ impl File {
         let hole = start.map_or(Ok(0), |start| self.growth_to(start))?;
         let chunk =
             if self.kind == FileType::RegularFile { FILE_CHUNK_BYTES } else { PIPE_CHUNK_BYTES };
-        let count = host.disk.spend(hole, || {
-            host.disk.write(&bytes[..bytes.len().min(chunk)], |bytes| {
-                self.when_ready(host, PollFlags::OUT, || match at {
+        let count = disk.spend(hole, || {
+            disk.write(&bytes[..bytes.len().min(chunk)], |bytes| {
+                self.when_ready(clock, PollFlags::OUT, || match at {
                     At::Cursor => io::write(fd, bytes),
                     At::Offset(offset) => io::pwrite(fd, bytes, offset),
                     // This offset makes the kernel move the cursor to the new end.
@@ -178,16 +221,16 @@ impl File {
 
     fn when_ready(
         &self,
-        host: &Host,
+        clock: &Clock,
         flags: PollFlags,
         mut transfer: impl FnMut() -> io::Result<usize>,
     ) -> Result<usize> {
         loop {
             if let Some(watched) = self.watch(flags) {
-                host.clock.wait_for(watched)?;
+                clock.wait_for(watched)?;
             }
             match transfer() {
-                Err(Errno::AGAIN | Errno::INTR) => host.clock.left()?,
+                Err(Errno::AGAIN | Errno::INTR) => clock.left()?,
                 result => return Ok(result?),
             };
         }

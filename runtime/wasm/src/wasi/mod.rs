@@ -8,6 +8,8 @@ mod clock;
 mod dir;
 mod disk;
 mod file;
+mod halt;
+mod lines;
 mod open;
 mod times;
 mod tree;
@@ -15,7 +17,7 @@ mod wait;
 
 use std::path::PathBuf;
 use std::sync::Arc;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use rustix::io::Errno;
 use wasmtime_wasi::p2::bindings::filesystem::types::ErrorCode;
@@ -26,21 +28,29 @@ pub(crate) use self::dir::{Dir, Entry};
 pub(crate) use self::disk::Disk;
 pub use self::disk::ENTRY_BYTES;
 pub(crate) use self::file::{Access, At, File};
+use self::lines::{Lines, Outlet};
 pub(crate) use self::open::{Handle, Open};
 pub(crate) use self::times::{NewTime, Times};
 pub(crate) use self::tree::{Links, MAX_PATH_BYTES, Tree};
 pub(crate) use self::wait::Event;
 use crate::Invocation;
 
-/// What one task sees of the machine.
+/// What one rank sees of the machine.
 pub(crate) struct Host {
     pub command: Vec<OsText>,
     pub env: Environment,
     /// stdin, stdout and stderr.
     pub stdio: [Arc<File>; 3],
-    pub tree: Tree,
+    pub tree: Arc<Tree>,
     pub clock: Clock,
-    pub disk: Disk,
+    pub disk: Arc<Disk>,
+}
+
+/// What a program does besides calling WASI.
+#[derive(Clone, Copy)]
+pub(crate) struct Sharing {
+    pub threads: bool,
+    pub mpi: bool,
 }
 
 /// Why a task could not be given its surroundings.
@@ -53,18 +63,76 @@ pub(crate) enum SetupError {
 }
 
 impl Host {
-    pub fn new(invocation: Invocation, deadline: Instant) -> Result<Self, SetupError> {
-        Ok(Self {
+    /// One for each rank. Only the first has stdin.
+    pub fn for_ranks(
+        invocation: Invocation,
+        sharing: Sharing,
+        deadline: Instant,
+    ) -> Result<Vec<Self>, SetupError> {
+        let stdout = File::stdio(invocation.stdout, Access::WRITE)?;
+        let task = Self {
             clock: Clock::start(deadline),
             command: invocation.command,
             env: invocation.env,
             stdio: [
-                Arc::new(File::stdio(invocation.stdin, Access::READ)?),
-                Arc::new(File::stdio(invocation.stdout, Access::WRITE)?),
-                Arc::new(File::stdio(invocation.stderr, Access::WRITE)?),
-            ],
-            tree: Tree::open(invocation.work_dir, invocation.folders)?,
-            disk: Disk::new(invocation.limits.disk_bytes),
+                File::stdio(invocation.stdin, Access::READ)?,
+                // As under other MPIs. The C library then writes each line at once, so lines come
+                // in the order that messages impose, and none is lost when a rank is stopped.
+                if sharing.mpi { stdout.posing_as_terminal() } else { stdout },
+                File::stdio(invocation.stderr, Access::WRITE)?,
+            ]
+            .map(Arc::new),
+            tree: Arc::new(Tree::open(invocation.work_dir, invocation.folders)?),
+            disk: Arc::new(Disk::new(invocation.limits.disk_bytes)),
+        };
+        match invocation.ranks {
+            1 if sharing.threads => Ok(vec![Self { clock: task.clock.for_rank(1), ..task }]),
+            1 => Ok(vec![task]),
+            ranks => {
+                let outlet = Arc::new(Outlet::new(&task.clock));
+                (0..ranks).map(|rank| task.for_rank(rank, ranks, &outlet)).collect()
+            }
+        }
+    }
+
+    /// The same files and deadline, for work that outlives any one rank.
+    pub fn for_all_ranks(&self) -> Self {
+        Self {
+            command: Vec::new(),
+            env: Environment::new(),
+            stdio: self.stdio.clone(),
+            tree: Arc::clone(&self.tree),
+            clock: self.clock.extended(Duration::ZERO),
+            disk: Arc::clone(&self.disk),
+        }
+    }
+
+    fn has_lines(&self) -> bool {
+        self.stdio.iter().any(|file| file.lines().is_some())
+    }
+
+    /// Writes what this rank has printed since its last newline.
+    pub fn flush_lines(&self) {
+        self.stdio.iter().filter_map(|file| file.lines()).for_each(Lines::flush);
+    }
+
+    fn for_rank(&self, rank: u32, ranks: u32, outlet: &Arc<Outlet>) -> Result<Self, SetupError> {
+        let [stdin, stdout, stderr] = &self.stdio;
+        let stdin = match rank {
+            0 => Arc::clone(stdin),
+            _ => Arc::new(File::stdio(None, Access::READ)?),
+        };
+        let by_line = |target| Arc::new(File::by_line(Lines::new(outlet, target)));
+        let mut env = self.env.clone();
+        for (name, number) in [("WASQ_RANK", rank), ("WASQ_RANKS", ranks)] {
+            env.insert(name.into(), number.to_string().into());
+        }
+        Ok(Self {
+            command: self.command.clone(),
+            env,
+            stdio: [stdin, by_line(stdout), by_line(stderr)],
+            clock: self.clock.for_rank(ranks),
+            ..self.for_all_ranks()
         })
     }
 }
@@ -80,6 +148,12 @@ pub(crate) enum Stop {
     OutputClosed,
     #[error("passed a bad pointer to WASI")]
     BadPointer,
+    #[error("used a NULL pointer in a system call or a block copy, such as memcpy or memset")]
+    NullInCopy,
+    #[error("each of its threads waits for another")]
+    Deadlock,
+    #[error("another thread ended it")]
+    Halted,
 }
 
 /// Why a call did not succeed.

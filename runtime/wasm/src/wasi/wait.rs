@@ -6,6 +6,7 @@ use std::time::Duration;
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::io::Errno;
 
+use super::halt::Halt;
 use super::{Clock, File, Result};
 
 /// Something to wait for.
@@ -47,15 +48,28 @@ impl Clock {
             if !happened.is_empty() {
                 return Ok(happened);
             }
-            any_ready(&mut watched, patience)?;
+            self.block(watched, patience)?;
         }
     }
 
     /// Waits until one descriptor is ready.
     pub(super) fn wait_for(&self, watched: PollFd<'_>) -> Result<()> {
+        self.left()?;
         let mut watched = [watched];
-        while !any_ready(&mut watched, self.left()?)? {}
+        if self.halt.is_some() && any_ready(&mut watched, Duration::ZERO)? {
+            return Ok(());
+        }
+        while !self.block(watched.to_vec(), self.left()?)? {}
         Ok(())
+    }
+
+    /// Whether one of `watched` is ready within `patience`. A halt ends the wait early.
+    fn block(&self, watched: Vec<PollFd<'_>>, patience: Duration) -> Result<bool> {
+        let bell = self.halt.as_ref().map(Halt::bell).transpose()?;
+        let (count, mut watched) = (watched.len(), watched);
+        watched.extend(bell.as_ref().map(|bell| PollFd::new(bell, PollFlags::IN)));
+        any_ready(&mut watched, patience)?;
+        Ok(watched[..count].iter().any(|one| !one.revents().is_empty()))
     }
 }
 

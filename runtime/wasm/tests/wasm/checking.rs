@@ -91,9 +91,10 @@ fn wasi_needs_an_exported_memory() {
 }
 
 #[test]
-fn shared_memory_is_refused() {
+fn shared_memory_is_refused_unless_it_is_the_one_import() {
     for text in [
-        r#"(module (import "env" "memory" (memory 1 1 shared)) (func (export "_start")))"#,
+        r#"(module (memory 1 1 shared) (func (export "_start")))"#,
+        r#"(module (import "env" "memory" (memory 1 1 shared)) (memory 1) (func (export "_start")))"#,
         &format!("(component (core module (memory 1 1 shared)) {RUN})"),
     ] {
         assert!(matches!(check(&assemble(text)), Err(CheckError::SharedMemory)));

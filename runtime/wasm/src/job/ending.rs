@@ -1,0 +1,129 @@
+//! Tells how a task ended, from how its threads did.
+
+use std::fmt::Write;
+
+use wasq_task::{Outcome, Verdict};
+
+use super::{Failure, Job, Progress, ThreadName};
+use crate::{Ending, lock, verdict};
+
+/// With these, an ending fits in one message to the supervisor.
+const MAX_BACKTRACE_BYTES: usize = 32 << 10;
+const MAX_NOTE_BYTES: usize = 8 << 10;
+const MAX_LISTED_RANGES: usize = 12;
+
+impl Job {
+    /// Call it once every thread has ended.
+    pub fn ending(&self) -> Ending {
+        let host = &self.rank(0).host;
+        let (wall_seconds, cpu_seconds) =
+            (host.clock.elapsed().as_secs_f64(), host.clock.task_cpu().as_secs_f64());
+        self.ranks.iter().for_each(|rank| rank.host.flush_lines());
+
+        let Progress { mut failures, mpi_came_first, cut_short, .. } =
+            std::mem::take(&mut *lock(&self.progress));
+        let passed_fuel = self.fuel.as_ref().filter(|fuel| fuel.is_passed());
+        let mpi = self.world.as_ref().map(wasq_mpi::World::conclude);
+        let (mpi_failure, mut notes, waiting) =
+            mpi.map_or((None, Vec::new(), None), |mpi| (mpi.failure, mpi.warnings, mpi.waiting));
+        let (outcome, backtrace) = match mpi_failure {
+            Some(failure) if mpi_came_first || failures.is_empty() => {
+                let outcome = Outcome::new(failure.verdict, failure.message);
+                let outcome = Outcome { exit_code: failure.exit_code, ..outcome };
+                (verdict::after(self.memory.refusal(), outcome, &self.limits), Some(failure.report))
+            }
+            // Every rank that was left at the deadline was in an MPI call.
+            _ if failures.is_empty() && cut_short => (verdict::timeout(&self.limits), waiting),
+            _ if failures.is_empty() => (Outcome::exited(0), None),
+            _ => {
+                let (outcome, places) = self.first_cause(&mut failures);
+                let waiting = waiting.filter(|_| outcome.verdict == Verdict::Timeout);
+                (outcome, [places, waiting].into_iter().flatten().reduce(|a, b| a + "\n" + &b))
+            }
+        };
+        notes.extend(host.tree.note());
+        if outcome.verdict == Verdict::OutOfMemory && self.ranks.len() > 1 {
+            notes.push(format!("the memory limit is for all {} ranks together", self.ranks.len()));
+        }
+        Ending {
+            outcome: Outcome {
+                wall_seconds,
+                cpu_seconds,
+                peak_memory_bytes: self.memory.peak(),
+                fuel_used: self.fuel.as_ref().map(|fuel| fuel.used()),
+                ..passed_fuel.map_or(outcome, |fuel| verdict::out_of_fuel(fuel.limit))
+            },
+            backtrace: backtrace.and_then(|text| cut(text, MAX_BACKTRACE_BYTES)),
+            disk_bytes: host.disk.used(),
+            note: cut(notes.join("\n"), MAX_NOTE_BYTES),
+        }
+    }
+
+    /// The first failure's outcome, and where the threads were that failed in the same way.
+    fn first_cause(&self, failures: &mut Vec<Failure>) -> (Outcome, Option<String>) {
+        let outcome = failures[0].outcome.clone();
+        failures.retain(|failure| failure.outcome == outcome);
+        failures.sort_by_key(|failure| failure.name);
+        let names: Vec<_> = failures.iter().map(|failure| failure.name).collect();
+        if self.ranks.len() == 1 && names == [ThreadName::main_of(0)] {
+            return (outcome, failures[0].backtrace.take());
+        }
+
+        let mut places: Vec<(&str, Vec<ThreadName>)> = Vec::new();
+        for failure in &*failures {
+            let Some(backtrace) = failure.backtrace.as_deref() else { continue };
+            match places.iter_mut().find(|(same, _)| *same == backtrace) {
+                Some((_, names)) => names.push(failure.name),
+                None => places.push((backtrace, vec![failure.name])),
+            }
+        }
+        let places = places.iter().map(|(place, names)| format!("{}:\n{place}", self.who(names)));
+        let places = places.reduce(|a, b| a + "\n" + &b);
+        // These limits are passed by all together.
+        let blames_a_rank = self.ranks.len() > 1
+            && !matches!(outcome.verdict, Verdict::Timeout | Verdict::OutOfFuel);
+        if !blames_a_rank {
+            return (outcome, places);
+        }
+        let ranks = listed("rank", names.iter().map(|name| name.rank));
+        let named = Outcome::new(outcome.verdict, format_args!("{} ({ranks})", outcome.message));
+        (Outcome { exit_code: outcome.exit_code, ..named }, places)
+    }
+
+    fn who(&self, names: &[ThreadName]) -> String {
+        let ranks = listed("rank", names.iter().map(|name| name.rank));
+        let threads = listed("thread", names.iter().map(|name| name.thread));
+        match (self.ranks.len(), names.iter().any(|name| name.thread > 0)) {
+            (1, _) => threads,
+            (_, false) => ranks,
+            (_, true) => format!("{ranks}, {threads}"),
+        }
+    }
+}
+
+/// Such as `rank 2`, or `ranks 0-3, 7`.
+fn listed(noun: &str, numbers: impl Iterator<Item = u32>) -> String {
+    let numbers: std::collections::BTreeSet<u32> = numbers.collect();
+    let numbers: Vec<u32> = numbers.into_iter().collect();
+    let mut text = format!("{noun}{}", if numbers.len() == 1 { "" } else { "s" });
+    for (index, run) in numbers.chunk_by(|a, b| a + 1 == *b).enumerate() {
+        text += if index == 0 { " " } else { ", " };
+        // Writing to a string cannot fail.
+        let _ = match run {
+            _ if index == MAX_LISTED_RANGES => return text + "...",
+            [first, .., last] => write!(text, "{first}-{last}"),
+            _ => write!(text, "{}", run[0]),
+        };
+    }
+    text
+}
+
+/// Whole lines within `bytes`, or `None` for no text.
+fn cut(mut text: String, bytes: usize) -> Option<String> {
+    if text.len() > bytes {
+        let fits = text.floor_char_boundary(bytes);
+        text.truncate(text[..fits].rfind('\n').unwrap_or(fits));
+        text += "\n... the rest is left out";
+    }
+    Some(text).filter(|text| !text.is_empty())
+}

@@ -1,0 +1,112 @@
+//! Starts a task's threads, counts them, and stops them when their time is up.
+
+use std::io;
+use std::panic::{self, AssertUnwindSafe};
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::{Arc, PoisonError};
+use std::time::Instant;
+
+use wasq_task::{Outcome, Verdict};
+
+use super::{Failure, Job, Remains, ThreadName};
+use crate::lock;
+use crate::program::{TICK, guest_thread};
+
+impl Job {
+    /// Calls `run` for each rank on a new thread, and returns when every thread has ended.
+    pub fn run_ranks<F>(self: &Arc<Self>, run: F)
+    where
+        F: Fn(&Arc<Self>, u32) -> Option<Remains> + Clone + Send + 'static,
+    {
+        for rank in (0..).take(self.ranks.len()) {
+            let (run, name) = (run.clone(), ThreadName::main_of(rank));
+            self.running.fetch_add(1, Relaxed);
+            if let Err(error) = self.start_counted(name, move |job| run(job, rank)) {
+                self.fail_with_error(name, format_args!("cannot start a thread: {error}"));
+                break;
+            }
+        }
+        self.keep_time();
+        let remains = std::mem::take(&mut lock(&self.progress).remains);
+        drop(remains);
+    }
+
+    /// Starts one more thread of a rank, if the task's limit has room for it.
+    pub fn spawn(
+        self: &Arc<Self>,
+        name: ThreadName,
+        run: impl FnOnce() + Send + 'static,
+    ) -> io::Result<()> {
+        let one_more = |running| (running < self.limits.processes).then(|| running + 1);
+        self.running
+            .try_update(Relaxed, Relaxed, one_more)
+            .or(Err(io::ErrorKind::QuotaExceeded))?;
+        self.start_counted(name, |_| {
+            run();
+            None
+        })
+    }
+
+    fn start_counted(
+        self: &Arc<Self>,
+        name: ThreadName,
+        run: impl FnOnce(&Arc<Self>) -> Option<Remains> + Send + 'static,
+    ) -> io::Result<()> {
+        let job = Arc::clone(self);
+        let started = guest_thread().spawn(move || {
+            let remains =
+                panic::catch_unwind(AssertUnwindSafe(|| run(&job))).unwrap_or_else(|_| {
+                    job.fail_with_error(name, "the wasm runner crashed");
+                    None
+                });
+            job.count_out(remains);
+        });
+        started.map(drop).inspect_err(|_| self.count_out(None))
+    }
+
+    fn count_out(&self, remains: Option<Remains>) {
+        let mut progress = lock(&self.progress);
+        progress.remains.extend(remains);
+        if self.running.fetch_sub(1, Relaxed) == 1 {
+            self.changed.notify_all();
+        }
+    }
+
+    fn fail_with_error(&self, name: ThreadName, message: impl std::fmt::Display) {
+        self.fail(Failure {
+            name,
+            outcome: Outcome::new(Verdict::Error, message),
+            backtrace: None,
+        });
+    }
+
+    /// Ticks all along: each tick has the threads report their fuel, and one that was starting or
+    /// just looking when it was halted would miss a single tick.
+    fn keep_time(&self) {
+        let deadline = self.rank(0).host.clock.deadline();
+        let mut stopped = false;
+        let mut progress = lock(&self.progress);
+        while self.running.load(Relaxed) > 0 {
+            let stop_at = progress.stop_at.map_or(deadline, |time| time.min(deadline));
+            let left = stop_at.saturating_duration_since(Instant::now());
+            if left.is_zero() && !stopped {
+                stopped = true;
+                drop(progress);
+                self.halt_all();
+                progress = lock(&self.progress);
+                continue;
+            }
+            self.engine.increment_epoch();
+            let patience = if stopped { TICK } else { left.min(TICK) };
+            let woken = self.changed.wait_timeout(progress, patience);
+            progress = woken.unwrap_or_else(PoisonError::into_inner).0;
+        }
+    }
+
+    fn halt_all(&self) {
+        self.ranks.iter().for_each(super::Rank::halt);
+        if let Some(world) = &self.world {
+            world.stop();
+        }
+    }
+}
