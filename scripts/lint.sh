@@ -14,3 +14,4 @@ for program in examples/*.rs tests/guests/*.rs; do
 done
 
 git ls-files -z '*.sh' .ci/run | xargs -0 shellcheck
+scripts/lint-c.sh

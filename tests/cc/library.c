@@ -59,9 +59,11 @@ int main(void) {
 
     char word[16];
     FILE *file = tmpfile();
+    if (!file) return 1;
     fputs("kept 12", file);
-    rewind(file);
+    fseek(file, 0, SEEK_SET);
     printf("%d %s %d\n", fscanf(file, "%15s", word), word, (int)strtol("x", NULL, 36));
+    fclose(file);
     errno = 0;
     strtoll("99999999999999999999", NULL, 10);
     printf("range %d\n", errno == ERANGE);
