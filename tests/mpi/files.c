@@ -28,6 +28,7 @@ static void finish(const char *label, MPI_File file) {
     MPI_File_get_size(file, &bytes);
     int *contents = blanks((int)bytes / INT);
     FILE *stream = fopen(NAME, "rb");
+    if (!stream) abort();
     say_ints(label, contents, (int)fread(contents, INT, bytes / INT + 1, stream));
     fclose(stream);
     free(contents);
@@ -183,14 +184,17 @@ static void managing(void) {
     MPI_Group_size(group, &members);
     MPI_Group_free(&group);
     say("appends at %d, %d %d", (int)position, mode == (MPI_MODE_RDWR | MPI_MODE_APPEND), members);
-    MPI_Barrier(WORLD);
-    MPI_File_preallocate(file, 120);
     MPI_File_seek(file, -5, MPI_SEEK_END);
-    MPI_File_get_size(file, &bytes);
     MPI_File_get_position(file, &position);
-    say("grown to %d, at %d", (int)bytes, (int)position);
+    say("near the end at %d", (int)position);
     MPI_File_close(&file);
     if (rank == 0) {
+        /* Alone, because on several ranks Open MPI 4 gives wrong sizes or hangs. */
+        MPI_File_open(MPI_COMM_SELF, "kept", MPI_MODE_RDWR, MPI_INFO_NULL, &file);
+        MPI_File_preallocate(file, 120);
+        MPI_File_get_size(file, &bytes);
+        MPI_File_close(&file);
+        say("grown to %d", (int)bytes);
         say("deleted %d", MPI_File_delete("kept", MPI_INFO_NULL) == MPI_SUCCESS);
         say("again %d", MPI_File_delete("kept", MPI_INFO_NULL) == MPI_SUCCESS);
     }

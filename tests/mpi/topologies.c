@@ -4,7 +4,8 @@
 /* Runs every neighbour collective, for a rank with that many sources and destinations. */
 static void neighbours(const char *label, MPI_Comm comm, int sources, int destinations) {
     static const int sizes[] = {0, 2, 9001};
-    int counts[MAX_RANKS], offsets[MAX_RANKS], slots = sources > destinations ? sources : destinations;
+    int counts[MAX_RANKS], offsets[MAX_RANKS];
+    int slots = sources > destinations ? sources : destinations;
     MPI_Aint bytes[MAX_RANKS];
     MPI_Datatype types[MAX_RANKS];
     for (int each = 0; each < 10 * LENGTH(sizes); each++) {
@@ -110,8 +111,9 @@ static void smaller_grid(void) {
     MPI_Comm grid;
     MPI_Cart_map(WORLD, 2, dims, periods, &mapped);
     MPI_Cart_create(WORLD, 2, dims, periods, 0, &grid);
-    say("mapped to %d, left out %d", plain(mapped), grid == MPI_COMM_NULL);
+    say("left out %d", grid == MPI_COMM_NULL);
     if (grid != MPI_COMM_NULL) {
+        say("mapped to %d", mapped);
         neighbours("grid", grid, 4, 4);
         MPI_Comm_free(&grid);
     }
