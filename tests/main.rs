@@ -19,6 +19,7 @@ mod mpi_bindings;
 mod mpi_differential;
 mod mpi_examples;
 mod mpi_windows_files;
+mod openmp;
 mod programs;
 mod queue;
 mod steps;

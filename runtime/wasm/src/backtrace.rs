@@ -67,7 +67,11 @@ pub(crate) fn describe(error: &wasmtime::Error) -> Option<String> {
 
 /// Keeps a library call only where the program itself made it.
 fn without_library_insides(calls: &[Call]) -> Vec<&Call> {
-    let is_own = |index: usize| calls.get(index).is_some_and(|call| !call.library);
+    // C's libraries come without source lines.
+    let has_lines = calls.iter().any(|call| call.place.is_some() && !call.library);
+    let is_own = |index: usize| {
+        calls.get(index).is_some_and(|call| !call.library && (call.place.is_some() || !has_lines))
+    };
     let any_own = (0..calls.len()).any(is_own);
     let shown = (0..calls.len()).filter(|&index| !any_own || is_own(index) || is_own(index + 1));
     shown.map(|index| &calls[index]).collect()
@@ -132,6 +136,13 @@ fn fold(calls: &[&Call]) -> Vec<String> {
 }
 
 fn demangle(symbol: &str) -> String {
+    if let Some((function, _)) = symbol.split_once(".omp_outlined") {
+        return format!("a parallel region of {}", demangle(function));
+    }
+    // clang's names for `main`.
+    if matches!(symbol, "__main_argc_argv" | "__original_main") {
+        return "main".into();
+    }
     let mut name = Bounded::default();
     let options = cpp_demangle::DemangleOptions::default();
     let written = if let Ok(rust) = rustc_demangle::try_demangle(symbol) {

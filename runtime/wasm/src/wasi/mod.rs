@@ -148,7 +148,9 @@ pub(crate) enum Stop {
     OutputClosed,
     #[error("passed a bad pointer to WASI")]
     BadPointer,
-    #[error("used a NULL pointer in a system call or a block copy, such as memcpy or memset")]
+    #[error(
+        "used a NULL pointer in a system call or a copy such as memcpy, at or shortly before the place shown"
+    )]
     NullInCopy,
     #[error("each of its threads waits for another")]
     Deadlock,

@@ -106,6 +106,7 @@ pub fn calling(functions: &[(&str, &str)], data: &str, body: &str) -> Program {
 pub struct Job {
     root: TempDir,
     pub limits: Limits,
+    pub ranks: u32,
     pub env: Environment,
     pub work: Folder,
     pub folders: Vec<Folder>,
@@ -136,6 +137,7 @@ impl Job {
         Self {
             root,
             limits,
+            ranks: 1,
             env: Environment::new(),
             work,
             folders: vec![],
@@ -148,6 +150,10 @@ impl Job {
         let mut job = Self::new();
         change(&mut job.limits);
         job
+    }
+
+    pub fn with_ranks(self, ranks: u32) -> Self {
+        Self { ranks, ..self }
     }
 
     /// A host path, from the temporary folder.
@@ -179,7 +185,7 @@ impl Job {
             work_dir: self.work.clone(),
             folders: self.folders.clone(),
             limits: self.limits,
-            ranks: 1,
+            ranks: self.ranks,
             cpus: 1,
             synchronous_sends: false,
         }
