@@ -63,7 +63,7 @@ impl<'a> Call<'a> {
         Self { job, rank, memory: &rank.memory, function, guest, state: None, subject: None }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn state(&mut self) -> &mut State {
         self.state.get_or_insert_with(|| lock(&self.rank.state))
     }

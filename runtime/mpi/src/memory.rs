@@ -87,7 +87,7 @@ impl Memory {
     }
 
     /// The `len` bytes at `address`. With no bytes, any address will do.
-    #[inline]
+    #[inline(always)]
     pub fn bytes(&self, address: i64, len: usize) -> Result<Target<'_>> {
         let room = self.len.load(Acquire).checked_sub(len);
         match usize::try_from(address) {
@@ -147,7 +147,7 @@ impl Scratch {
         Self { bytes: unsafe { Box::new_zeroed_slice(len).assume_init() }, _charge: charge }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn bytes(&self) -> Target<'_> {
         let start = UnsafeCell::raw_get(self.bytes.as_ptr());
         Target { start, len: self.bytes.len(), _bytes: PhantomData }
@@ -223,10 +223,27 @@ impl<'a> Target<'a> {
     }
 
     /// Copies as many bytes as both have. They may overlap.
-    #[inline]
+    #[inline(always)]
     pub fn copy_from(self, source: Source<'_>) {
-        // SAFETY: each is valid for its length.
-        unsafe { ptr::copy(source.0.start, self.start, self.len.min(source.len())) }
+        match self.len.min(source.len()) {
+            // One or two numbers, which a call of `memmove` would take longer over.
+            len @ 4..8 => self.copy_ends::<4>(source, len),
+            len @ 8..=16 => self.copy_ends::<8>(source, len),
+            // SAFETY: each is valid for its length.
+            len => unsafe { ptr::copy(source.0.start, self.start, len) },
+        }
+    }
+
+    /// Copies the first and the last `N` of `len` bytes.
+    #[inline(always)]
+    fn copy_ends<const N: usize>(self, source: Source<'_>, len: usize) {
+        assert!(N <= len && len <= self.len.min(source.len()));
+        let ends = |start: *mut u8| {
+            (start.cast::<[u8; N]>(), start.wrapping_add(len - N).cast::<[u8; N]>())
+        };
+        let (from, to) = (ends(source.0.start), ends(self.start));
+        // SAFETY: all four lie within `len` bytes, and need no alignment.
+        unsafe { (*to.0, *to.1) = (*from.0, *from.1) }
     }
 
     /// Sets each item of `N` bytes to `combine` of the items at its place in `left` and `right`.

@@ -56,6 +56,8 @@ pub(crate) struct Rank {
     pub bell: Padded<Bell>,
     pub memory: Memory,
     pub state: Padded<Mutex<State>>,
+    /// Its last spin was not in vain.
+    pub spinning_pays: Padded<AtomicBool>,
     pub threads: AtomicUsize,
     /// Any of its threads may call MPI while another waits in it.
     pub concurrent: AtomicBool,
@@ -176,6 +178,7 @@ impl Rank {
             bell: Padded::default(),
             memory: Memory::new(options.null_guard),
             state: Padded(Mutex::new(State::new(reader, host))),
+            spinning_pays: Padded::default(),
             threads: AtomicUsize::new(0),
             concurrent: AtomicBool::new(false),
             phase: AtomicU8::new(Phase::New as u8),

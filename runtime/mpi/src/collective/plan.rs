@@ -24,6 +24,8 @@ pub(crate) struct Plan {
     pub(super) terms: Terms,
     /// No rank can finish before every rank has begun.
     pub(super) synchronizes: bool,
+    /// Set once the rank has entered the collective.
+    tag: Option<i32>,
     op: Option<Op>,
     steps: VecDeque<Step>,
 }
@@ -59,13 +61,14 @@ pub(crate) struct Collectives {
 }
 
 impl Plan {
-    #[inline]
+    #[inline(always)]
     pub fn new(call: &mut Call<'_>, comm: &Arc<Comm>) -> Self {
         let steps = mem::take(&mut call.state().collectives.spare);
         Self {
             comm: Arc::clone(comm),
             terms: Terms::of(call.function),
             synchronizes: false,
+            tag: None,
             op: None,
             steps,
         }
@@ -104,10 +107,86 @@ impl Plan {
         self.steps.push_back(Step::Reduce([left.clone(), right.clone(), into.clone()]));
     }
 
+    /// Trades `held` with `partner`, and sets `into` to the reduction of both, the lower rank's first.
+    ///
+    /// If the call `waits` anyway and no step is queued, it does at once as much as it can. For a
+    /// few numbers, that is twice as fast as the engine.
+    #[inline(always)]
+    pub(super) fn swap_and_reduce(
+        &mut self,
+        call: &mut Call<'_>,
+        partner: usize,
+        held: &Buffer,
+        into: &Buffer,
+        waits: bool,
+    ) -> Result<()> {
+        let (op, lower_is_mine) = (self.op, self.comm.me() < partner);
+        match op {
+            Some(Op::Predefined { kernel, .. })
+                if waits
+                    && self.steps.is_empty()
+                    && into.is_contiguous()
+                    && self.send_now(call, partner, held)? =>
+            {
+                let (mine, sum) = (held.packed(call.memory)?.source(), into.packed(call.memory)?);
+                let pattern = self.pattern(partner, self.tag.unwrap_or_default());
+                let reduced = call.receive_next(&pattern, |envelope, theirs| {
+                    let agrees = envelope.terms == self.terms
+                        && into.datatype.accepts(envelope.stamp, theirs.len());
+                    let (left, right) = if lower_is_mine { (mine, theirs) } else { (theirs, mine) };
+                    agrees.then(|| kernel(left, right, sum))
+                });
+                if reduced.is_some() {
+                    return Ok(());
+                }
+            }
+            _ => self.send(partner, held),
+        }
+        let theirs = call.temporary(into.count, &into.datatype)?;
+        self.receive(partner, &theirs);
+        let (left, right) = if lower_is_mine { (held, &theirs) } else { (&theirs, held) };
+        self.reduce(left, right, into);
+        Ok(())
+    }
+
+    /// Says whether it could.
+    #[inline(always)]
+    fn send_now(&mut self, call: &mut Call<'_>, peer: usize, buffer: &Buffer) -> Result<bool> {
+        let tag = self.enter(call, Site::PRESENT)?;
+        let envelope = self.envelope(peer, tag, buffer, Site::PRESENT);
+        Ok(!call.job.options.synchronous_sends
+            && call.send_eagerly(self.comm.world_rank(peer), envelope, buffer)?)
+    }
+
+    #[inline(always)]
+    fn enter(&mut self, call: &mut Call<'_>, site: Site) -> Result<i32> {
+        let tag = self.tag.map_or_else(|| call.join(&self.comm, self.terms, site), Ok)?;
+        Ok(*self.tag.insert(tag))
+    }
+
+    #[inline(always)]
+    fn envelope(&self, peer: usize, tag: i32, buffer: &Buffer, site: Site) -> Envelope {
+        self.comm.envelope(peer, self.comm.collective_channel(), tag, buffer, self.terms, site)
+    }
+
+    #[inline(always)]
+    fn pattern(&self, peer: usize, tag: i32) -> Pattern {
+        let sender = Sender::Rank(self.comm.world_rank(peer));
+        Pattern { context: self.comm.collective_context(), sender, tag }
+    }
+
     /// Waits, and then runs `finish`, which must not wait itself.
     pub fn then(&mut self, finish: impl FnOnce(&mut Call<'_>) -> Result<()> + Send + 'static) {
         self.wait();
         self.steps.push_back(Step::Finish(Box::new(finish)));
+    }
+}
+
+impl Collectives {
+    #[inline(always)]
+    fn finish(&mut self, plan: Plan, tag: i32) {
+        self.history.finish(plan.comm.collective_context(), tag);
+        self.spare = plan.steps;
     }
 }
 
@@ -121,8 +200,12 @@ impl Running {
 
 impl Call<'_> {
     /// Runs a plan to its end.
-    #[inline]
+    #[inline(always)]
     pub fn perform(&mut self, plan: Plan) -> Result<()> {
+        if let Some(tag) = plan.tag.filter(|_| plan.steps.is_empty()) {
+            self.state().collectives.finish(plan, tag);
+            return Ok(());
+        }
         let site = if plan.synchronizes { Site::PRESENT } else { self.site_of(&plan) };
         let handle = self.begin_at(plan, site)?;
         self.complete(handle, 0)
@@ -139,12 +222,12 @@ impl Call<'_> {
     }
 
     #[inline]
-    fn begin_at(&mut self, plan: Plan, site: Site) -> Result<i32> {
+    fn begin_at(&mut self, mut plan: Plan, site: Site) -> Result<i32> {
         let steps = plan.steps.capacity();
         let _charge =
             (steps > FREE_STEPS).then(|| self.charge(steps * size_of::<Step>())).transpose()?;
         let handle = self.new_request(site)?;
-        let tag = self.join(&plan.comm, plan.terms, site)?;
+        let tag = plan.enter(self, site)?;
         let running = Running { terms: plan.terms, plan: Some(plan), tag, _charge };
         self.state().requests.get_mut(handle)?.collective = Some(running);
         self.advance(handle).map(|()| handle)
@@ -177,19 +260,16 @@ impl Call<'_> {
             return Ok(());
         }
         request.collective = None;
-        state.collectives.history.finish(plan.comm.collective_context(), tag);
-        state.collectives.spare = plan.steps;
+        state.collectives.finish(plan, tag);
         Ok(())
     }
 
     #[inline]
     fn take(&mut self, step: Step, plan: &Plan, owner: i32, tag: i32, site: Site) -> Result<()> {
-        let comm = &*plan.comm;
         match step {
             Step::Send(peer, buffer) => {
-                let envelope =
-                    comm.envelope(peer, comm.collective_channel(), tag, &buffer, plan.terms, site);
-                let to = comm.world_rank(peer);
+                let envelope = plan.envelope(peer, tag, &buffer, site);
+                let to = plan.comm.world_rank(peer);
                 if !self.job.options.synchronous_sends
                     && self.send_eagerly(to, envelope, &buffer)?
                 {
@@ -198,12 +278,7 @@ impl Call<'_> {
                 self.offer(to, envelope, &buffer, owner)
             }
             Step::Receive(peer, buffer) => {
-                let sender = Sender::Rank(comm.world_rank(peer));
-                self.post(Posted {
-                    pattern: Pattern { context: comm.collective_context(), sender, tag },
-                    buffer,
-                    owner,
-                })
+                self.post(Posted { pattern: plan.pattern(peer, tag), buffer, owner })
             }
             Step::Wait => Ok(()),
             Step::Copy(from, to) => self.copy(&from, &to),

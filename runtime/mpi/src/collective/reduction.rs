@@ -11,8 +11,8 @@ use crate::link::{Import, imports};
 pub(super) const IMPORTS: &[Import] = imports! {
     MPI_Reduce => blocking(reduce),
     MPI_Ireduce => immediate(reduce),
-    MPI_Allreduce => blocking(all_reduce),
-    MPI_Iallreduce => immediate(all_reduce),
+    MPI_Allreduce => blocking(all_reduce::<true>),
+    MPI_Iallreduce => immediate(all_reduce::<false>),
     MPI_Scan => blocking(scan::<true>),
     MPI_Iscan => immediate(scan::<true>),
     MPI_Exscan => blocking(scan::<false>),
@@ -30,7 +30,7 @@ impl Call<'_> {
     }
 
     /// Sets the plan's operation, and says whether it commutes.
-    #[inline]
+    #[inline(always)]
     fn choose(
         &mut self,
         plan: &mut Plan,
@@ -44,7 +44,7 @@ impl Call<'_> {
     }
 
     /// A rank's contribution, which may be in place of its `result`.
-    #[inline]
+    #[inline(always)]
     fn contribution(&mut self, plan: &Plan, address: u32, result: &Buffer) -> Result<Buffer> {
         if is_in_place(address) && !plan.comm.is_inter() {
             return Ok(result.clone());
@@ -138,7 +138,7 @@ fn reduce(
     Ok(plan)
 }
 
-fn all_reduce(
+fn all_reduce<const WAITS: bool>(
     call: &mut Call<'_>,
     sent: u32,
     data: u32,
@@ -151,7 +151,7 @@ fn all_reduce(
     let result = call.buffer(data, items, datatype)?;
     let mine = call.contribution(&plan, sent, &result)?;
     let commutes = call.choose(&mut plan, op, datatype, &result)?;
-    reduce_everywhere(call, &mut plan, mine, &result, commutes)?;
+    reduce_everywhere(call, &mut plan, &mine, &result, commutes, WAITS)?;
     Ok(plan)
 }
 
@@ -159,9 +159,10 @@ fn all_reduce(
 fn reduce_everywhere(
     call: &mut Call<'_>,
     plan: &mut Plan,
-    mine: Buffer,
+    mine: &Buffer,
     result: &Buffer,
     commutes: bool,
+    waits: bool,
 ) -> Result<()> {
     let size = plan.comm.members();
     plan.synchronizes = true;
@@ -171,18 +172,18 @@ fn reduce_everywhere(
         let all = call.temporary(peers.len() * result.count, &result.datatype)?;
         let blocks: Vec<_> =
             (0..peers.len()).map(|rank| all.items(rank * result.count, result.count)).collect();
-        plan.trade(|_| &mine, &blocks);
+        plan.trade(|_| mine, &blocks);
         plan.wait();
         plan.copy(&blocks[0], result);
         blocks[1..].iter().for_each(|block| plan.reduce(result, block, result));
         Ok(())
     } else if size == 1 {
-        plan.copy(&mine, result);
+        plan.copy(mine, result);
         Ok(())
     } else if commutes && result.bytes() >= size * RING_BLOCK_BYTES && result.count >= size {
-        round_a_ring(call, plan, &mine, result)
+        round_a_ring(call, plan, mine, result)
     } else {
-        by_doubling(call, plan, mine, result)
+        by_doubling(call, plan, mine, result, waits)
     }
 }
 
@@ -212,9 +213,15 @@ fn round_a_ring(
 /// The first ranks pair off until a power of two is left, and those double. Where ranks take turns
 /// on the processors they use a tree instead, which groups the operands in the same way.
 #[inline]
-fn by_doubling(call: &mut Call<'_>, plan: &mut Plan, mine: Buffer, result: &Buffer) -> Result<()> {
+fn by_doubling(
+    call: &mut Call<'_>,
+    plan: &mut Plan,
+    mine: &Buffer,
+    result: &Buffer,
+    waits: bool,
+) -> Result<()> {
     let (me, size) = plan.seat();
-    let (places, mut held) = (1 << size.ilog2(), &mine);
+    let (places, mut held) = (1 << size.ilog2(), mine);
     let pairs = size - places;
     let member = |place: usize| if place < pairs { 2 * place } else { place + pairs };
     let (paired, by_tree) = (me < 2 * pairs, call.job.is_crowded() && places > 2);
@@ -228,8 +235,9 @@ fn by_doubling(call: &mut Call<'_>, plan: &mut Plan, mine: Buffer, result: &Buff
         }
         return Ok(());
     }
-    let (place, theirs) = (if paired { me / 2 } else { me - pairs }, call.another(result)?);
+    let place = if paired { me / 2 } else { me - pairs };
     if paired {
+        let theirs = call.another(result)?;
         plan.receive(me + 1, &theirs);
         plan.reduce(held, &theirs, result);
         held = result;
@@ -240,13 +248,7 @@ fn by_doubling(call: &mut Call<'_>, plan: &mut Plan, mine: Buffer, result: &Buff
         return Ok(());
     }
     for distance in powers(places) {
-        plan.send(member(place ^ distance), held);
-        plan.receive(member(place ^ distance), &theirs);
-        if place & distance == 0 {
-            plan.reduce(held, &theirs, result)
-        } else {
-            plan.reduce(&theirs, held, result)
-        }
+        plan.swap_and_reduce(call, member(place ^ distance), held, result, waits)?;
         held = result;
     }
     if paired {
@@ -343,7 +345,7 @@ fn reduce_scatter(
     plan.synchronizes = true;
     if plan.comm.is_inter() {
         let sum = call.another(&mine)?;
-        reduce_everywhere(call, &mut plan, mine, &sum, commutes)?;
+        reduce_everywhere(call, &mut plan, &mine, &sum, commutes, false)?;
         plan.copy(&block(&sum, rank), &result);
         return Ok(plan);
     }

@@ -188,7 +188,7 @@ impl Comm {
         tag
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn envelope(
         &self,
         to: usize,
@@ -228,7 +228,7 @@ impl Call<'_> {
     }
 
     /// As [`comm`](Self::comm), without the cost of a clone.
-    #[inline]
+    #[inline(always)]
     pub fn comm_in_place(&mut self, handle: i32) -> Result<&Arc<Comm>> {
         self.concern(handle);
         let comms = &self.state().comms;

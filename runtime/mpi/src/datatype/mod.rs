@@ -64,7 +64,7 @@ impl Datatype {
 
 impl Call<'_> {
     /// A datatype that is ready for communication.
-    #[inline]
+    #[inline(always)]
     pub fn datatype(&mut self, handle: i32) -> Result<Datatype> {
         if let Some(datatype) = Datatype::predefined(handle) {
             return Ok(datatype);

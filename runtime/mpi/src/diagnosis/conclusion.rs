@@ -2,7 +2,7 @@
 
 use std::sync::atomic::Ordering::SeqCst;
 
-use wasq_task::Verdict;
+use wasq_task::{Outcome, Verdict};
 
 use super::ending::Last;
 use super::{Cause, Need, Party, Site, ranks_in_words, warnings};
@@ -39,7 +39,7 @@ pub struct Failure {
     pub exit_code: Option<i32>,
     /// One line.
     pub message: String,
-    /// Printable lines: the ranks, calls and places involved, and then advice. Under 24 KiB.
+    /// Printable lines: the ranks that the message has no room for, and advice. Under 24 KiB.
     pub report: String,
 }
 
@@ -109,10 +109,10 @@ impl Writer<'_> {
         let calls: Vec<_> = parties
             .map(|party| format!("rank {} called {}", party.rank, self.call(party)))
             .collect();
-        let mut lines = calls.clone();
-        lines.push(format!("The error class is {}.", class_name(mistake.class)));
-        lines.extend(mistake.advice.map(String::from));
         let message = format!("{} ({})", mistake.text, calls.join("; "));
+        let mut lines = if message.len() > Outcome::MAX_MESSAGE_BYTES { calls } else { Vec::new() };
+        lines.extend(mistake.advice.map(String::from));
+        lines.push(format!("The error class is {}.", class_name(mistake.class)));
         Failure { verdict: Verdict::MpiError, exit_code: None, message, report: lines.join("\n") }
     }
 
@@ -150,9 +150,12 @@ impl Writer<'_> {
         let named: Vec<&str> =
             lines.iter().take(in_message).chain(gone_lines.first()).map(String::as_str).collect();
         let more = if lines.len() > in_message { "; and more ranks wait" } else { "" };
-        let message = format!("deadlock: {}{more}", named.join("; "));
+        let message = format!("{}{more}", named.join("; "));
+        let says_all = named.len() == lines.len() + gone_lines.len()
+            && message.len() <= Outcome::MAX_MESSAGE_BYTES;
 
         lines.extend(gone_lines);
+        lines.retain(|_| !says_all);
         let others: Vec<u16> = self
             .waiting()
             .into_iter()

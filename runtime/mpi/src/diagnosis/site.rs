@@ -94,7 +94,9 @@ impl Call<'_> {
         index.try_into().map_or(Site::UNKNOWN, Site)
     }
 
+    /// Without its folders, because a report names several places on a line.
     pub(super) fn place(&self) -> Option<String> {
-        self.job.host.place(&self.guest.trace())
+        let place = self.job.host.place(&self.guest.trace())?;
+        place.rsplit('/').next().map(String::from)
     }
 }

@@ -63,7 +63,7 @@ pub(crate) fn check_tag(tag: i32) -> Result<i32> {
 
 impl Call<'_> {
     /// `waits` says that the call does not return before the send is done.
-    #[inline]
+    #[inline(always)]
     fn outgoing(
         &mut self,
         buffer: Buffer,
@@ -89,7 +89,7 @@ impl Call<'_> {
     }
 
     /// `None` for `MPI_PROC_NULL`.
-    #[inline]
+    #[inline(always)]
     pub(super) fn pattern(&mut self, source: i32, tag: i32, comm: i32) -> Result<Option<Pattern>> {
         let comm = self.comm_in_place(comm)?;
         let tag = if tag == abi::ANY_TAG { tag } else { check_tag(tag)? };
@@ -102,7 +102,7 @@ impl Call<'_> {
     }
 
     /// The buffer of a call on `comm`, whose error handler hears if it is bad.
-    #[inline]
+    #[inline(always)]
     fn buffer_on(
         &mut self,
         comm: i32,
@@ -132,7 +132,7 @@ impl Call<'_> {
     }
 
     /// Says whether the send is done without its receiver.
-    #[inline]
+    #[inline(always)]
     fn send_now(&mut self, send: &Outgoing) -> Result<bool> {
         match send.mode {
             STANDARD => self.send_eagerly(send.to, send.envelope, &send.buffer),
@@ -214,6 +214,15 @@ fn receive(
     let Some(pattern) = call.pattern(source, tag, comm)? else {
         return call.put_status(status, Status::NOBODY);
     };
+    let memory = call.memory;
+    let received = call.receive_next(&pattern, |envelope, data| {
+        let fits =
+            data.len() <= buffer.bytes() && buffer.datatype.accepts(envelope.stamp, data.len());
+        (fits && buffer.unpack(memory, data).is_ok()).then(|| Status::of(envelope))
+    });
+    if let Some(received) = received {
+        return call.put_status(status, received);
+    }
     let owner = call.new_request(Site::PRESENT)?;
     call.post(Posted { pattern, buffer, owner })?;
     call.complete(owner, status)

@@ -1,5 +1,6 @@
 //! Progress, and how a rank waits: it spins while a processor is to spare, and then it sleeps.
 
+use std::sync::atomic::Ordering::Relaxed;
 use std::time::{Duration, Instant};
 use std::{hint, thread};
 
@@ -10,6 +11,7 @@ use crate::sync::Ticket;
 
 /// How often the inbox is looked at between offers of the processor to other threads.
 const SPINS: u32 = 256;
+const SHORT_SPINS: u32 = 24;
 /// How long a rank with a processor of its own stays awake. Waking it costs tens of microseconds.
 const SPIN_TIME: Duration = Duration::from_micros(500);
 /// How often a rank without one lets the others run before it sleeps.
@@ -109,19 +111,31 @@ impl Call<'_> {
         }
         patience.rounds += 1;
         if self.job.is_crowded() {
-            return patience.rounds <= YIELDS && {
-                thread::yield_now();
-                true
-            };
+            thread::yield_now();
+            return patience.rounds < YIELDS;
         }
-        for _ in 0..SPINS {
-            if self.rank.inbox.has_news() {
-                return true;
-            }
-            hint::spin_loop();
+        if self.spin() {
+            return true;
         }
         thread::yield_now();
         patience.since.get_or_insert_with(Instant::now).elapsed() < SPIN_TIME
+    }
+
+    /// Watches the inbox for some microseconds, and says whether anything came. A spin in vain makes
+    /// the next one short, because the sender may be waiting for this very processor.
+    #[inline]
+    pub(super) fn spin(&self) -> bool {
+        let inbox = &self.rank.inbox;
+        if inbox.has_news() {
+            return true;
+        }
+        let spins = if self.rank.spinning_pays.load(Relaxed) { SPINS } else { SHORT_SPINS };
+        let came = (0..spins).any(|_| {
+            hint::spin_loop();
+            inbox.has_news()
+        });
+        self.rank.spinning_pays.store(came, Relaxed);
+        came
     }
 
     /// Returns once the bell has rung.

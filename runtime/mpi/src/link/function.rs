@@ -152,6 +152,7 @@ impl Function {
 }
 
 impl Call<'_> {
+    #[inline]
     pub(super) fn run(
         &mut self,
         function: &Function,

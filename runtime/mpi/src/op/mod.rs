@@ -56,6 +56,7 @@ impl Op {
 }
 
 /// How a predefined operation, `MPI_REPLACE` and `MPI_NO_OP` included, combines packed items.
+#[inline]
 pub(crate) fn kernel(op: i32, datatype: &Layout) -> Result<Kernel> {
     if !(abi::MAX..=abi::NO_OP).contains(&op) {
         return Err(Kind::Op.invalid(op));
@@ -75,6 +76,7 @@ pub(crate) fn kernel(op: i32, datatype: &Layout) -> Result<Kernel> {
 
 impl Call<'_> {
     /// The operation `handle` on the datatype whose handle is `datatype`.
+    #[inline]
     pub fn op(&mut self, handle: i32, datatype: i32) -> Result<Op> {
         match Kind::Op.predefined(handle) {
             Some(index) if handle < abi::REPLACE => {

@@ -69,7 +69,7 @@ impl Inbox {
         (inbox, Reader { cursor, overflow: Overflow::new(host) })
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn push_data(&self, envelope: Envelope, data: Source<'_>) -> Result<()> {
         if data.len() <= INLINE_BYTES {
             let mut inline = [0; INLINE_BYTES];
@@ -86,7 +86,7 @@ impl Inbox {
         self.push_overflow(Packet { envelope, body: Body::Held(data.to_vec().into()) })
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn push(&self, packet: Packet) -> Result<()> {
         let mut unsent = Some(packet);
         self.ring.push(0, |_, _| unsent.take().expect("a slot is filled once"));
@@ -116,6 +116,24 @@ impl Inbox {
             }
         }
         self.pop_overflow(&mut reader.overflow)
+    }
+
+    /// Shows the next packet to `take` if it is in the ring and holds its data. It stays unless
+    /// `take` gives a value.
+    #[inline(always)]
+    pub fn pop_data_if<T>(
+        &self,
+        reader: &mut Reader,
+        take: impl FnOnce(&Envelope, Source<'_>) -> Option<T>,
+    ) -> Option<T> {
+        let packet =
+            self.ring.peek(&reader.cursor).filter(|_| reader.overflow.packets.is_empty())?;
+        if !matches!(packet.body, Body::Inline(_) | Body::InRing(_)) {
+            return None;
+        }
+        let value = take(&packet.envelope, self.data(packet))?;
+        self.ring.pop(&mut reader.cursor);
+        Some(value)
     }
 
     #[cold]

@@ -60,7 +60,7 @@ impl Job {
     }
 
     /// Sends at most [`EAGER_BYTES`].
-    #[inline]
+    #[inline(always)]
     pub fn send_eager(&self, to: u16, envelope: Envelope, data: Source<'_>) -> Result<()> {
         let rank = self.rank(to);
         rank.inbox.push_data(envelope, data)?;

@@ -109,7 +109,7 @@ impl Ring {
 
     /// Reserves a slot and `bytes` of data, and fills the slot from `make`, which is told where the
     /// data ends. `false` if the ring is full or shut.
-    #[inline]
+    #[inline(always)]
     pub fn push(&self, bytes: u32, make: impl FnOnce(u32, Target<'_>) -> Packet) -> bool {
         let Some(end) = self.reserve(bytes.next_multiple_of(LINE_BYTES)) else { return false };
         let packet = make(end.bytes, self.data_before(end.bytes, bytes));
@@ -120,7 +120,7 @@ impl Ring {
         true
     }
 
-    #[inline]
+    #[inline(always)]
     fn reserve(&self, bytes: u32) -> Option<Position> {
         let Senders { tail, known_head } = &*self.senders;
         let mut word = tail.load(Relaxed);
@@ -149,12 +149,8 @@ impl Ring {
 
     #[inline]
     fn take(&self) -> Option<Packet> {
-        let read = Position::from_word(self.read.load(Relaxed));
+        let (slot, read) = (self.next_slot()?, Position::from_word(self.read.load(Relaxed)));
         let number = read.slots.wrapping_add(1);
-        let slot = &self.slots[(number % SLOTS) as usize];
-        if slot.number.load(Acquire) != number {
-            return None;
-        }
         // SAFETY: its number says that the slot is filled, and the one reader passes it once.
         let packet = unsafe { (*slot.packet.get()).assume_init_read() };
         let bytes = if let Body::InRing(end) = packet.body { end } else { read.bytes };
@@ -163,11 +159,24 @@ impl Ring {
         Some(packet)
     }
 
+    /// The packet that [`pop`](Self::pop) would take.
+    #[inline]
+    pub fn peek<'a>(&'a self, _: &'a Cursor) -> Option<&'a Packet> {
+        // SAFETY: the slot is filled, and cannot be popped while the cursor is borrowed.
+        self.next_slot().map(|slot| unsafe { (*slot.packet.get()).assume_init_ref() })
+    }
+
+    #[inline]
+    fn next_slot(&self) -> Option<&Slot> {
+        let number = Position::from_word(self.read.load(Relaxed)).slots.wrapping_add(1);
+        Some(&self.slots[(number % SLOTS) as usize])
+            .filter(|slot| slot.number.load(Acquire) == number)
+    }
+
     /// Whether [`pop`](Self::pop) would give a packet.
     #[inline]
     pub fn has_packet(&self) -> bool {
-        let number = Position::from_word(self.read.load(Relaxed)).slots.wrapping_add(1);
-        self.slots[(number % SLOTS) as usize].number.load(Relaxed) == number
+        self.next_slot().is_some()
     }
 
     /// The `bytes` of a packet whose body is [`Body::InRing`].
