@@ -18,9 +18,10 @@ static void fail(int depth) {
 int main() {
     std::filesystem::create_directories("tmp/inner");
     std::ofstream("tmp/inner/numbers") << 12 << ' ' << std::setprecision(4) << 3.14159 << '\n';
+    std::filesystem::copy_file("tmp/inner/numbers", "tmp/copy");
     int whole = 0;
     double fraction = 0;
-    std::ifstream(std::filesystem::absolute("tmp/inner/numbers")) >> whole >> fraction;
+    std::ifstream(std::filesystem::absolute("tmp/copy")) >> whole >> fraction;
     std::cout << whole << ' ' << fraction << ' ' << std::filesystem::remove_all("tmp") << '\n';
     try {
         fail(1);

@@ -178,7 +178,7 @@ static void *allocate(size_t bytes, char **zero_from) {
     block *b = NULL;
     if (bytes <= LARGEST) {
         size_t size = size_for(bytes);
-        __lock(&lock);
+        acquire(&lock);
         b = find_free(size);
         bool from_top = !b && reserve(size);
         *zero_from = untouched;
@@ -190,7 +190,7 @@ static void *allocate(size_t bytes, char **zero_from) {
             b = top;
             extend_into_top(b, size);
         }
-        __unlock(&lock);
+        let_go(&lock);
     }
     if (!b) {
         errno = ENOMEM;
@@ -237,13 +237,13 @@ REPLACEABLE void free(void *data) {
         cache[size / ALIGNMENT].count++;
         return;
     }
-    __lock(&lock);
+    acquire(&lock);
     release(b);
-    __unlock(&lock);
+    let_go(&lock);
 }
 
 void __wasq_release_thread_cache(void) {
-    __lock(&lock);
+    acquire(&lock);
     for (size_t i = 0; i < sizeof cache / sizeof *cache; i++) {
         for (; cache[i].count > 0; cache[i].count--) {
             block *b = cache[i].first;
@@ -251,7 +251,7 @@ void __wasq_release_thread_cache(void) {
             release(b);
         }
     }
-    __unlock(&lock);
+    let_go(&lock);
 }
 
 static size_t product(size_t count, size_t each) {
@@ -271,7 +271,7 @@ REPLACEABLE void *calloc(size_t count, size_t each) {
 }
 
 static bool resize_in_place(block *b, size_t size) {
-    __lock(&lock);
+    acquire(&lock);
     block *after = at(b, size_of(b));
     if (size > size_of(b) && after == top) {
         if (reserve(size - size_of(b)) && after == top) {
@@ -283,7 +283,7 @@ static bool resize_in_place(block *b, size_t size) {
         b->size += size_of(after);
     }
     trim(b, size);
-    __unlock(&lock);
+    let_go(&lock);
     return size_of(b) == size;
 }
 
@@ -322,14 +322,14 @@ REPLACEABLE void *aligned_alloc(size_t alignment, size_t bytes) {
     }
     block *b = block_of(data);
     size_t gap = -(uintptr_t)data & (alignment - 1);
-    __lock(&lock);
+    acquire(&lock);
     if (gap) {
         block *before = b;
         b = split(before, gap);
         release(before);
     }
     trim(b, size_for(bytes));
-    __unlock(&lock);
+    let_go(&lock);
     return data_of(b);
 }
 

@@ -39,9 +39,9 @@ static bool join(char joined[PATH_MAX], const char *start, const char *path) {
 int __wasilibc_find_relpath_alloc(const char *path, const char **prefix, char **buffer,
                                   size_t *capacity, int may_grow) {
     char joined[PATH_MAX];
-    __lock(&lock);
+    acquire(&lock);
     bool fits = join(joined, is_under_wasq && is_at_start ? "." : folder, path);
-    __unlock(&lock);
+    let_go(&lock);
     if (!fits || !path[0]) {
         errno = fits ? ENOENT : ENAMETOOLONG;
         return -1;
@@ -95,25 +95,25 @@ REPLACEABLE int chdir(const char *path) {
         return -1;
     }
     char joined[PATH_MAX];
-    __lock(&lock);
+    acquire(&lock);
     bool fits = join(joined, folder, path);
     if (fits) {
         move_to(joined);
     } else {
         errno = ENAMETOOLONG;
     }
-    __unlock(&lock);
+    let_go(&lock);
     return fits ? 0 : -1;
 }
 
 REPLACEABLE char *getcwd(char *buffer, size_t size) {
-    __lock(&lock);
+    acquire(&lock);
     if (!buffer) {
         buffer = strdup(folder);
     } else if (strlcpy(buffer, folder, size) >= size) {
         errno = ERANGE;
         buffer = NULL;
     }
-    __unlock(&lock);
+    let_go(&lock);
     return buffer;
 }

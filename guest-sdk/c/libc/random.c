@@ -42,7 +42,7 @@ static long step(generator *g) {
     return (long)(sum >> 1);
 }
 
-static void sow(generator *g, unsigned seed) {
+__attribute__((noinline)) static void sow(generator *g, unsigned seed) {
     const shape *s = &SHAPES[g->shape];
     int64_t value = seed ? (int32_t)seed : 1;
     g->table[0] = (uint32_t)value;
@@ -58,27 +58,27 @@ static void sow(generator *g, unsigned seed) {
     }
 }
 
-static long draw(void) {
-    __lock(&lock);
+__attribute__((always_inline)) static inline long draw(void) {
+    acquire(&lock);
     if (!current->is_seeded) {
         sow(current, 1);
     }
     long value = step(current);
-    __unlock(&lock);
+    let_go(&lock);
     return value;
 }
 
 static void reseed(unsigned seed) {
-    __lock(&lock);
+    acquire(&lock);
     sow(current, seed);
-    __unlock(&lock);
+    let_go(&lock);
 }
 
 static char *switch_to(char *state) {
-    __lock(&lock);
+    acquire(&lock);
     char *old = (char *)current;
     current = (generator *)state;
-    __unlock(&lock);
+    let_go(&lock);
     return old;
 }
 

@@ -5,6 +5,7 @@
 /* A stack counts against the job's memory whether or not it is used, so this is below Linux's. */
 unsigned __default_stacksize = 2 << 20;
 unsigned __default_guardsize = 0;
+bool __wasq_has_threads;
 
 void __wasq_init_main_thread(void) {
     pthread_t self = __pthread_self();

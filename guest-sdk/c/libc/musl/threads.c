@@ -61,6 +61,7 @@ static void turn_on_locks(void) {
     }
     __ofl_unlock();
     __pthread_self()->tsd = __pthread_tsd_main;
+    __wasq_has_threads = true;
     libc.threaded = 1;
     libc.need_locks = 1;
 }

@@ -46,7 +46,8 @@ pub(super) fn build(
     builder.readable.extend(store.folder().canonicalize());
     builder.readable.push(builder.host.executable.clone());
     let name = if language == Language::C { "cc" } else { "c++" };
-    let build = Build { source, command: [vec![name], flags].concat(), store, builds };
+    // A site may have made the native compiler the default.
+    let build = Build { source, command: [vec![name, "--wasm"], flags].concat(), store, builds };
 
     let entry = builds.join(format!("{}.built", ContentHash::of(source.as_os_str().as_bytes())));
     let key = build.key(builder, &text)?;

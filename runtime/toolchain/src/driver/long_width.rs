@@ -98,8 +98,10 @@ fn expression<'a>(words: &[&'a str]) -> (Vec<&'a str>, usize) {
             "," | ")" | "]" | "}" if open.is_empty() => return (kept, at),
             "(" | "[" | "{" => open.push(word),
             ")" | "]" | "}" => drop(open.pop()),
-            _ if open.contains(&"[") => {}
-            _ => kept.push(word),
+            _ => {}
+        }
+        if !open.contains(&"[") {
+            kept.push(word);
         }
     }
     (kept, words.len())
@@ -130,7 +132,8 @@ fn grows(name: &str, after: &[&str]) -> bool {
         return false;
     }
     let is_constant = !value.iter().any(|word| is_name(word) && word.contains(char::is_lowercase));
-    let is_operand = |word: &str| word.ends_with(|c: char| c.is_alphanumeric() || c == '_');
+    let is_operand =
+        |word: &str| word.ends_with(|c: char| c.is_alphanumeric() || "_)]".contains(c));
     let multiplies = value.windows(2).any(|pair| is_operand(pair[0]) && pair[1] == "*");
     match *operator {
         "+=" => !is_constant,
@@ -218,6 +221,7 @@ mod tests {
             "long steps = 100 * N; long low = rank * n / size; long v = *p;",
             "void f(long sum) {} void g(void) { double sum; sum += x; }",
             "puts(\"long s; s += i;\"); // long s; s += i;",
+            "long n = atol(*++argv);",
             "MPI_Send(&x, 1, MPI_LONG, 0, 0, c);",
             "long é = '\\",
         ] {

@@ -29,9 +29,10 @@ const DEFAULTS: &str = "-gline-tables-only -fno-delete-null-pointer-checks -Qunu
 /// Unoptimised wasm is very slow. These keep what programs that gcc never optimised rely on.
 const WITHOUT_LEVEL: &str = "-O2 -fno-strict-aliasing -fno-finite-loops -fno-strict-return";
 /// The checks for walltime and fuel are on the back edges of loops. The threshold bounds the growth:
-/// a forced count also unrolls outer loops, and can take the compiler many minutes.
-const UNROLLING: &str = "-funroll-loops -mllvm -unroll-partial-threshold=200 \
-    -mllvm -unroll-max-count=8 -mllvm -force-vector-interleave=4";
+/// a forced count also unrolls outer loops, and can take the compiler many minutes. Strength
+/// reduction adds variables to a loop, which the engine then spills around each check.
+const UNROLLING: &str = "-funroll-loops -mllvm -unroll-partial-threshold=600 \
+    -mllvm -unroll-max-count=16 -mllvm -force-vector-interleave=4 -mllvm -disable-lsr";
 /// Errors in clang, and warnings in the gcc that course material was written for.
 const OLD_C: &str = "-Wno-error=implicit-function-declaration -Wno-error=implicit-int \
     -Wno-error=int-conversion -Wno-error=incompatible-pointer-types -Wno-error=return-mismatch \
