@@ -38,6 +38,10 @@ fn the_usual_spellings_work_and_only_rank_0_reads() {
         assert_eq!(printed, "rank 0 of 3 read 7 and got -np\n", "{launcher}");
     }
     assert_eq!(world.shell("./ranks alone").ok(), "rank 0 of 1 read 0 and got alone\n");
+    world
+        .shell("mpirun --mca btl self -bind-to none -np 2 ./ranks")
+        .exits(0)
+        .says("-bind-to has no effect");
     world.shell("mpirun --bogus ./ranks").refused("--bogus");
     world.shell("mpirun -np 100000 ./ranks").refused("100000");
 }

@@ -13,17 +13,29 @@ use super::run;
 use crate::failure::{Exit, Failure};
 use crate::places;
 
-/// Open MPI's spellings, with what `wasq run` calls each. `None` asks for what always holds here.
-const SPELLINGS: [(&str, Option<&str>); 8] = [
-    ("-np", Some("-n")),
-    ("--np", Some("-n")),
-    ("--n", Some("-n")),
-    ("-x", Some("--env")),
-    ("-oversubscribe", None),
-    ("--oversubscribe", None),
-    ("-allow-run-as-root", None),
-    ("--allow-run-as-root", None),
+/// Open MPI's options, which take one dash or two.
+const OPEN_MPI: [(&str, Meaning); 10] = [
+    ("n", Meaning::Ours("-n")),
+    ("np", Meaning::Ours("-n")),
+    ("x", Meaning::Ours("--env")),
+    ("oversubscribe", Meaning::Holds),
+    ("allow-run-as-root", Meaning::Holds),
+    ("use-hwthread-cpus", Meaning::Holds),
+    ("bind-to", Meaning::NoEffect { values: 1 }),
+    ("map-by", Meaning::NoEffect { values: 1 }),
+    ("rank-by", Meaning::NoEffect { values: 1 }),
+    ("mca", Meaning::NoEffect { values: 2 }),
 ];
+
+#[derive(Clone, Copy)]
+enum Meaning {
+    /// What `wasq run` calls it.
+    Ours(&'static str),
+    /// It asks for what is always so here.
+    Holds,
+    /// It tunes what wasm ranks do not have.
+    NoEffect { values: usize },
+}
 
 #[derive(Args)]
 #[command(disable_help_flag = true)]
@@ -42,7 +54,8 @@ struct Translated {
 }
 
 pub fn run(options: &Options) -> Exit {
-    let mut translated = Translated::try_parse_from(translate(&options.words))?.run;
+    let (words, without_effect) = translate(&options.words);
+    let mut translated = Translated::try_parse_from(words)?.run;
     let job = Supervised::find()?.map(|job| job.terms.ranks);
     let cores = || u32::try_from(machine::cpus().len()).unwrap_or(1);
     let by_default =
@@ -52,12 +65,18 @@ pub fn run(options: &Options) -> Exit {
         Found::Ready(Captured { program: Program::Binary | Program::Script(_), .. }) => {
             Err(hand_over(&options.words, ranks, job.is_some()))
         }
-        _ => run::run(&translated),
+        _ => {
+            for option in without_effect {
+                say!("wasq: note: {option} has no effect: wasm ranks share their job's cores");
+            }
+            run::run(&translated)
+        }
     }
 }
 
-/// Respells the options, and leaves the program and its arguments as they are.
-fn translate(words: &[OsString]) -> Vec<OsString> {
+/// Respells the options, and leaves the program and its arguments as they are. Also returns the
+/// options that have no effect.
+fn translate(words: &[OsString]) -> (Vec<OsString>, Vec<&str>) {
     let command = Translated::command();
     let takes_value = |option: &str| {
         let named = |known: &&clap::Arg| match option.strip_prefix("--") {
@@ -67,20 +86,29 @@ fn translate(words: &[OsString]) -> Vec<OsString> {
         command.get_arguments().find(named).is_some_and(|known| known.get_action().takes_values())
     };
     let mut translated = vec![OsString::from("mpirun")];
+    let mut without_effect = Vec::new();
     let mut rest = words.iter();
     while let Some(typed) = rest.as_slice().first().and_then(|word| word.to_str()) {
         if !typed.starts_with('-') || typed == "--" {
             break;
         }
         rest.next();
-        let known = SPELLINGS.iter().find(|(spelling, _)| *spelling == typed);
-        if let Some(option) = known.map_or(Some(typed), |(_, ours)| *ours) {
-            translated.push(option.into());
-            translated.extend(takes_value(option).then(|| rest.next().cloned()).flatten());
-        }
+        let known = OPEN_MPI.iter().find(|(name, _)| *name == typed.trim_start_matches('-'));
+        let option = match known.map(|&(_, meaning)| meaning) {
+            None => typed,
+            Some(Meaning::Ours(option)) => option,
+            Some(Meaning::Holds) => continue,
+            Some(Meaning::NoEffect { values }) => {
+                without_effect.push(typed);
+                rest.nth(values - 1);
+                continue;
+            }
+        };
+        translated.push(option.into());
+        translated.extend(takes_value(option).then(|| rest.next().cloned()).flatten());
     }
     translated.extend(rest.cloned());
-    translated
+    (translated, without_effect)
 }
 
 /// Gives a native program to the system's own launcher, which only a job's sandbox would confine.
