@@ -42,6 +42,8 @@ fn the_usual_spellings_work_and_only_rank_0_reads() {
         .shell("mpirun --mca btl self -bind-to none -np 2 ./ranks")
         .exits(0)
         .says("-bind-to has no effect");
+    world.shell("mpirun -host localhost ./ranks").refused("-host names machines");
+    world.shell("mpirun -np 1 ./ranks : -np 1 ./ranks").refused("one program");
     world.shell("mpirun --bogus ./ranks").refused("--bogus");
     world.shell("mpirun -np 100000 ./ranks").refused("100000");
 }

@@ -14,7 +14,7 @@ use crate::failure::{Exit, Failure};
 use crate::places;
 
 /// Open MPI's options, which take one dash or two.
-const OPEN_MPI: [(&str, Meaning); 10] = [
+const OPEN_MPI: [(&str, Meaning); 14] = [
     ("n", Meaning::Ours("-n")),
     ("np", Meaning::Ours("-n")),
     ("x", Meaning::Ours("--env")),
@@ -25,6 +25,10 @@ const OPEN_MPI: [(&str, Meaning); 10] = [
     ("map-by", Meaning::NoEffect { values: 1 }),
     ("rank-by", Meaning::NoEffect { values: 1 }),
     ("mca", Meaning::NoEffect { values: 2 }),
+    ("H", Meaning::Hosts),
+    ("host", Meaning::Hosts),
+    ("hostfile", Meaning::Hosts),
+    ("machinefile", Meaning::Hosts),
 ];
 
 #[derive(Clone, Copy)]
@@ -35,6 +39,8 @@ enum Meaning {
     Holds,
     /// It tunes what wasm ranks do not have.
     NoEffect { values: usize },
+    /// It names machines.
+    Hosts,
 }
 
 #[derive(Args)]
@@ -54,7 +60,7 @@ struct Translated {
 }
 
 pub fn run(options: &Options) -> Exit {
-    let (words, without_effect) = translate(&options.words);
+    let (words, without_effect) = translate(&options.words)?;
     let mut translated = Translated::try_parse_from(words)?.run;
     let job = Supervised::find()?.map(|job| job.terms.ranks);
     let cores = || u32::try_from(machine::cpus().len()).unwrap_or(1);
@@ -76,7 +82,7 @@ pub fn run(options: &Options) -> Exit {
 
 /// Respells the options, and leaves the program and its arguments as they are. Also returns the
 /// options that have no effect.
-fn translate(words: &[OsString]) -> (Vec<OsString>, Vec<&str>) {
+fn translate(words: &[OsString]) -> Result<(Vec<OsString>, Vec<&str>), Failure> {
     let command = Translated::command();
     let takes_value = |option: &str| {
         let named = |known: &&clap::Arg| match option.strip_prefix("--") {
@@ -98,6 +104,10 @@ fn translate(words: &[OsString]) -> (Vec<OsString>, Vec<&str>) {
             None => typed,
             Some(Meaning::Ours(option)) => option,
             Some(Meaning::Holds) => continue,
+            Some(Meaning::Hosts) => {
+                let cause = format!("{typed} names machines, and a job's ranks all run on one");
+                return Err(Failure::new(cause, "leave it out, and give the ranks with -np"));
+            }
             Some(Meaning::NoEffect { values }) => {
                 without_effect.push(typed);
                 rest.nth(values - 1);
@@ -107,8 +117,12 @@ fn translate(words: &[OsString]) -> (Vec<OsString>, Vec<&str>) {
         translated.push(option.into());
         translated.extend(takes_value(option).then(|| rest.next().cloned()).flatten());
     }
+    if rest.as_slice().iter().any(|word| word == ":") {
+        let hint = "run one program, and choose what each rank does by its number";
+        return Err(Failure::new("mpirun starts one program, and ':' names another", hint));
+    }
     translated.extend(rest.cloned());
-    (translated, without_effect)
+    Ok((translated, without_effect))
 }
 
 /// Gives a native program to the system's own launcher, which only a job's sandbox would confine.
