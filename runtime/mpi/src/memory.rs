@@ -89,15 +89,20 @@ impl Memory {
     /// The `len` bytes at `address`. With no bytes, any address will do.
     #[inline(always)]
     pub fn bytes(&self, address: i64, len: usize) -> Result<Target<'_>> {
-        let room = self.len.load(Acquire).checked_sub(len);
-        match usize::try_from(address) {
-            _ if len == 0 => Ok(Target::from(&mut [][..])),
-            Ok(start) if start >= self.null_guard && room.is_some_and(|room| start <= room) => {
-                let start = self.base.load(Acquire).wrapping_add(start);
-                Ok(Target { start, len, _bytes: PhantomData })
-            }
-            _ => Err(self.bad_address(address, len)),
+        self.find(address, len).ok_or_else(|| self.bad_address(address, len))
+    }
+
+    /// As [`bytes`](Self::bytes), without the reason.
+    #[inline(always)]
+    pub fn find(&self, address: i64, len: usize) -> Option<Target<'_>> {
+        if len == 0 {
+            return Some(Target::from(&mut [][..]));
         }
+        let (start, room) =
+            (usize::try_from(address).ok()?, self.len.load(Acquire).checked_sub(len)?);
+        let target =
+            Target { start: self.base.load(Acquire).wrapping_add(start), len, _bytes: PhantomData };
+        (self.null_guard..=room).contains(&start).then_some(target)
     }
 
     #[cold]

@@ -58,10 +58,11 @@ impl Joined {
 impl History {
     #[inline]
     fn add(&mut self, joined: Joined) {
-        if self.0.len() >= REMEMBERED
-            && let Some(oldest) = self.0.iter().position(|one| one.finished)
-        {
-            self.0.remove(oldest);
+        if self.0.len() >= REMEMBERED {
+            match self.0.iter().position(|one| one.finished) {
+                Some(0) => self.0.pop_front(),
+                oldest => oldest.and_then(|oldest| self.0.remove(oldest)),
+            };
         }
         self.0.push_back(joined);
     }
@@ -80,7 +81,7 @@ impl History {
 
 impl Call<'_> {
     /// Enters the next collective on `comm`, and gives its tag.
-    #[inline]
+    #[inline(always)]
     pub(super) fn join(&mut self, comm: &Comm, terms: Terms, site: Site) -> Result<i32> {
         let me = Party { function: terms.function, ..self.party(site) };
         let state = self.state();
@@ -114,7 +115,7 @@ impl Call<'_> {
 }
 
 fn check_early(rank: u16, joined: &Joined, envelope: &Envelope) -> Result<()> {
-    check_terms((joined.party(rank), joined.terms), (envelope.party(), envelope.terms))?;
+    check_terms((joined.party(rank), joined.terms), (envelope.party(), envelope.terms()))?;
     if joined.finished { Err(unexpected(joined.party(rank), envelope)) } else { Ok(()) }
 }
 
@@ -136,10 +137,10 @@ fn disagreement(one: (Party, Terms), other: (Party, Terms)) -> Error {
     let ((a, of_a), (b, of_b)) =
         if one.0.rank <= other.0.rank { (one, other) } else { (other, one) };
     let (class, advice, says): (_, _, fn(Terms) -> String) = if a.function != b.function {
-        (abi::ERR_NOT_SAME, ORDER_ADVICE, |terms| format!("calls {}", { terms.function }))
+        (abi::ERR_NOT_SAME, ORDER_ADVICE, |terms| format!("calls {}", terms.function))
     } else if of_a.root != of_b.root {
         (abi::ERR_ROOT, "Every rank must name the same root.", |terms| {
-            format!("names root {}", { terms.root })
+            format!("names root {}", terms.root)
         })
     } else if of_a.op != of_b.op {
         (abi::ERR_OP, "Every rank must name the same operation.", |terms| {
@@ -147,7 +148,7 @@ fn disagreement(one: (Party, Terms), other: (Party, Terms)) -> Error {
         })
     } else {
         (abi::ERR_COUNT, "Every rank must give the same count and datatype.", |terms| {
-            format!("gives a size of {} bytes", { terms.bytes })
+            format!("gives a size of {} bytes", terms.bytes)
         })
     };
     let text = format_args!(
@@ -167,7 +168,7 @@ pub(super) fn check_message(
     envelope: &Envelope,
     buffer: &Buffer,
 ) -> Result<()> {
-    check_terms((receiver, terms), (envelope.party(), envelope.terms))?;
+    check_terms((receiver, terms), (envelope.party(), envelope.terms()))?;
     let bytes = envelope.bytes as usize;
     if bytes == buffer.bytes() && buffer.datatype.accepts(envelope.stamp, bytes) {
         return Ok(());

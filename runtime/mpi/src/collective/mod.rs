@@ -12,6 +12,7 @@ mod movement;
 mod patterns;
 mod plan;
 mod reduction;
+mod short;
 
 pub(crate) use self::agreement::{Occasion, find_disagreement};
 pub(crate) use self::internal::Shared;

@@ -57,7 +57,7 @@ pub(super) fn is_in_place(address: u32) -> bool {
 }
 
 impl Call<'_> {
-    #[inline(always)]
+    #[inline]
     pub(super) fn plan_on(&mut self, comm: i32) -> Result<Plan> {
         let comm = self.comm(comm)?;
         Ok(Plan::new(self, &comm))

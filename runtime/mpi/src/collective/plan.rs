@@ -24,8 +24,8 @@ pub(crate) struct Plan {
     pub(super) terms: Terms,
     /// No rank can finish before every rank has begun.
     pub(super) synchronizes: bool,
-    /// Set once the rank has entered the collective.
-    tag: Option<i32>,
+    /// Set if the rank has entered the collective already.
+    pub(super) tag: Option<i32>,
     op: Option<Op>,
     steps: VecDeque<Step>,
 }
@@ -61,7 +61,7 @@ pub(crate) struct Collectives {
 }
 
 impl Plan {
-    #[inline(always)]
+    #[inline]
     pub fn new(call: &mut Call<'_>, comm: &Arc<Comm>) -> Self {
         let steps = mem::take(&mut call.state().collectives.spare);
         Self {
@@ -107,69 +107,19 @@ impl Plan {
         self.steps.push_back(Step::Reduce([left.clone(), right.clone(), into.clone()]));
     }
 
-    /// Trades `held` with `partner`, and sets `into` to the reduction of both, the lower rank's first.
-    ///
-    /// If the call `waits` anyway and no step is queued, it does at once as much as it can. For a
-    /// few numbers, that is twice as fast as the engine.
-    #[inline(always)]
-    pub(super) fn swap_and_reduce(
-        &mut self,
-        call: &mut Call<'_>,
-        partner: usize,
-        held: &Buffer,
-        into: &Buffer,
-        waits: bool,
-    ) -> Result<()> {
-        let (op, lower_is_mine) = (self.op, self.comm.me() < partner);
-        match op {
-            Some(Op::Predefined { kernel, .. })
-                if waits
-                    && self.steps.is_empty()
-                    && into.is_contiguous()
-                    && self.send_now(call, partner, held)? =>
-            {
-                let (mine, sum) = (held.packed(call.memory)?.source(), into.packed(call.memory)?);
-                let pattern = self.pattern(partner, self.tag.unwrap_or_default());
-                let reduced = call.receive_next(&pattern, |envelope, theirs| {
-                    let agrees = envelope.terms == self.terms
-                        && into.datatype.accepts(envelope.stamp, theirs.len());
-                    let (left, right) = if lower_is_mine { (mine, theirs) } else { (theirs, mine) };
-                    agrees.then(|| kernel(left, right, sum))
-                });
-                if reduced.is_some() {
-                    return Ok(());
-                }
-            }
-            _ => self.send(partner, held),
-        }
-        let theirs = call.temporary(into.count, &into.datatype)?;
-        self.receive(partner, &theirs);
-        let (left, right) = if lower_is_mine { (held, &theirs) } else { (&theirs, held) };
-        self.reduce(left, right, into);
-        Ok(())
-    }
-
-    /// Says whether it could.
-    #[inline(always)]
-    fn send_now(&mut self, call: &mut Call<'_>, peer: usize, buffer: &Buffer) -> Result<bool> {
-        let tag = self.enter(call, Site::PRESENT)?;
-        let envelope = self.envelope(peer, tag, buffer, Site::PRESENT);
-        Ok(!call.job.options.synchronous_sends
-            && call.send_eagerly(self.comm.world_rank(peer), envelope, buffer)?)
-    }
-
-    #[inline(always)]
-    fn enter(&mut self, call: &mut Call<'_>, site: Site) -> Result<i32> {
-        let tag = self.tag.map_or_else(|| call.join(&self.comm, self.terms, site), Ok)?;
-        Ok(*self.tag.insert(tag))
-    }
-
-    #[inline(always)]
+    #[inline]
     fn envelope(&self, peer: usize, tag: i32, buffer: &Buffer, site: Site) -> Envelope {
-        self.comm.envelope(peer, self.comm.collective_channel(), tag, buffer, self.terms, site)
+        self.comm.envelope(
+            peer,
+            self.comm.collective_channel(),
+            tag,
+            buffer.label(),
+            self.terms,
+            site,
+        )
     }
 
-    #[inline(always)]
+    #[inline]
     fn pattern(&self, peer: usize, tag: i32) -> Pattern {
         let sender = Sender::Rank(self.comm.world_rank(peer));
         Pattern { context: self.comm.collective_context(), sender, tag }
@@ -179,14 +129,6 @@ impl Plan {
     pub fn then(&mut self, finish: impl FnOnce(&mut Call<'_>) -> Result<()> + Send + 'static) {
         self.wait();
         self.steps.push_back(Step::Finish(Box::new(finish)));
-    }
-}
-
-impl Collectives {
-    #[inline(always)]
-    fn finish(&mut self, plan: Plan, tag: i32) {
-        self.history.finish(plan.comm.collective_context(), tag);
-        self.spare = plan.steps;
     }
 }
 
@@ -200,12 +142,8 @@ impl Running {
 
 impl Call<'_> {
     /// Runs a plan to its end.
-    #[inline(always)]
+    #[inline]
     pub fn perform(&mut self, plan: Plan) -> Result<()> {
-        if let Some(tag) = plan.tag.filter(|_| plan.steps.is_empty()) {
-            self.state().collectives.finish(plan, tag);
-            return Ok(());
-        }
         let site = if plan.synchronizes { Site::PRESENT } else { self.site_of(&plan) };
         let handle = self.begin_at(plan, site)?;
         self.complete(handle, 0)
@@ -222,12 +160,12 @@ impl Call<'_> {
     }
 
     #[inline]
-    fn begin_at(&mut self, mut plan: Plan, site: Site) -> Result<i32> {
+    fn begin_at(&mut self, plan: Plan, site: Site) -> Result<i32> {
         let steps = plan.steps.capacity();
         let _charge =
             (steps > FREE_STEPS).then(|| self.charge(steps * size_of::<Step>())).transpose()?;
         let handle = self.new_request(site)?;
-        let tag = plan.enter(self, site)?;
+        let tag = plan.tag.map_or_else(|| self.join(&plan.comm, plan.terms, site), Ok)?;
         let running = Running { terms: plan.terms, plan: Some(plan), tag, _charge };
         self.state().requests.get_mut(handle)?.collective = Some(running);
         self.advance(handle).map(|()| handle)
@@ -260,7 +198,8 @@ impl Call<'_> {
             return Ok(());
         }
         request.collective = None;
-        state.collectives.finish(plan, tag);
+        state.collectives.history.finish(plan.comm.collective_context(), tag);
+        state.collectives.spare = plan.steps;
         Ok(())
     }
 

@@ -1,8 +1,8 @@
 //! The collectives that combine data. Operands stay in rank order unless the operation commutes.
 
-use super::Plan;
 use super::movement::{RING_BLOCK_BYTES, Role, is_in_place};
 use super::patterns::{powers, tree};
+use super::{Plan, short};
 use crate::call::Call;
 use crate::datatype::Buffer;
 use crate::error::{Result, count};
@@ -11,8 +11,8 @@ use crate::link::{Import, imports};
 pub(super) const IMPORTS: &[Import] = imports! {
     MPI_Reduce => blocking(reduce),
     MPI_Ireduce => immediate(reduce),
-    MPI_Allreduce => blocking(all_reduce::<true>),
-    MPI_Iallreduce => immediate(all_reduce::<false>),
+    MPI_Allreduce => plain(short::all_reduce),
+    MPI_Iallreduce => immediate(all_reduce),
     MPI_Scan => blocking(scan::<true>),
     MPI_Iscan => immediate(scan::<true>),
     MPI_Exscan => blocking(scan::<false>),
@@ -30,8 +30,8 @@ impl Call<'_> {
     }
 
     /// Sets the plan's operation, and says whether it commutes.
-    #[inline(always)]
-    fn choose(
+    #[inline]
+    pub(super) fn choose(
         &mut self,
         plan: &mut Plan,
         op: i32,
@@ -44,7 +44,7 @@ impl Call<'_> {
     }
 
     /// A rank's contribution, which may be in place of its `result`.
-    #[inline(always)]
+    #[inline]
     fn contribution(&mut self, plan: &Plan, address: u32, result: &Buffer) -> Result<Buffer> {
         if is_in_place(address) && !plan.comm.is_inter() {
             return Ok(result.clone());
@@ -138,7 +138,7 @@ fn reduce(
     Ok(plan)
 }
 
-fn all_reduce<const WAITS: bool>(
+pub(super) fn all_reduce(
     call: &mut Call<'_>,
     sent: u32,
     data: u32,
@@ -151,7 +151,7 @@ fn all_reduce<const WAITS: bool>(
     let result = call.buffer(data, items, datatype)?;
     let mine = call.contribution(&plan, sent, &result)?;
     let commutes = call.choose(&mut plan, op, datatype, &result)?;
-    reduce_everywhere(call, &mut plan, &mine, &result, commutes, WAITS)?;
+    reduce_everywhere(call, &mut plan, &mine, &result, commutes)?;
     Ok(plan)
 }
 
@@ -162,7 +162,6 @@ fn reduce_everywhere(
     mine: &Buffer,
     result: &Buffer,
     commutes: bool,
-    waits: bool,
 ) -> Result<()> {
     let size = plan.comm.members();
     plan.synchronizes = true;
@@ -183,7 +182,7 @@ fn reduce_everywhere(
     } else if commutes && result.bytes() >= size * RING_BLOCK_BYTES && result.count >= size {
         round_a_ring(call, plan, mine, result)
     } else {
-        by_doubling(call, plan, mine, result, waits)
+        by_doubling(call, plan, mine, result)
     }
 }
 
@@ -213,13 +212,7 @@ fn round_a_ring(
 /// The first ranks pair off until a power of two is left, and those double. Where ranks take turns
 /// on the processors they use a tree instead, which groups the operands in the same way.
 #[inline]
-fn by_doubling(
-    call: &mut Call<'_>,
-    plan: &mut Plan,
-    mine: &Buffer,
-    result: &Buffer,
-    waits: bool,
-) -> Result<()> {
+fn by_doubling(call: &mut Call<'_>, plan: &mut Plan, mine: &Buffer, result: &Buffer) -> Result<()> {
     let (me, size) = plan.seat();
     let (places, mut held) = (1 << size.ilog2(), mine);
     let pairs = size - places;
@@ -248,12 +241,28 @@ fn by_doubling(
         return Ok(());
     }
     for distance in powers(places) {
-        plan.swap_and_reduce(call, member(place ^ distance), held, result, waits)?;
+        plan.send(member(place ^ distance), held);
+        absorb(call, plan, member(place ^ distance), held, result)?;
         held = result;
     }
     if paired {
         plan.send(me + 1, result);
     }
+    Ok(())
+}
+
+/// Receives what `partner` holds, and reduces it with `held`, the lower rank's first.
+pub(super) fn absorb(
+    call: &mut Call<'_>,
+    plan: &mut Plan,
+    partner: usize,
+    held: &Buffer,
+    result: &Buffer,
+) -> Result<()> {
+    let theirs = call.another(result)?;
+    let (left, right) = if plan.comm.me() < partner { (held, &theirs) } else { (&theirs, held) };
+    plan.receive(partner, &theirs);
+    plan.reduce(left, right, result);
     Ok(())
 }
 
@@ -345,7 +354,7 @@ fn reduce_scatter(
     plan.synchronizes = true;
     if plan.comm.is_inter() {
         let sum = call.another(&mine)?;
-        reduce_everywhere(call, &mut plan, &mine, &sum, commutes, false)?;
+        reduce_everywhere(call, &mut plan, &mine, &sum, commutes)?;
         plan.copy(&block(&sum, rank), &result);
         return Ok(plan);
     }

@@ -18,7 +18,7 @@ use crate::Host;
 use crate::abi::{self, Kind};
 use crate::call::Call;
 use crate::charge::Charge;
-use crate::datatype::Buffer;
+use crate::datatype::Stamp;
 use crate::diagnosis::Site;
 use crate::error::{Error, Result};
 use crate::link::Import;
@@ -133,10 +133,12 @@ impl Comm {
     /// The member that a guest means by `rank`, which is the `role` in its call.
     #[inline]
     pub fn peer(&self, rank: i32, role: &str) -> Result<usize> {
-        match usize::try_from(rank) {
-            Ok(rank) if rank < self.peers.len() => Ok(self.peers.start + rank),
-            _ => Err(self.invalid_rank(rank, role)),
-        }
+        self.find_peer(rank).ok_or_else(|| self.invalid_rank(rank, role))
+    }
+
+    #[inline(always)]
+    pub fn find_peer(&self, rank: i32) -> Option<usize> {
+        self.peers().nth(rank.try_into().ok()?)
     }
 
     #[cold]
@@ -194,7 +196,7 @@ impl Comm {
         to: usize,
         channel: Channel,
         tag: i32,
-        buffer: &Buffer,
+        (bytes, stamp): (u32, Stamp),
         terms: Terms,
         site: Site,
     ) -> Envelope {
@@ -203,9 +205,12 @@ impl Comm {
             sender: self.members[self.me].rank,
             source: self.rank().try_into().unwrap_or_default(),
             tag,
-            bytes: buffer.wire_bytes(),
-            stamp: buffer.stamp(),
-            terms,
+            bytes,
+            stamp,
+            function: terms.function,
+            root: terms.root,
+            op: terms.op,
+            agreed_bytes: terms.bytes,
             site,
         }
     }
@@ -231,13 +236,15 @@ impl Call<'_> {
     #[inline(always)]
     pub fn comm_in_place(&mut self, handle: i32) -> Result<&Arc<Comm>> {
         self.concern(handle);
+        self.find_comm(handle).ok_or_else(|| Kind::Comm.invalid(handle))
+    }
+
+    #[inline(always)]
+    pub fn find_comm(&mut self, handle: i32) -> Option<&Arc<Comm>> {
         let comms = &self.state().comms;
-        match Kind::Comm
-            .predefined(handle)
-            .and_then(|index| comms.predefined.get(usize::from(index)))
-        {
-            Some(comm) => Ok(comm),
-            None => comms.made.get(handle),
+        match Kind::Comm.predefined(handle) {
+            Some(index) => comms.predefined.get(usize::from(index)),
+            None => comms.made.get(handle).ok(),
         }
     }
 

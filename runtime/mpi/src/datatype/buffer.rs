@@ -33,7 +33,7 @@ enum Place {
 pub(crate) struct ScratchPool(Vec<Arc<Scratch>>);
 
 impl Buffer {
-    #[inline(always)]
+    #[inline]
     pub fn new(memory: &Memory, address: i64, count: usize, datatype: Datatype) -> Result<Self> {
         check_size(count, &datatype)?;
         // Seen from MPI_BOTTOM, an address in the upper half of memory is a negative MPI_Aint.
@@ -50,7 +50,7 @@ impl Buffer {
     }
 
     /// Where its data starts from its address when it is laid out, and how far the data reaches.
-    #[inline(always)]
+    #[inline]
     pub fn span(&self) -> (i64, usize) {
         let layout = &*self.datatype;
         if self.bytes() == 0 {
@@ -78,6 +78,12 @@ impl Buffer {
         self.datatype.stamp(self.count)
     }
 
+    /// What an envelope says of it.
+    #[inline]
+    pub fn label(&self) -> (u32, Stamp) {
+        (self.wire_bytes(), self.stamp())
+    }
+
     /// `count` of its items, from `first` on.
     pub fn items(&self, first: usize, count: usize) -> Self {
         let place = match &self.place {
@@ -102,7 +108,7 @@ impl Buffer {
     }
 
     /// The data of a contiguous buffer.
-    #[inline(always)]
+    #[inline]
     pub fn packed<'a>(&'a self, memory: &'a Memory) -> Result<Target<'a>> {
         match &self.place {
             Place::Guest(address) => {
@@ -166,14 +172,14 @@ fn check_size(count: usize, datatype: &Datatype) -> Result<()> {
 
 impl Call<'_> {
     /// The buffer that three of a guest's arguments describe.
-    #[inline(always)]
+    #[inline]
     pub fn buffer(&mut self, address: u32, items: i32, datatype: i32) -> Result<Buffer> {
         let datatype = self.datatype(datatype)?;
         self.buffer_at(address, 0, count(items)?, datatype)
     }
 
     /// The buffer `offset` bytes after a guest's pointer.
-    #[inline(always)]
+    #[inline]
     pub fn buffer_at(
         &self,
         address: u32,

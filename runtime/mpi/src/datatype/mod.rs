@@ -9,6 +9,7 @@ mod buffer;
 mod construct;
 mod inquiry;
 mod layout;
+mod plain;
 mod signature;
 
 use std::ops::Deref;
@@ -64,7 +65,7 @@ impl Datatype {
 
 impl Call<'_> {
     /// A datatype that is ready for communication.
-    #[inline(always)]
+    #[inline]
     pub fn datatype(&mut self, handle: i32) -> Result<Datatype> {
         if let Some(datatype) = Datatype::predefined(handle) {
             return Ok(datatype);

@@ -46,19 +46,28 @@ impl Signature {
     }
 }
 
-/// What a message says of its elements.
-#[derive(Clone, Copy, Debug)]
-#[repr(Rust, packed)]
-pub(crate) struct Stamp {
-    /// Of mixed elements only.
-    hash: u32,
-    code: u8,
-}
+/// What a message says of its elements: a code, and above it most of the hash of mixed ones.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Stamp(u32);
 
 impl Stamp {
+    #[inline]
+    pub fn of(element: Element) -> Self {
+        Self(element.0.into())
+    }
+
+    fn mixed(signature: Signature) -> Self {
+        Self(signature.hash << 8 | u32::from(MIXED))
+    }
+
+    #[inline]
+    fn code(self) -> u8 {
+        self.0.to_le_bytes()[0]
+    }
+
     /// Says what `bytes` with this stamp are, such as `3 MPI_INT`.
     pub fn describe(self, bytes: usize) -> String {
-        match Element::from_code(self.code) {
+        match Element::from_code(self.code()) {
             Some(element) => format!("{} {element}", bytes / element.size()),
             None => format!("{bytes} bytes of mixed types"),
         }
@@ -66,8 +75,8 @@ impl Stamp {
 
     #[inline]
     fn is_raw(self) -> bool {
-        Element::from_code(self.code)
-            .map_or(self.code == MIXED_RAW, |one| one.number() == Number::Raw)
+        Element::from_code(self.code())
+            .map_or(self.code() == MIXED_RAW, |one| one.number() == Number::Raw)
     }
 }
 
@@ -75,24 +84,24 @@ impl Layout {
     #[inline]
     pub fn stamp(&self, count: usize) -> Stamp {
         match self.element {
-            Some(element) => Stamp { hash: 0, code: element.0 },
-            None if self.raw => Stamp { hash: 0, code: MIXED_RAW },
-            None => Stamp { hash: self.signature.times(count).hash, code: MIXED },
+            Some(element) => Stamp::of(element),
+            None if self.raw => Stamp(MIXED_RAW.into()),
+            None => Stamp::mixed(self.signature.times(count)),
         }
     }
 
     /// Whether `bytes` with `stamp` are the first elements of a row of these items.
     #[inline]
     pub fn accepts(&self, stamp: Stamp, bytes: usize) -> bool {
-        let sent = Element::from_code(stamp.code);
+        let sent = Element::from_code(stamp.code());
         match (sent, self.element) {
             (Some(sent), Some(wanted)) if sent.family() == wanted.family() => true,
             _ if bytes == 0 || self.size == 0 || self.raw || stamp.is_raw() => true,
             (Some(_), Some(_)) => false,
             _ => {
-                let hash = sent
-                    .map_or(stamp.hash, |one| Signature::of(one).times(bytes / one.size()).hash);
-                self.prefix(bytes).is_some_and(|wanted| wanted.hash == hash)
+                let repeated =
+                    |one: Element| Stamp::mixed(Signature::of(one).times(bytes / one.size()));
+                self.prefix(bytes).map(Stamp::mixed) == Some(sent.map_or(stamp, repeated))
             }
         }
     }

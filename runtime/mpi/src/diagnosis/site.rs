@@ -75,18 +75,24 @@ impl Call<'_> {
     /// The site of the present call. `detail` tells it from other calls of its function.
     #[inline]
     pub fn site_of_shape(&mut self, detail: (u32, i32)) -> Site {
+        self.known_site(detail).unwrap_or_else(|| self.look_up(detail))
+    }
+
+    /// `None` if it is yet to be looked up.
+    #[inline(always)]
+    pub fn known_site(&mut self, detail: (u32, i32)) -> Option<Site> {
         let shape = Shape { detail, function: self.function };
-        match (0..).zip(&self.state().sites.shapes).find(|(_, known)| **known == shape) {
-            Some((index, _)) => Site(index | LIKELY),
-            None => self.look_up(shape),
+        let shapes = &self.state().sites.shapes;
+        match (0..).zip(shapes).find(|(_, known)| **known == shape) {
+            Some((index, _)) => Some(Site(index | LIKELY)),
+            None => (shapes.len() >= self.guest.captures()).then_some(Site::UNKNOWN),
         }
     }
 
-    fn look_up(&mut self, shape: Shape) -> Site {
-        let index = self.state().sites.shapes.len();
-        if index >= self.guest.captures() {
-            return Site::UNKNOWN;
-        }
+    #[cold]
+    fn look_up(&mut self, detail: (u32, i32)) -> Site {
+        let (index, shape) =
+            (self.state().sites.shapes.len(), Shape { detail, function: self.function });
         let place = self.place();
         let sites = &mut self.state().sites;
         sites.shapes.push(shape);

@@ -12,6 +12,7 @@ mod queues;
 mod receive;
 mod request;
 mod send;
+mod short;
 mod status;
 mod wait;
 

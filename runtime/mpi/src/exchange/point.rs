@@ -63,7 +63,7 @@ pub(crate) fn check_tag(tag: i32) -> Result<i32> {
 
 impl Call<'_> {
     /// `waits` says that the call does not return before the send is done.
-    #[inline(always)]
+    #[inline]
     fn outgoing(
         &mut self,
         buffer: Buffer,
@@ -84,12 +84,13 @@ impl Call<'_> {
         let terms = Terms::of(self.function);
         let comm = self.comm_in_place(comm)?;
         let peer = comm.peer(dest, "destination")?;
-        let envelope = comm.envelope(peer, Channel::User, check_tag(tag)?, &buffer, terms, site);
+        let envelope =
+            comm.envelope(peer, Channel::User, check_tag(tag)?, buffer.label(), terms, site);
         Ok(Some(Outgoing { to: comm.world_rank(peer), envelope, buffer, mode }))
     }
 
     /// `None` for `MPI_PROC_NULL`.
-    #[inline(always)]
+    #[inline]
     pub(super) fn pattern(&mut self, source: i32, tag: i32, comm: i32) -> Result<Option<Pattern>> {
         let comm = self.comm_in_place(comm)?;
         let tag = if tag == abi::ANY_TAG { tag } else { check_tag(tag)? };
@@ -102,7 +103,7 @@ impl Call<'_> {
     }
 
     /// The buffer of a call on `comm`, whose error handler hears if it is bad.
-    #[inline(always)]
+    #[inline]
     fn buffer_on(
         &mut self,
         comm: i32,
@@ -132,7 +133,7 @@ impl Call<'_> {
     }
 
     /// Says whether the send is done without its receiver.
-    #[inline(always)]
+    #[inline]
     fn send_now(&mut self, send: &Outgoing) -> Result<bool> {
         match send.mode {
             STANDARD => self.send_eagerly(send.to, send.envelope, &send.buffer),
@@ -174,6 +175,11 @@ fn send<const MODE: u8>(
     tag: i32,
     comm: i32,
 ) -> Result<()> {
+    if MODE == STANDARD
+        && let Some(sent) = call.send_short(data, count, datatype, dest, tag, comm)
+    {
+        return sent;
+    }
     let buffer = call.buffer_on(comm, data, count, datatype, dest)?;
     let Some(send) = call.outgoing(buffer, dest, tag, comm, MODE, true)? else { return Ok(()) };
     if call.send_now(&send)? {
@@ -210,19 +216,14 @@ fn receive(
     comm: i32,
     status: u32,
 ) -> Result<()> {
+    if let Some(received) = call.receive_short(data, count, datatype, source, tag, comm) {
+        call.concern(comm);
+        return call.put_status(status, received);
+    }
     let buffer = call.buffer_on(comm, data, count, datatype, source)?;
     let Some(pattern) = call.pattern(source, tag, comm)? else {
         return call.put_status(status, Status::NOBODY);
     };
-    let memory = call.memory;
-    let received = call.receive_next(&pattern, |envelope, data| {
-        let fits =
-            data.len() <= buffer.bytes() && buffer.datatype.accepts(envelope.stamp, data.len());
-        (fits && buffer.unpack(memory, data).is_ok()).then(|| Status::of(envelope))
-    });
-    if let Some(received) = received {
-        return call.put_status(status, received);
-    }
     let owner = call.new_request(Site::PRESENT)?;
     call.post(Posted { pattern, buffer, owner })?;
     call.complete(owner, status)

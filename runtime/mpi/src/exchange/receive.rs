@@ -1,12 +1,11 @@
 //! Matches messages with receives, checks that they fit, and delivers them.
 
-use super::{Pattern, Posted, Status};
+use super::{Posted, Status};
 use crate::abi;
 use crate::call::Call;
 use crate::datatype::Buffer;
 use crate::diagnosis::Party;
 use crate::error::{Error, Result};
-use crate::memory::Source;
 use crate::transport::{Body, Channel, Envelope, Packet};
 
 impl Call<'_> {
@@ -22,28 +21,6 @@ impl Call<'_> {
         };
         rank.inbox.report_backlog(state.queues.backlog());
         self.deliver(&arrival.packet, &posted.buffer, posted.owner)
-    }
-
-    /// The short way to receive, with no request: where the next packet to arrive is a small message
-    /// for `pattern` that nothing has an earlier claim to. It is left for the long way, which finds
-    /// the words for what is wrong, unless `take` gives a value.
-    #[inline(always)]
-    pub fn receive_next<T>(
-        &mut self,
-        pattern: &Pattern,
-        take: impl FnOnce(&Envelope, Source<'_>) -> Option<T>,
-    ) -> Option<T> {
-        let queues = &self.state().queues;
-        if !queues.posted.is_empty() || queues.find(pattern).is_some() {
-            return None;
-        }
-        if !self.job.is_crowded() && !self.rank.has_threads() {
-            self.spin();
-        }
-        let inbox = &self.rank.inbox;
-        inbox.pop_data_if(&mut self.state().reader, |envelope, data| {
-            if pattern.matches(envelope) { take(envelope, data) } else { None }
-        })
     }
 
     /// Deals with one packet, and says whether there was one.

@@ -10,7 +10,7 @@ use crate::transport::{Body, EAGER_BYTES, Envelope, Offer, Packet};
 
 impl Call<'_> {
     /// Sends at once, if the message is small and its receiver has room. Says whether it did.
-    #[inline(always)]
+    #[inline]
     pub fn send_eagerly(&mut self, to: u16, envelope: Envelope, buffer: &Buffer) -> Result<bool> {
         if buffer.bytes() > EAGER_BYTES || !self.job.accepts_eager(to) {
             return Ok(false);

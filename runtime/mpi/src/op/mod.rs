@@ -38,6 +38,13 @@ pub(crate) enum Op {
 }
 
 impl Op {
+    /// `None` unless `handle` is a predefined reduction that suits `datatype`.
+    #[inline(always)]
+    pub fn find_predefined(handle: i32, datatype: &Layout) -> Option<Self> {
+        let index = Kind::Op.predefined(handle).filter(|_| handle < abi::REPLACE)?;
+        Some(Self::Predefined { code: index + 1, kernel: kernel::find(handle, datatype)? })
+    }
+
     /// What ranks compare, to see that they reduce alike. It is never zero.
     pub fn code(self) -> u8 {
         match self {

@@ -40,7 +40,6 @@ impl Context {
 
 /// What all ranks of a collective must agree on.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[repr(Rust, packed)]
 pub(crate) struct Terms {
     pub function: FunctionId,
     pub root: u16,
@@ -67,13 +66,22 @@ pub(crate) struct Envelope {
     pub tag: i32,
     pub bytes: u32,
     pub stamp: Stamp,
-    pub terms: Terms,
+    /// The four fields of [`Terms`], whose padding there is no room for.
+    pub function: FunctionId,
+    pub root: u16,
+    pub op: u8,
+    pub agreed_bytes: u32,
     pub site: Site,
 }
 
 impl Envelope {
+    #[inline]
+    pub fn terms(&self) -> Terms {
+        Terms { function: self.function, root: self.root, op: self.op, bytes: self.agreed_bytes }
+    }
+
     /// The call that sent it.
     pub fn party(&self) -> Party {
-        Party { rank: self.sender, function: self.terms.function, site: self.site }
+        Party { rank: self.sender, function: self.function, site: self.site }
     }
 }

@@ -71,26 +71,26 @@ impl Inbox {
 
     #[inline(always)]
     pub(super) fn push_data(&self, envelope: Envelope, data: Source<'_>) -> Result<()> {
-        if data.len() <= INLINE_BYTES {
-            let mut inline = [0; INLINE_BYTES];
-            Target::from(&mut inline[..]).copy_from(data);
-            return self.push(Packet { envelope, body: Body::Inline(inline) });
-        }
-        let fill = |end, room: Target<'_>| {
-            room.copy_from(data);
-            Packet { envelope, body: Body::InRing(end) }
+        let pushed = if data.len() <= INLINE_BYTES {
+            self.ring.push(envelope, 0, |body, _| {
+                *body = Body::Inline([0; INLINE_BYTES]);
+                if let Body::Inline(inline) = body {
+                    Target::from(&mut inline[..]).copy_from(data);
+                }
+            })
+        } else {
+            self.ring.push(envelope, envelope.bytes, |_, room| room.copy_from(data))
         };
-        if self.ring.push(envelope.bytes, fill) {
+        if pushed {
             return Ok(());
         }
         self.push_overflow(Packet { envelope, body: Body::Held(data.to_vec().into()) })
     }
 
-    #[inline(always)]
-    pub(super) fn push(&self, packet: Packet) -> Result<()> {
-        let mut unsent = Some(packet);
-        self.ring.push(0, |_, _| unsent.take().expect("a slot is filled once"));
-        unsent.map_or(Ok(()), |packet| self.push_overflow(packet))
+    pub(super) fn push(&self, mut packet: Packet) -> Result<()> {
+        let pushed =
+            self.ring.push(packet.envelope, 0, |body, _| mem::swap(body, &mut packet.body));
+        if pushed { Ok(()) } else { self.push_overflow(packet) }
     }
 
     #[cold]

@@ -11,7 +11,7 @@ use std::mem::MaybeUninit;
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicU32, AtomicU64};
 
-use super::{Body, Packet};
+use super::{Body, Envelope, Packet};
 use crate::memory::{Scratch, Source, Target};
 use crate::sync::Padded;
 
@@ -107,15 +107,21 @@ impl Ring {
         (ring, Cursor(()))
     }
 
-    /// Reserves a slot and `bytes` of data, and fills the slot from `make`, which is told where the
-    /// data ends. `false` if the ring is full or shut.
+    /// Reserves a slot and `bytes` of data for a packet, and lets `fill` write its body in place. The
+    /// body starts as [`Body::InRing`]. `false` if the ring is full or shut.
     #[inline(always)]
-    pub fn push(&self, bytes: u32, make: impl FnOnce(u32, Target<'_>) -> Packet) -> bool {
+    pub fn push(
+        &self,
+        envelope: Envelope,
+        bytes: u32,
+        fill: impl FnOnce(&mut Body, Target<'_>),
+    ) -> bool {
         let Some(end) = self.reserve(bytes.next_multiple_of(LINE_BYTES)) else { return false };
-        let packet = make(end.bytes, self.data_before(end.bytes, bytes));
         let slot = &self.slots[(end.slots % SLOTS) as usize];
+        let empty = Packet { envelope, body: Body::InRing(end.bytes) };
         // SAFETY: the slot is ours alone, because the reader had left it when we reserved it.
-        unsafe { (*slot.packet.get()).write(packet) };
+        let packet = unsafe { (*slot.packet.get()).write(empty) };
+        fill(&mut packet.body, self.data_before(end.bytes, bytes));
         slot.number.store(end.slots, Release);
         true
     }
