@@ -107,3 +107,28 @@ fn files_outside_the_grants_are_out_of_reach() {
     assert_eq!(run(&world, "--dir ../beside:ro", &body).ok(), "10\n10\n");
     assert_eq!(world.read("../beside/data"), "kept");
 }
+
+/// What is sent downwards arrives from above, even where both neighbours are the same rank.
+#[test]
+fn a_ring_of_two_keeps_its_directions_apart() {
+    let body = "int got[2]; MPI_Cart_create(WORLD, 1, (int[]){2}, &one, 0, &comm); \
+                MPI_Neighbor_alltoall((int[]){10, 20}, 1, MPI_INT, got, 1, MPI_INT, comm); \
+                printf(\"%d %d\\n\", got[0], got[1]);";
+    assert_eq!(run(&world!(), "", body).ok(), "20 10\n20 10\n");
+}
+
+/// The view holds ints 0, 2, 3, 5, 6 and so on, of a file of six.
+#[test]
+fn the_end_of_a_file_is_found_through_a_view_with_gaps() {
+    let world = world!();
+    world.write("six", [0, 1, 2, 3, 4, 5].map(i32::to_le_bytes).concat());
+    let body = r#"MPI_Datatype gaps; MPI_Offset end; MPI_Status status; int got[9];
+        MPI_Type_vector(2, 1, 2, MPI_INT, &gaps); MPI_Type_commit(&gaps);
+        MPI_File_open(WORLD, "six", MPI_MODE_RDONLY, MPI_INFO_NULL, &file);
+        MPI_File_set_view(file, 0, MPI_INT, gaps, "native", MPI_INFO_NULL);
+        MPI_File_seek(file, 0, MPI_SEEK_END); MPI_File_get_position(file, &end);
+        MPI_File_read_at(file, 1, got, 9, MPI_INT, &status); MPI_Get_count(&status, MPI_INT, &one);
+        code = MPI_File_read_at(file, INT64_MAX / 4, got, 1, MPI_INT, &status);
+        if (rank) printf("%d %d: %d %d %d, %d\n", (int)end, one, got[0], got[1], got[2], code == MPI_ERR_ARG);"#;
+    assert_eq!(run(&world, "", body).ok(), "4 3: 2 3 5, 1\n");
+}

@@ -93,7 +93,8 @@ fn open(call: &mut Call<'_>, comm: i32, name: u32, mode: i32, info: i32, new: u3
     call.check_info(info)?;
     let (name, how, job) = (call.get_text(name, MAX_NAME_BYTES)?, open_mode(mode)?, call.job);
     let comm = call.private_copy(&parent)?;
-    let shared = call.once(&comm, || Shared::open(&job.host, &name, mode, how))?;
+    let shared = call.once(&comm, || Shared::open(&job.host, &name, mode, how));
+    let shared = shared.inspect_err(|_| call.forget(&comm))?;
     if shared.name != name {
         let (own, other) = (shown(&name), shown(&shared.name));
         let text = format_args!("this rank opens {own}, but another opens {other}");
