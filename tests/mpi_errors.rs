@@ -148,6 +148,26 @@ fn collectives_that_disagree_name_both_calls() {
 }
 
 #[test]
+fn a_broadcast_that_only_the_root_calls_is_named() {
+    needs!(has_c_toolchain(), "the C toolchain");
+    let root = "if (rank == 0) MPI_Bcast(x, 1, MPI_INT, 0, W);";
+    run("-n 2", root, "mpi_error")
+        .says("rank 0 calls MPI_Bcast, but rank 1 never does")
+        .says("MPI_Bcast at p.c:1");
+    run("-n 2", &format!("{root} else MPI_Recv(x, 1, MPI_INT, 0, 0, W, IGNORE);"), "deadlock")
+        .says("rank 0 has called MPI_Bcast, which only MPI_Bcast receives");
+}
+
+#[test]
+fn only_a_call_with_several_statuses_sets_their_errors() {
+    needs!(has_c_toolchain(), "the C toolchain");
+    let body = "MPI_Status s = {.MPI_ERROR = 77};
+        MPI_Isend(x, 1, MPI_INT, 0, 0, W, r); MPI_Recv(y, 1, MPI_INT, 0, 0, W, &s); *y = s.MPI_ERROR;
+        MPI_Waitall(1, r, &s); printf(\"%d %d\", *y, s.MPI_ERROR);";
+    assert_eq!(run("-n 1", body, "completed").stdout, "77 0");
+}
+
+#[test]
 fn collectives_that_disagree_in_size_or_type_say_how() {
     needs!(has_c_toolchain(), "the C toolchain");
     run("-n 2", "MPI_Bcast(x, rank * 3, MPI_INT, 0, W);", "mpi_error")
@@ -199,6 +219,7 @@ fn a_bad_argument_is_explained() {
         ("MPI_Type_contiguous(2, MPI_INT, y); MPI_Send(x, 1, *y, 0, 0, W);", "not been committed"),
         ("MPI_Comm_dup(W, y); *x = *y; MPI_Comm_free(y); MPI_Barrier(*x);", "freed already"),
         ("MPI_Allreduce(x, y, 1, MPI_FLOAT, MPI_BOR, W);", "MPI_BOR is not defined for MPI_FLOAT"),
+        ("MPI_Reduce(x, x, 1, MPI_INT, MPI_SUM, 0, W);", "give MPI_IN_PLACE as the send buffer"),
         ("MPI_Bsend(x, 1, MPI_INT, 0, 0, W);", "the attached buffer has 0 free"),
         ("MPI_Finalize(); MPI_Barrier(W);", "MPI_Barrier was called after MPI_Finalize"),
     ];
@@ -218,6 +239,9 @@ fn errors_are_returned_when_the_program_asks() {
         int code = MPI_Waitall(1, r, &s); printf(\"%d %d\\n\", code == MPI_ERR_IN_STATUS, s.MPI_ERROR == MPI_ERR_TRUNCATE);";
     let told = "MPI_ERR_RANK: invalid rank\nMPI_ERR_TRUNCATE: message truncated 5\n1 1\n";
     assert_eq!(run("-n 1", body, "completed").stdout, told);
+    let short = "MPI_Comm_set_errhandler(W, MPI_ERRORS_RETURN);
+        if (MPI_Bcast(x, 2 - rank, MPI_INT, 0, W) == MPI_ERR_TRUNCATE) printf(\"%d\\n\", rank);";
+    assert_eq!(run("-n 2", short, "completed").stdout, "1\n");
 }
 
 #[test]
@@ -226,8 +250,8 @@ fn what_is_left_undone_is_warned_of() {
     run("-n 2", "if (rank == 0) MPI_Send(x, 3, MPI_INT, 1, 4, W);", "completed").exits(0).says(
         "a message from rank 0 to rank 1 was never received: 3 MPI_INT with tag 4, sent by MPI_Send at p.c:1",
     );
-    run("-n 2", "if (rank == 0) MPI_Bcast(x, 1, MPI_INT, 0, W);", "completed")
-        .says("rank 1 never joined a collective of rank 0: MPI_Bcast at p.c:1");
+    run("-n 1", "MPI_Irecv(x, 1, MPI_INT, 0, 0, W, r);", "completed")
+        .says("rank 0 never waited for its request from MPI_Irecv at p.c:1");
     run("-n 3", "if (rank > 0) return 0;", "completed")
         .says("ranks 1, 2 exited without calling MPI_Finalize");
 }

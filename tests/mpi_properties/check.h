@@ -18,6 +18,9 @@ static uint64_t state;
     } while (0)
 
 static inline int below(int limit) {
+    if (limit < 1) {
+        abort();
+    }
     state = state * 6364136223846793005U + 1442695040888963407U;
     return (int)((state >> 33) % (unsigned)limit);
 }

@@ -88,6 +88,7 @@ fn finalize(call: &mut Call<'_>) -> Result<()> {
     )?;
     // What is left may show that ranks disagreed in a collective.
     while call.step()? {}
+    call.check_all_joined()?;
     call.rank.enter(Phase::Finalized);
     Ok(())
 }

@@ -106,6 +106,23 @@ impl Call<'_> {
         Ok(tag)
     }
 
+    /// Checks, once every rank has finished, that none made a collective which this one did not.
+    pub fn check_all_joined(&mut self) -> Result<()> {
+        let me = self.party(Site::PRESENT);
+        let left =
+            self.state().queues.early().find(|envelope| envelope.context.is(Channel::Collective));
+        left.map_or(Ok(()), |envelope| {
+            let (sender, function, rank) = (envelope.sender, envelope.function, me.rank);
+            let text = format_args!(
+                "collective mismatch: rank {sender} calls {function}, but rank {rank} never does"
+            );
+            Err(Error::new(abi::ERR_NOT_SAME, text)
+                .advise(ORDER_ADVICE)
+                .between(envelope.party(), me)
+                .fatal())
+        })
+    }
+
     /// Checks a collective's message that no receive was waiting for.
     pub fn audit(&mut self, envelope: &Envelope) -> Result<()> {
         let rank = self.rank.number;
@@ -115,7 +132,10 @@ impl Call<'_> {
 }
 
 fn check_early(rank: u16, joined: &Joined, envelope: &Envelope) -> Result<()> {
-    check_terms((joined.party(rank), joined.terms), (envelope.party(), envelope.terms()))?;
+    // A receive may yet take it, and then its error handler decides about the size.
+    let bytes = if joined.finished { envelope.agreed_bytes } else { joined.terms.bytes };
+    let theirs = (envelope.party(), Terms { bytes, ..envelope.terms() });
+    check_terms((joined.party(rank), joined.terms), theirs).map_err(Error::fatal)?;
     if joined.finished { Err(unexpected(joined.party(rank), envelope)) } else { Ok(()) }
 }
 
@@ -158,7 +178,12 @@ fn disagreement(one: (Party, Terms), other: (Party, Terms)) -> Error {
         b.rank,
         says(of_b)
     );
-    Error::new(class, text).advise(advice).between(a, b).fatal()
+    let error = Error::new(class, text).advise(advice).between(a, b);
+    match class {
+        abi::ERR_COUNT if one.1.bytes < other.1.bytes => error.of_class(abi::ERR_TRUNCATE),
+        abi::ERR_COUNT => error,
+        _ => error.fatal(),
+    }
 }
 
 #[inline]

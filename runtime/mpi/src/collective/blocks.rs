@@ -1,10 +1,44 @@
-//! A buffer with one block for each rank, in the three ways that a guest describes one.
+//! The arguments of a collective: its communicator, a rank's own block, and a block for each rank.
 
+use super::Plan;
+use super::agreement::check_own;
+use crate::abi;
 use crate::call::Call;
 use crate::datatype::Buffer;
 use crate::error::{Result, count};
 
+/// The three arguments that describe a buffer.
+pub(super) type Given = (u32, i32, i32);
+
+pub(super) fn is_in_place(address: u32) -> bool {
+    address.cast_signed() == abi::IN_PLACE
+}
+
+impl Plan {
+    pub(super) fn copy_own(&mut self, from: &Buffer, to: &Buffer) -> Result<()> {
+        check_own(from, to).map(|()| self.copy(from, to))
+    }
+}
+
 impl Call<'_> {
+    #[inline]
+    pub(super) fn plan_on(&mut self, comm: i32) -> Result<Plan> {
+        let comm = self.comm(comm)?;
+        Ok(Plan::new(self, &comm))
+    }
+
+    /// This rank's own block, unless it is in place.
+    pub(super) fn own_block(
+        &mut self,
+        plan: &Plan,
+        (address, items, datatype): Given,
+    ) -> Result<Option<Buffer>> {
+        if is_in_place(address) && !plan.comm.is_inter() {
+            return Ok(None);
+        }
+        self.buffer(address, items, datatype).map(Some)
+    }
+
     /// `blocks` blocks of `items` each, one after another.
     pub fn even_blocks(
         &mut self,

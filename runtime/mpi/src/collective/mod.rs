@@ -7,11 +7,13 @@
 
 mod agreement;
 mod blocks;
+mod everywhere;
 mod internal;
 mod movement;
 mod patterns;
 mod plan;
 mod reduction;
+mod rooted;
 mod short;
 
 pub(crate) use self::agreement::{Occasion, find_disagreement};
@@ -19,4 +21,4 @@ pub(crate) use self::internal::Shared;
 pub(crate) use self::plan::{Collectives, Plan, Running};
 use crate::link::Import;
 
-pub(crate) const IMPORTS: &[&[Import]] = &[movement::IMPORTS, reduction::IMPORTS];
+pub(crate) const IMPORTS: &[&[Import]] = &[movement::IMPORTS, rooted::IMPORTS, reduction::IMPORTS];

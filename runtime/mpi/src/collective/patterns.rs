@@ -6,6 +6,9 @@
 use super::Plan;
 use crate::datatype::Buffer;
 
+/// From this many bytes for each rank on, an allgather or an allreduce goes round a ring.
+pub(super) const RING_BLOCK_BYTES: usize = 16 << 10;
+
 /// The powers of two below `limit`.
 pub(super) fn powers(limit: usize) -> impl DoubleEndedIterator<Item = usize> {
     (0..limit.next_power_of_two().trailing_zeros()).map(|bit| 1 << bit)

@@ -3,9 +3,9 @@
 //! It doubles as a plan would, with the same messages, but takes each step at once. Where a message
 //! is late, or anything is unusual, a plan takes over from that step.
 
-use super::movement::is_in_place;
+use super::blocks::is_in_place;
+use super::everywhere;
 use super::patterns::powers;
-use super::reduction;
 use crate::call::Call;
 use crate::datatype::Datatype;
 use crate::diagnosis::Site;
@@ -35,9 +35,14 @@ pub(super) fn all_reduce(
     comm: i32,
 ) -> Result<()> {
     let source = if is_in_place(sent) { data } else { sent };
-    let plan = match double(call, source, data, items, datatype, op, comm)? {
+    let progress = if sent != data {
+        double(call, source, data, items, datatype, op, comm)?
+    } else {
+        Progress::None
+    };
+    let plan = match progress {
         Progress::Done => return Ok(()),
-        Progress::None => reduction::all_reduce(call, sent, data, items, datatype, op, comm)?,
+        Progress::None => everywhere::all_reduce(call, sent, data, items, datatype, op, comm)?,
         Progress::Some { tag, distance, has_sent } => {
             let (mut plan, result) = (call.plan_on(comm)?, call.buffer(data, items, datatype)?);
             let (mine, (me, size)) = (call.buffer(source, items, datatype)?, plan.seat());
@@ -48,7 +53,7 @@ pub(super) fn all_reduce(
                 if round > distance || !has_sent {
                     plan.send(me ^ round, held);
                 }
-                reduction::absorb(call, &mut plan, me ^ round, held, &result)?;
+                everywhere::absorb(call, &mut plan, me ^ round, held, &result)?;
             }
             plan
         }

@@ -59,6 +59,11 @@ pub(crate) struct Comms {
 }
 
 impl Comms {
+    /// Whether the rank holds any but the predefined ones.
+    pub fn any_made(&self) -> bool {
+        self.made.iter().next().is_some()
+    }
+
     pub fn new(host: &Arc<dyn Host>) -> Self {
         Self { predefined: Vec::new(), made: Table::new(Kind::Comm, host), next_number: 2 }
     }

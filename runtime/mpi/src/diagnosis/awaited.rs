@@ -1,7 +1,6 @@
 //! What a waiting rank waits for: as a formula for the monitor, and in words for a report.
 
 use std::collections::HashMap;
-use std::fmt::Write;
 
 use crate::abi;
 use crate::call::Call;
@@ -134,22 +133,27 @@ impl Call<'_> {
 
     /// Also names a message that has come and nearly matches, since that is often the mistake.
     fn in_words(&mut self, pattern: &Pattern) -> String {
-        let mut words = pattern.to_string();
-        let nearly = |envelope: &&Envelope| {
-            let loose = Pattern { context: envelope.context, tag: abi::ANY_TAG, ..pattern.clone() };
-            envelope.context.is(Channel::User) && loose.matches(envelope)
+        let from_sender = |came: &&Envelope| {
+            Pattern { context: came.context, tag: abi::ANY_TAG, ..pattern.clone() }.matches(came)
         };
-        match self.state().queues.early().find(nearly) {
-            Some(came) if came.context == pattern.context => {
-                write!(words, " (rank {} has sent one with tag {})", came.sender, came.tag)
-            }
-            Some(came) => {
-                write!(words, " (rank {} has sent one on another communicator)", came.sender)
-            }
-            None => Ok(()),
+        let came = self
+            .state()
+            .queues
+            .early()
+            .filter(from_sender)
+            .min_by_key(|came| came.context != pattern.context);
+        let Some(&Envelope { context, sender, tag, function, .. }) = came else {
+            return pattern.to_string();
+        };
+        if context == pattern.context {
+            format!("{pattern} (rank {sender} has sent one with tag {tag})")
+        } else if context.is(Channel::User) {
+            format!("{pattern} (rank {sender} has sent one on another communicator)")
+        } else {
+            format!(
+                "{pattern} (rank {sender} has called {function}, which only {function} receives)"
+            )
         }
-        .ok();
-        words
     }
 }
 

@@ -16,6 +16,8 @@ use crate::world::{Job, Phase};
 const MAX_LINES: usize = 24;
 const MAX_IN_MESSAGE: usize = 3;
 
+const NUMBERING: &str = "\nRanks are numbered here as in MPI_COMM_WORLD. A root, or a rank that is \
+    invalid, is shown as the call gave it.";
 const THREADS_ADVICE: &str = "If other threads are to call MPI while one waits in it, ask \
     MPI_Init_thread for MPI_THREAD_MULTIPLE.";
 
@@ -52,7 +54,7 @@ impl Conclusion {
     pub(crate) fn of(job: &Job) -> Self {
         let record = job.ending.record();
         let writer = Writer { job, ranks: &record.ranks };
-        let failure = match &record.cause {
+        let mut failure = match &record.cause {
             None => return Self { warnings: warnings::of(&writer), ..Self::default() },
             Some(Cause::Outside) => {
                 let lines = writer.states(&writer.waiting());
@@ -76,6 +78,11 @@ impl Conclusion {
                 report: String::new(),
             },
         };
+        if !failure.report.is_empty()
+            && job.ranks.iter().any(|rank| lock(&rank.state).comms.any_made())
+        {
+            failure.report += NUMBERING;
+        }
         Self { failure: Some(failure), ..Self::default() }
     }
 }
@@ -97,7 +104,7 @@ impl Writer<'_> {
             self.last(party.rank).call.as_ref().is_some_and(|call| call.0 == party.function);
         let place = match lock(&self.job.rank(party.rank).state).sites.place(party.site) {
             Some((place, true)) => format!(" at {place}"),
-            Some((place, false)) => format!(", probably at {place}"),
+            Some((place, false)) => format!(" like the one at {place}"),
             None if party.site == Site::PRESENT && is_in_it => self.at_rest(party.rank),
             None => String::new(),
         };

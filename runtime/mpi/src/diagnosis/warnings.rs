@@ -28,6 +28,8 @@ pub(super) fn of(writer: &Writer<'_>) -> Vec<String> {
     if unnamed > 0 {
         warnings.push(format!("{unnamed} more messages were never received"));
     }
+    let finalized = writer.job.ranks.iter().filter(|rank| rank.is_in(Phase::Finalized));
+    warnings.extend(finalized.filter_map(|rank| never_completed(writer, rank)).take(MAX_PAIRS));
     let forgot = |rank: &&Rank| {
         rank.is_in(Phase::Initialized)
             && writer.ranks[usize::from(rank.number)].exit_code == Some(0)
@@ -38,6 +40,20 @@ pub(super) fn of(writer: &Writer<'_>) -> Vec<String> {
         warnings.push(format!("{} exited without calling MPI_Finalize", ranks_in_words(forgetful)));
     }
     warnings
+}
+
+fn never_completed(writer: &Writer<'_>, rank: &Rank) -> Option<String> {
+    let (first, more) = {
+        let state = lock(&rank.state);
+        let mut owed = state.requests.iter().filter(|(_, request)| request.is_owed());
+        (owed.next()?.1.party, owed.count())
+    };
+    let more = if more > 0 { format!(", and {more} more") } else { String::new() };
+    Some(format!(
+        "rank {} never waited for its request from {}{more}",
+        rank.number,
+        writer.call(first)
+    ))
 }
 
 fn never_received(rank: &Rank) -> Vec<Envelope> {

@@ -1,6 +1,5 @@
 //! What a guest does with requests: start, cancel, free, and the whole family of waits and tests.
 
-use super::Status;
 use crate::abi::{self, status};
 use crate::call::Call;
 use crate::diagnosis::Need;
@@ -102,13 +101,18 @@ impl Call<'_> {
     }
 
     /// Ends the request whose handle the guest keeps at `address`.
-    fn conclude(&mut self, handle: i32, address: u32, status: u32) -> Result<Option<Box<Mistake>>> {
+    fn conclude<const OF_SEVERAL: bool>(
+        &mut self,
+        handle: i32,
+        address: u32,
+        status: u32,
+    ) -> Result<Option<Box<Mistake>>> {
         let (result, mistake, persists) = self.collect(handle)?;
         if !persists {
             self.put(address, abi::REQUEST_NULL)?;
         }
         let error = mistake.as_ref().map_or(abi::SUCCESS, |mistake| mistake.class);
-        self.put_status_with_error(status, result, error).map(|()| mistake)
+        self.put_status_with_error(status, result, OF_SEVERAL.then_some(error)).map(|()| mistake)
     }
 
     /// Checks an array of statuses, and gives the address of each.
@@ -132,10 +136,10 @@ fn one(call: &mut Call<'_>, request: u32, flag: Option<u32>, status: u32) -> Res
     let handle = call.get(request)?;
     if !call.is_active(handle)? {
         call.all_done(&[], flag)?;
-        return call.put_status(status, Status::EMPTY);
+        return call.put_empty_status(status);
     }
     if call.all_done(&[handle], flag)? {
-        raise(call.conclude(handle, request, status)?)
+        raise(call.conclude::<false>(handle, request, status)?)
     } else {
         Ok(())
     }
@@ -153,10 +157,14 @@ fn all(
     if !call.all_done(&requests.handles, flag)? {
         return Ok(());
     }
-    (0..requests.length).try_for_each(|place| call.put_status(status(place), Status::EMPTY))?;
+    (0..requests.length).try_for_each(|place| call.put_empty_status(status(place)))?;
     let mut first = None;
     for (&handle, &place) in requests.handles.iter().zip(&requests.places) {
-        first = first.or(call.conclude(handle, item(requests.address, place, 4), status(place))?);
+        first = first.or(call.conclude::<true>(
+            handle,
+            item(requests.address, place, 4),
+            status(place),
+        )?);
     }
     raise_in_status(first)
 }
@@ -177,9 +185,9 @@ fn any(
     match found {
         Some(found) => {
             let address = item(requests.address, requests.places[found], 4);
-            raise(call.conclude(requests.handles[found], address, status)?)
+            raise(call.conclude::<false>(requests.handles[found], address, status)?)
         }
-        None if none => call.put_status(status, Status::EMPTY),
+        None if none => call.put_empty_status(status),
         None => Ok(()),
     }
 }
@@ -207,7 +215,7 @@ fn some<const WAITS: bool>(
     let (mut places, mut first) = (Vec::new(), None);
     for (&handle, &place) in requests.handles.iter().zip(&requests.places) {
         if call.is_done(handle)? {
-            first = first.or(call.conclude(
+            first = first.or(call.conclude::<true>(
                 handle,
                 item(requests.address, place, 4),
                 status(places.len()),
@@ -223,7 +231,7 @@ fn some<const WAITS: bool>(
 fn get_status(call: &mut Call<'_>, handle: i32, flag: u32, status: u32) -> Result<()> {
     if !call.is_active(handle)? {
         call.put_flag(flag, true)?;
-        return call.put_status(status, Status::EMPTY);
+        return call.put_empty_status(status);
     }
     if !call.all_done(&[handle], Some(flag))? {
         return Ok(());

@@ -29,6 +29,11 @@ pub(crate) struct Request {
 }
 
 impl Request {
+    /// Whether the guest has yet to complete or to free it.
+    pub fn is_owed(&self) -> bool {
+        self.active && !self.detached
+    }
+
     #[inline]
     pub fn is_done(&self) -> bool {
         self.pending == 0 && self.collective.is_none()

@@ -8,6 +8,7 @@ use crate::abi;
 use crate::call::Call;
 use crate::error::Result;
 use crate::memory::Source;
+use crate::state::State;
 use crate::transport::{Channel, EAGER_BYTES, Envelope, Terms};
 
 impl Call<'_> {
@@ -69,8 +70,11 @@ impl Call<'_> {
         pattern: &Pattern,
         take: impl FnOnce(&Envelope, Source<'_>) -> Option<T>,
     ) -> Option<T> {
-        let queues = &self.state().queues;
-        if !queues.posted.is_empty() || (queues.backlog() > 0 && queues.find(pattern).is_some()) {
+        let State { queues, reader, .. } = self.state();
+        if reader.is_behind()
+            || !queues.posted.is_empty()
+            || (queues.backlog() > 0 && queues.find(pattern).is_some())
+        {
             return None;
         }
         if !self.job.is_crowded() && !self.rank.has_threads() {

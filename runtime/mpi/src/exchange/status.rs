@@ -54,10 +54,15 @@ impl Status {
 }
 
 impl Call<'_> {
-    /// Writes a status, unless it is ignored.
+    /// Writes a status, unless it is ignored. Only a call that gives several may set `MPI_ERROR`.
     #[inline]
     pub fn put_status(&self, address: u32, value: Status) -> Result<()> {
-        self.put_status_with_error(address, value, abi::SUCCESS)
+        self.put_status_with_error(address, value, None)
+    }
+
+    /// Writes the status of a request that is null or inactive.
+    pub(super) fn put_empty_status(&self, address: u32) -> Result<()> {
+        self.put_status_with_error(address, Status::EMPTY, Some(abi::SUCCESS))
     }
 
     #[inline]
@@ -65,7 +70,7 @@ impl Call<'_> {
         &self,
         address: u32,
         value: Status,
-        error: i32,
+        error: Option<i32>,
     ) -> Result<()> {
         if address.cast_signed() == abi::STATUS_IGNORE {
             return Ok(());
@@ -74,7 +79,9 @@ impl Call<'_> {
         let put = |offset: u32, field: i32| field.store(bytes.part(offset as usize, 4));
         put(status::SOURCE, value.source);
         put(status::TAG, value.tag);
-        put(status::ERROR, error);
+        if let Some(error) = error {
+            put(status::ERROR, error);
+        }
         put(status::CANCELLED, value.cancelled.into());
         put(status::BYTES, value.bytes.cast_signed());
         Ok(())

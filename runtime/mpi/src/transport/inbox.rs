@@ -45,6 +45,14 @@ pub(crate) struct Reader {
     overflow: Overflow,
 }
 
+impl Reader {
+    /// Whether the next packet is one that found the ring full.
+    #[inline]
+    pub fn is_behind(&self) -> bool {
+        !self.overflow.packets.is_empty()
+    }
+}
+
 impl Overflow {
     fn new(host: &Arc<dyn Host>) -> Self {
         Self { packets: VecDeque::new(), bytes: 0, charge: Charge::none(host) }
@@ -109,7 +117,7 @@ impl Inbox {
 
     #[inline]
     pub fn pop(&self, reader: &mut Reader) -> Option<Packet> {
-        if reader.overflow.packets.is_empty() {
+        if !reader.is_behind() {
             let packet = self.ring.pop(&mut reader.cursor);
             if packet.is_some() || !self.overflowed.load(Relaxed) {
                 return packet;
@@ -126,8 +134,7 @@ impl Inbox {
         reader: &mut Reader,
         take: impl FnOnce(&Envelope, Source<'_>) -> Option<T>,
     ) -> Option<T> {
-        let packet =
-            self.ring.peek(&reader.cursor).filter(|_| reader.overflow.packets.is_empty())?;
+        let packet = self.ring.peek(&reader.cursor).filter(|_| !reader.is_behind())?;
         if !matches!(packet.body, Body::Inline(_) | Body::InRing(_)) {
             return None;
         }
