@@ -69,6 +69,8 @@ fn a_missing_function_fails_by_name_at_link_time() {
     let world = World::new();
     let source = "#include <mpi.h>\nint main(void) { return MPI_Teleport(1); }";
     compile(&world, "", source).exits(1).says("undefined symbol: MPI_Teleport");
+    let source = "#include <sys/wait.h>\nint main(void) { return wait(0); }";
+    compile(&world, "", source).exits(1).says("undefined symbol: wait").says("--native");
     compile(&world, "", "int other;").exits(1).says("undefined symbol: main");
 }
 
@@ -119,8 +121,8 @@ fn loops_are_vectorised_and_unrolled() {
             });
         bodies.flatten().filter(|operator| matches!(operator, Ok(Operator::F32x4Mul))).count()
     };
-    assert_eq!(products("-fno-unroll-loops"), 1);
-    assert!(products("") >= 4);
+    assert_eq!(products("-O2 -fno-unroll-loops"), 1);
+    assert!(products("-O2") >= 4);
 }
 
 #[test]
@@ -162,6 +164,9 @@ fn bad_command_lines_are_explained() {
     world.line("cc gone.c").exits(1).says("gone.c");
     world.write("stale.o", b"\x7fELF");
     world.line("cc main.c stale.o").exits(1).says("stale.o holds native code");
+    world.write("libstale.a", b"!<arch>\nstale.o/ `\n\x7fELF");
+    world.line("cc main.c -L. -lstale").exits(1).says("libstale.a holds native code");
+    assert_eq!(world.line("mpicc -show").ok(), "wasq cc\n");
     assert_eq!(world.read("main.c"), HELLO);
 }
 

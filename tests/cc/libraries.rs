@@ -10,7 +10,7 @@ fn agrees_with_native(program: &str, options: &str) {
     let world = world_with(program);
     let native =
         world.shell(&format!("{theirs} {program} -lm -pthread -o native && ./native")).ok();
-    for level in ["", "-O0"] {
+    for level in ["", "-O2"] {
         quietly(world.line(&format!("{ours} -Wall {level} {program} -o program")));
         assert_eq!(world.line(&format!("run {options} program")).ok(), native, "{level}");
     }
@@ -54,7 +54,7 @@ fn the_heap_is_sound_and_wastes_little() {
     let cores = if has_two_cores() { 2 } else { 1 };
     for threads in [1, 4] {
         assert_eq!(
-            world.line(&format!("run -c {cores} --mem 110M heap {threads}")).ok(),
+            world.line(&format!("run -c {cores} --mem 135M heap {threads}")).ok(),
             "sound\n"
         );
     }

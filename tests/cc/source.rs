@@ -44,8 +44,20 @@ fn source_that_uses_openmp_gets_it() {
     needs!(has_toolchain() && has_namespaces(), "the C toolchain and namespaces");
     let world = World::new();
     let main = "int main(void) { int n = 0;\n# pragma omp parallel num_threads(3) reduction(+ : n)\nn++; return n; }";
-    world.write("main.c", main);
+    world.write("main.h", main);
+    world.write("main.c", "#include \"main.h\"");
     world.line("run main.c").exits(3);
+}
+
+#[test]
+fn source_is_optimised_unless_it_has_threads() {
+    needs!(has_toolchain() && has_namespaces(), "the C toolchain and namespaces");
+    let world = World::new();
+    let main = "int main(void) {\n#ifdef __OPTIMIZE__\nreturn 2;\n#endif\n}";
+    world.write("main.c", main);
+    world.line("run main.c").exits(2);
+    world.write("main.c", format!("#include <pthread.h>\nvoid *used = pthread_create;\n{main}"));
+    world.line("run main.c").exits(0);
 }
 
 #[test]

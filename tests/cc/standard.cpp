@@ -23,12 +23,17 @@ int main() {
     double fraction = 0;
     std::ifstream(std::filesystem::absolute("tmp/copy")) >> whole >> fraction;
     std::cout << whole << ' ' << fraction << ' ' << std::filesystem::remove_all("tmp") << '\n';
+    thread_local Noisy at_exit;
+    std::thread([] { thread_local Noisy at_thread_end; }).join();
     try {
         fail(1);
     } catch (const std::logic_error &error) {
         std::cout << error.what() << '\n';
     }
-    auto later = std::async(std::launch::async, [] { return std::stoi("not a number"); });
+    auto later = std::async(std::launch::async, [] {
+        thread_local std::string word = "not a number";
+        return std::stoi(word);
+    });
     try {
         std::cout << later.get();
     } catch (const std::invalid_argument &) {

@@ -1,4 +1,5 @@
 use std::ffi::OsString;
+use std::io::Write;
 use std::os::unix::process::CommandExt;
 use std::path::Path;
 
@@ -35,6 +36,15 @@ pub fn run(options: &Options, language: Language) -> Exit {
         options.arguments.iter().cloned().partition(is_ours);
     if choices.last().map_or_else(site_prefers_native, |choice| Ok(choice == NATIVE))? {
         return Err(wasq_toolchain::native_command(language)?.args(arguments).exec().into());
+    }
+    // Build systems ask mpicc for the flags that MPI needs, and it needs none.
+    let is_query = |flag: &&str| flag.trim_start_matches('-').starts_with("show");
+    let mut flags =
+        arguments.iter().filter_map(|flag| flag.to_str()).filter(|flag| flag.starts_with('-'));
+    if let Some(query) = flags.find(is_query) {
+        let command = if language == Language::C { "wasq cc" } else { "wasq c++" };
+        writeln!(std::io::stdout(), "{}", if query.contains(':') { "" } else { command })?;
+        return Ok(0);
     }
     let toolchain = Toolchain { store: Store::personal(), observer: &Display::default() };
     match Request::parse(language, &arguments).and_then(|request| toolchain.run(&request)) {

@@ -1,4 +1,4 @@
-/* The wasm exception tags of C++ and of longjmp. The compiler uses them and leaves them undefined. */
+/* The exception tags of C++ and of longjmp. The compiler uses them and leaves them undefined. */
 __asm__(".globl __cpp_exception\n"
         ".tagtype __cpp_exception i32\n"
         "__cpp_exception:\n"

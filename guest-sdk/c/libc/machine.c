@@ -9,6 +9,8 @@
 
 #include "internal.h"
 
+enum { MOST_PAGES = 65536 };
+
 /* wasi-libc's sysconf, which knows of one processor. */
 long __wasilibc_sysconf(int name);
 
@@ -21,6 +23,10 @@ int __wasq_cores(void) {
 REPLACEABLE long sysconf(int name) {
     if (name == _SC_NPROCESSORS_CONF || name == _SC_NPROCESSORS_ONLN) {
         return __wasq_cores();
+    }
+    if (name == _SC_PHYS_PAGES || name == _SC_AVPHYS_PAGES) {
+        /* The job's limit is not known here, so this is what a wasm memory can hold. */
+        return MOST_PAGES - (name == _SC_PHYS_PAGES ? 0 : (long)__builtin_wasm_memory_size(0));
     }
     return __wasilibc_sysconf(name);
 }

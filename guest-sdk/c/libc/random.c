@@ -1,5 +1,5 @@
-/* rand and random, with the sequences that glibc gives: an additive generator r[i] = r[i - degree] +
- * r[i - separation], whose table is filled by the Park-Miller generator and then stirred. */
+/* rand and random, with the sequences that glibc gives: an additive generator r[i] = r[i - degree]
+ * + r[i - separation], whose table is filled by the Park-Miller generator and then stirred. */
 #include <errno.h>
 #include <stdlib.h>
 

@@ -16,7 +16,7 @@ REPLACEABLE int mkstemp(char *pattern) {
         return -1;
     }
     unsigned char *letters = (unsigned char *)pattern + length - RANDOM_LETTERS;
-    for (int attempt = 0; attempt < ATTEMPTS && getentropy(letters, RANDOM_LETTERS) == 0; attempt++) {
+    for (int left = ATTEMPTS; left > 0 && getentropy(letters, RANDOM_LETTERS) == 0; left--) {
         for (int i = 0; i < RANDOM_LETTERS; i++) {
             letters[i] = 'a' + letters[i] % 26;
         }

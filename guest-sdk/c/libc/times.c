@@ -8,7 +8,8 @@ enum { TICKS_PER_SECOND = 100, NANOSECONDS_PER_TICK = 1000000000 / TICKS_PER_SEC
 
 clock_t times(struct tms *used) {
     if (used) {
-        *used = (struct tms){.tms_utime = (clock_t)(__wasq_cpu_nanoseconds() / NANOSECONDS_PER_TICK)};
+        uint64_t ticks = __wasq_cpu_nanoseconds() / NANOSECONDS_PER_TICK;
+        *used = (struct tms){.tms_utime = (clock_t)ticks};
     }
     struct timespec now;
     clock_gettime(CLOCK_MONOTONIC, &now);

@@ -1,5 +1,5 @@
-/* Linked into C++ programs. An exception that leaves main then ends the program as it does natively,
- * with its type and its what(). */
+/* Linked into C++ programs. An exception that leaves main then ends the program as it does
+ * natively, with its type and its what(). */
 #include <exception>
 
 extern "C" int __main_void();

@@ -2,8 +2,8 @@
 
 #include "../internal.h"
 
-/* A stack counts against the job's memory whether or not it is used, so this is below Linux's. */
-unsigned __default_stacksize = 2 << 20;
+/* As on Linux. Nothing guards its end, so a smaller one would let a sound program damage the heap. */
+unsigned __default_stacksize = 8 << 20;
 unsigned __default_guardsize = 0;
 bool __wasq_has_threads;
 

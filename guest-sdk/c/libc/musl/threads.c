@@ -137,7 +137,7 @@ __attribute__((noinline)) static void run_thread(const launch *what) {
 /* It has no stack yet, so it must keep nothing in memory. */
 __attribute__((export_name("wasi_thread_start"))) void wasi_thread_start(int id, launch *what) {
     (void)id;
-    __asm__ volatile("local.get %0\nglobal.set __stack_pointer" : : "r"(what->stack_top) : "memory");
+    __asm__ volatile("local.get %0\nglobal.set __stack_pointer" ::"r"(what->stack_top) : "memory");
     use_locals(what->locals);
     run_thread(what);
 }

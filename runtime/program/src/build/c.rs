@@ -21,8 +21,8 @@ const HIDDEN_INPUTS: [&str; 2] = [".incbin", ".include"];
 
 struct Build<'a> {
     source: &'a Path,
-    /// What comes after `wasq`, apart from the files.
-    command: Vec<&'static str>,
+    language: Language,
+    flags: &'static [&'static str],
     store: Store,
     builds: &'a Path,
 }
@@ -39,18 +39,27 @@ pub(super) fn build(
     builds: &Path,
 ) -> Result<Vec<u8>, BuildError> {
     let text = fs::read(source).map_err(at(source))?;
-    let flags = Vec::from_iter(uses_openmp(&text).then_some("-fopenmp"));
-    let request = Request::parse(language, &flags.iter().map(Into::into).collect::<Vec<_>>())?;
-    let store = Store::personal();
-    Toolchain { store: store.clone(), observer: builder.observer }.prepare(&request.libraries())?;
-    builder.readable.extend(store.folder().canonicalize());
+    let toolchain = Toolchain { store: Store::personal(), observer: builder.observer };
+    toolchain.prepare(&[])?;
+    builder.readable.extend(toolchain.store.folder().canonicalize());
     builder.readable.push(builder.host.executable.clone());
-    let name = if language == Language::C { "cc" } else { "c++" };
-    // A site may have made the native compiler the default.
-    let build = Build { source, command: [vec![name, "--wasm"], flags].concat(), store, builds };
+
+    // The file alone gives a first guess at the flags, and its headers may change that.
+    let written = String::from_utf8_lossy(&text);
+    let store = toolchain.store.clone();
+    let mut build = Build { source, language, flags: flags_for(&written), store, builds };
+    let mut expanded = build.expand(builder)?;
+    let own = own_lines(&String::from_utf8_lossy(expanded.as_deref().unwrap_or_default()));
+    let flags = flags_for(&format!("{written}\n{own}"));
+    if flags != build.flags {
+        build.flags = flags;
+        expanded = build.expand(builder)?;
+    }
+    let request = Request::parse(language, &Vec::from_iter(flags.iter().map(Into::into)))?;
+    toolchain.prepare(&request.libraries())?;
 
     let entry = builds.join(format!("{}.built", ContentHash::of(source.as_os_str().as_bytes())));
-    let key = build.key(builder, &text)?;
+    let key = build.key(builder, &text, expanded.as_deref())?;
     if let Some(kept) = key.and_then(|key| Built::read(&entry, key)) {
         builder.observer.say(&String::from_utf8_lossy(&kept.warnings));
         return Ok(kept.module);
@@ -63,7 +72,7 @@ pub(super) fn build(
     let built = Built { warnings, module: module? };
     // A file that was edited meanwhile must not be kept under its old key.
     if let Some(key) = key.filter(|_| fs::read(source).is_ok_and(|now| now == text))
-        && build.key(builder, &text)? == Some(key)
+        && build.expand(builder)? == expanded
     {
         // Failing to keep it only costs time.
         let _ = built.write(&entry, key, builds);
@@ -81,7 +90,10 @@ impl Build<'_> {
     ) -> Result<Vec<u8>, BuildError> {
         let folder = tempfile::tempdir_in(self.builds).map_err(at(self.builds))?;
         let output = folder.path().join("program.wasm");
-        let mut arguments: Vec<&OsStr> = self.command.iter().chain(flags).map(OsStr::new).collect();
+        // A site may have made the native compiler the default.
+        let command = [if self.language == Language::C { "cc" } else { "c++" }, "--wasm"];
+        let words = command.iter().chain(self.flags).chain(flags);
+        let mut arguments: Vec<&OsStr> = words.map(OsStr::new).collect();
         arguments.extend([self.source.as_os_str(), "-o".as_ref(), output.as_os_str()]);
         let store = self.store.folder();
         let store = store.canonicalize().unwrap_or_else(|_| store.to_owned());
@@ -102,16 +114,25 @@ impl Build<'_> {
         collect(&output)
     }
 
-    /// `None` if the build cannot be told by a key.
-    fn key(&self, builder: &mut Builder, text: &[u8]) -> Result<Option<ContentHash>, BuildError> {
-        let expanded = match self.run(builder, &["-E"], None) {
-            // The real build will say why.
+    /// The preprocessor's output, unless it fails. The real build will then say why.
+    fn expand(&self, builder: &mut Builder) -> Result<Option<Vec<u8>>, BuildError> {
+        match self.run(builder, &["-E"], None) {
             Err(BuildError::Failed { outcome, .. }) if outcome.verdict == Verdict::Failed => {
-                return Ok(None);
+                Ok(None)
             }
-            other => other?,
-        };
-        let readable = String::from_utf8_lossy(&expanded);
+            other => other.map(Some),
+        }
+    }
+
+    /// `None` if the build cannot be told by a key.
+    fn key(
+        &self,
+        builder: &Builder,
+        text: &[u8],
+        expanded: Option<&[u8]>,
+    ) -> Result<Option<ContentHash>, BuildError> {
+        let Some(expanded) = expanded else { return Ok(None) };
+        let readable = String::from_utf8_lossy(expanded);
         if HIDDEN_INPUTS.iter().any(|directive| readable.contains(directive)) {
             return Ok(None);
         }
@@ -119,7 +140,7 @@ impl Build<'_> {
         let wasq = &builder.host.executable;
         let wasq = wasq.metadata().map_err(at(wasq))?;
         let wasq = (wasq.dev(), wasq.ino(), wasq.len(), wasq.mtime(), wasq.mtime_nsec());
-        let inputs = (wasq, &self.command, ContentHash::of(text), ContentHash::of(&expanded));
+        let inputs = (wasq, self.flags, ContentHash::of(text), ContentHash::of(expanded));
         Ok(Some(ContentHash::of(format!("{inputs:?}").as_bytes())))
     }
 }
@@ -144,13 +165,32 @@ impl Built {
     }
 }
 
-fn uses_openmp(text: &[u8]) -> bool {
-    String::from_utf8_lossy(text).lines().any(|line| {
-        let directive = line.trim_start().strip_prefix('#').unwrap_or_default();
-        let mut words = directive.split([' ', '\t', '<', '>', '"']).filter(|word| !word.is_empty());
-        matches!(
-            (words.next(), words.next()),
-            (Some("pragma"), Some("omp")) | (Some("include"), Some("omp.h"))
-        )
-    })
+/// Threaded programs are left unoptimised, as by a plain `gcc`: course exercises spin on plain
+/// variables and show races, and the optimiser undoes both.
+fn flags_for(code: &str) -> &'static [&'static str] {
+    let words = code.split(|c: char| !c.is_alphanumeric() && c != '_' && c != '.');
+    let words: Vec<&str> = words.filter(|word| !word.is_empty()).collect();
+    let has_pair = |pairs: &[[&str; 2]]| words.array_windows().any(|pair| pairs.contains(pair));
+    if has_pair(&[["pragma", "omp"], ["include", "omp.h"]]) {
+        &["-fopenmp"]
+    } else if words.contains(&"pthread_create")
+        || has_pair(&[["include", "thread"], ["std", "thread"]])
+    {
+        &[]
+    } else {
+        &["-O2", "-fno-strict-aliasing"]
+    }
+}
+
+/// The preprocessor's output without the toolchain's headers, whose line markers have the flag 3.
+fn own_lines(expanded: &str) -> String {
+    let mut is_own = true;
+    let own = expanded.split_inclusive('\n').filter(|line| {
+        if let Some((_, flags)) = line.strip_prefix("# ").and_then(|marker| marker.rsplit_once('"'))
+        {
+            is_own = !flags.contains('3');
+        }
+        is_own
+    });
+    own.collect()
 }

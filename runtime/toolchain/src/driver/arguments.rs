@@ -16,10 +16,10 @@ const WITH_VALUE: &str = "-D -U -include -imacros -isystem -iquote -idirafter -M
 const BUILT_IN: &str = "c m mvec pthread rt dl util gcc gcc_s atomic mpi mpich mpi_cxx mpicxx";
 /// They change nothing that a wasm program can notice. A final `*` stands for any ending.
 const WITHOUT_EFFECT: &str = "-march=* -mtune=* -mcpu=* -m32 -m64 -mcmodel=* -fPIC -fpic -fPIE \
-    -fpie -pie -no-pie -static* -rdynamic -flto* -fcommon -fstack-protector* -fstack-clash-* \
+    -fpie -pie -no-pie -static* -rdynamic -flto* -fstack-protector* -fstack-clash-* \
     -fcf-protection* -fopt-info* -ftree-vectorizer-verbose=* -fdiagnostics-color=auto -pipe";
 /// Their effect would be noticed, and cannot be had.
-const UNAVAILABLE: &str = "-m* -pg -fsanitize=* --coverage -fprofile-* -ftest-coverage";
+const UNAVAILABLE: &str = "-m* -fcommon -pg -fsanitize=* --coverage -fprofile-* -ftest-coverage";
 const WASM_FEATURES: &str = "-msimd128 -mno-simd128 -mrelaxed-simd -mtail-call";
 const ELF_ONLY: &str = "--as-needed --no-as-needed --start-group --end-group --enable-new-dtags \
     --export-dynamic -E -Bstatic -Bdynamic -rpath=* -search_paths_first";
@@ -110,6 +110,17 @@ impl Request {
             (Library::C, true),
         ];
         wanted.into_iter().filter_map(|(library, is_used)| is_used.then_some(library)).collect()
+    }
+
+    /// The file that `flag` names, if it is `-lNAME` and one of the `-L` folders has it.
+    pub(super) fn archive_for(&self, flag: &OsStr) -> Option<PathBuf> {
+        let name = format!("lib{}.a", flag.to_str()?.strip_prefix("-l")?);
+        self.inputs.iter().find_map(|input| match input {
+            Input::Linker(folder) if folder.as_bytes().starts_with(b"-L") => {
+                Some(Path::new(&tail(folder)).join(&name)).filter(|path| path.is_file())
+            }
+            _ => None,
+        })
     }
 
     pub(super) fn has_flag(&self, patterns: &str) -> bool {

@@ -69,6 +69,7 @@ impl Toolchain<'_> {
                     continue;
                 }
                 self.observer.say(&messages);
+                self.observer.say(&hints(&messages));
                 return Err(Error::Rejected { tool: "the linker", status });
             }
             let mut bytes = fs::read(&output).map_err(at(&output))?;
@@ -117,6 +118,29 @@ impl Toolchain<'_> {
         clang.arg(&object).arg(source);
         finish(clang).map(|()| object.into())
     }
+}
+
+fn hints(messages: &str) -> String {
+    let lacks = |names: &str| {
+        names.split(' ').any(|name| messages.contains(&format!("undefined symbol: {name}")))
+    };
+    let hints = [
+        (lacks("__kmpc_ omp_"), "OpenMP needs -fopenmp when linking too"),
+        (
+            lacks("fork exec wait pipe alarm kill sigaction socket pthread_cancel"),
+            "wasm has no processes, signals or sockets; --native builds for this machine",
+        ),
+        (
+            messages.contains("unable to find library"),
+            "the machine's libraries cannot be linked into wasm; build that one with this \
+             compiler, or use --native",
+        ),
+        (
+            messages.contains("duplicate symbol"),
+            "define a variable in one file, and declare it `extern` in the header",
+        ),
+    ];
+    hints.iter().filter(|(fits, _)| *fits).flat_map(|(_, hint)| ["hint: ", hint, "\n"]).collect()
 }
 
 /// Takes the numbered scratch folders out of the names of objects, and says each thing once.

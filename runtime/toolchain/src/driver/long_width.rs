@@ -41,6 +41,7 @@ fn findings(source: &str) -> Vec<(usize, String)> {
     // Each name with the depth of braces at which it is known.
     let mut variables: Vec<(&str, usize)> = Vec::new();
     let (mut depth, mut parentheses) = (0, 0_usize);
+    let mut function = None;
     for (at, token) in tokens.iter().enumerate() {
         let (before, after) = (&words[..at], &words[at + 1..]);
         let mut warn = |what: String| found.push((token.line, what));
@@ -51,6 +52,13 @@ fn findings(source: &str) -> Vec<(usize, String)> {
             "}" => {
                 variables.retain(|&(_, known_at)| known_at < depth.max(1));
                 depth = depth.saturating_sub(1);
+                function = function.filter(|_| depth > 0);
+            }
+            ";" if depth == 0 => function = None,
+            "return" if is_product(&expression(after).0) => {
+                if let Some(name) = function.take() {
+                    warn(format!("'{name}' returns a product as a long"));
+                }
             }
             "MPI_LONG" | "MPI_UNSIGNED_LONG"
                 if matches!(after, [",", "MPI_SUM" | "MPI_PROD", ..]) =>
@@ -63,6 +71,7 @@ fn findings(source: &str) -> Vec<(usize, String)> {
                     &after[after.iter().take_while(|word| QUALIFIERS.contains(word)).count()..];
                 match (start, rest) {
                     (Some(&"typedef"), [name, ";", ..]) => drop(aliases.insert(*name)),
+                    (_, [name, "(", ..]) if depth == 0 && is_name(name) => function = Some(*name),
                     (Some(&"("), [")", operand, "*" | "<<", ..]) if is_name(operand) => {
                         warn("this product is computed as a long".into());
                     }
@@ -72,7 +81,7 @@ fn findings(source: &str) -> Vec<(usize, String)> {
                     }
                 }
             }
-            name if grows(name, after) && variables.iter().any(|&(known, _)| known == name) => {
+            name if grows(name, after, &variables) => {
                 warn(format!("the long '{name}' holds a sum or a product"));
                 variables.retain(|&(known, _)| known != name);
             }
@@ -107,13 +116,13 @@ fn expression<'a>(words: &[&'a str]) -> (Vec<&'a str>, usize) {
     (kept, words.len())
 }
 
-/// The plain variables in `a = 1, *b, c[4], d;`.
+/// The variables and arrays in `a = 1, *b, c[4], d;`.
 fn declared<'a>(mut words: &[&'a str]) -> Vec<&'a str> {
     let mut names = Vec::new();
     loop {
         match words {
-            [name, "=" | "," | ";" | ")", ..] if is_name(name) => names.push(*name),
-            ["*", ..] | [_, "[", ..] => {}
+            [name, "=" | "," | ";" | ")" | "[", ..] if is_name(name) => names.push(*name),
+            ["*", ..] => {}
             _ => return names,
         }
         match &words[expression(words).1..] {
@@ -123,28 +132,40 @@ fn declared<'a>(mut words: &[&'a str]) -> Vec<&'a str> {
     }
 }
 
-/// Whether the words after a variable add a varying amount to it, or give it a product.
-fn grows(name: &str, after: &[&str]) -> bool {
+/// Whether `name` is a `long`, and the words after it add a varying amount or give it a product.
+fn grows(name: &str, mut after: &[&str], variables: &[(&str, usize)]) -> bool {
+    let is_long = |name: &str| variables.iter().any(|&(known, _)| known == name);
+    if !is_long(name) {
+        return false;
+    }
+    while let ["[", index @ ..] = after {
+        after = index.get(expression(index).1 + 1..).unwrap_or_default();
+    }
     let [operator @ ("=" | "+=" | "*=" | "<<="), rest @ ..] = after else { return false };
     let (value, length) = expression(rest);
     // The step of a `for` loop.
     if rest.get(length) == Some(&")") {
         return false;
     }
-    let is_constant = !value.iter().any(|word| is_name(word) && word.contains(char::is_lowercase));
+    match (*operator, &value[..]) {
+        ("+=", _) => varies(&value),
+        ("=", &[left, "+", right]) if is_long(left) && is_long(right) => true,
+        ("=", &[left, "+", right, ..]) if left == name => is_name(right),
+        ("=", _) => is_product(&value),
+        _ => true,
+    }
+}
+
+/// Names in capitals are taken for constants.
+fn varies(value: &[&str]) -> bool {
+    value.iter().any(|word| is_name(word) && word.contains(char::is_lowercase))
+}
+
+fn is_product(value: &[&str]) -> bool {
     let is_operand =
         |word: &str| word.ends_with(|c: char| c.is_alphanumeric() || "_)]".contains(c));
     let multiplies = value.windows(2).any(|pair| is_operand(pair[0]) && pair[1] == "*");
-    match *operator {
-        "+=" => !is_constant,
-        "=" if value.contains(&"/") || value.contains(&"sizeof") => false,
-        "=" => {
-            !is_constant
-                && (multiplies
-                    || matches!(value[..], [first, "+", second, ..] if first == name && is_name(second)))
-        }
-        _ => true,
-    }
+    multiplies && varies(value) && !value.contains(&"/") && !value.contains(&"sizeof")
 }
 
 fn is_name(word: &str) -> bool {
@@ -201,6 +222,9 @@ mod tests {
             "long a, b = 2;\nb = b + x[i];",
             "typedef long big; big n;\nn = rows * columns;",
             "long f(long n) {\nn <<= 1; }",
+            "long fact(int n) {\nreturn n < 2 ? 1 : n * fact(n - 1); }",
+            "long a, b;\nlong next = a + b;",
+            "long sums[2][2];\nsums[0][k[1]] += i;",
             "/* long\n */ x = (long)a * b;",
             "\nMPI_Reduce(a, b, 1, MPI_LONG, MPI_SUM, 0, c);",
             "\nlong micros = t.tv_sec * 1000000 + t.tv_usec;",
@@ -221,6 +245,7 @@ mod tests {
             "long steps = 100 * N; long low = rank * n / size; long v = *p;",
             "void f(long sum) {} void g(void) { double sum; sum += x; }",
             "puts(\"long s; s += i;\"); // long s; s += i;",
+            "long f(void); int g(int n) { return n * n; }",
             "long n = atol(*++argv);",
             "MPI_Send(&x, 1, MPI_LONG, 0, 0, c);",
             "long é = '\\",

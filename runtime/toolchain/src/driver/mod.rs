@@ -26,8 +26,6 @@ const LAUNCHER_LINE: &[u8] = b"#!/usr/bin/env -S wasq run\n";
 /// The user's own flags come later, and win. A write through NULL must be kept to be reported.
 const DEFAULTS: &str = "-gline-tables-only -fno-delete-null-pointer-checks -Qunused-arguments \
     -Wno-unknown-warning-option -Wno-ignored-optimization-argument";
-/// Unoptimised wasm is very slow. These keep what programs that gcc never optimised rely on.
-const WITHOUT_LEVEL: &str = "-O2 -fno-strict-aliasing -fno-finite-loops -fno-strict-return";
 /// The checks for walltime and fuel are on the back edges of loops. The threshold bounds the growth:
 /// a forced count also unrolls outer loops, and can take the compiler many minutes. Strength
 /// reduction adds variables to a loop, which the engine then spills around each check.
@@ -98,7 +96,10 @@ impl Toolchain<'_> {
                     link::refuse_native(path)?;
                     linked.push(path.into());
                 }
-                Input::Linker(flag) => linked.push(flag.clone()),
+                Input::Linker(flag) => {
+                    request.archive_for(flag).map_or(Ok(()), |path| link::refuse_native(&path))?;
+                    linked.push(flag.clone());
+                }
             }
         }
         write_program(output, &self.link(request, linked, scratch.path())?).map_err(at(output))
@@ -131,8 +132,10 @@ impl Toolchain<'_> {
             (flags::TARGET, true),
             (flags::CXX, is_cxx),
             (DEFAULTS, true),
-            (WITHOUT_LEVEL, !request.has_flag("-O*")),
-            (UNROLLING, !request.has_flag("-O0 -Og -Os -Oz -fno-unroll-loops")),
+            (
+                UNROLLING,
+                request.has_flag("-O -O1 -O2 -O3") && !request.has_flag("-fno-unroll-loops"),
+            ),
             (if is_cxx { OLD_CXX } else { OLD_C }, true),
         ];
         for (flags, _) in chosen.into_iter().filter(|&(_, is_chosen)| is_chosen) {
