@@ -90,6 +90,8 @@ fn what_goes_wrong_in_one_thread_ends_the_job() {
     run("", "exit").exits(3);
     run("", "null").exits(137).says("used a NULL pointer").says("faults.c:14");
     run("-n 2", "memset").exits(137).says("used a NULL pointer").says("(rank");
+    run("--env OMP_STACKSIZE=64K", "stack").exits(137).says("raise OMP_STACKSIZE");
+    run("", "barrier").exits(137).says("that others have skipped");
     run("", "relock").exits(137).says("deadlock").says("omp_set_lock");
     run("--time 1s", "spin").exits(124).says("thread 3:\n  0: misbehave");
     run("--fuel 10000000", "spin").exits(137).says("out_of_fuel");

@@ -48,7 +48,8 @@ static void turns(void) {
 #pragma omp master
         chosen += 1 + omp_get_thread_num();
     }
-    printf("%d %d %d %d %d %.1f %.1f\n", named, locked, nested, singles, chosen, real, (double)wide);
+    printf("%d %d %d %d %d %.1f %.1f\n", named, locked, nested, singles, chosen, real,
+           (double)wide);
     int first = omp_test_lock(&lock);
     printf("test %d %d\n", first, omp_test_lock(&lock));
     omp_unset_lock(&lock);

@@ -26,6 +26,13 @@ static void misbehave(const char *how) {
         while ((kept = malloc(1 << 20))) {
         }
         abort();
+    } else if (strcmp(how, "stack") == 0) {
+        volatile char large[100000];
+        for (size_t index = 0; index < sizeof large; index++) {
+            large[index] = 0;
+        }
+    } else if (strcmp(how, "barrier") == 0) {
+#pragma omp barrier
     } else if (strcmp(how, "relock") == 0) {
         omp_lock_t lock;
         omp_init_lock(&lock);

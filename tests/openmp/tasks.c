@@ -63,12 +63,12 @@ static void wavefront(void) {
 static void loops(int count) {
     int squares[100] = {0}, last = -1, sum = 0, grouped = 0;
 #pragma omp taskloop grainsize(7) lastprivate(last) shared(squares)
-    for (int i = 0; i < count; i++) {
-        squares[i] += i * i;
-        last = i;
+    for (unsigned i = 0; i < (unsigned)count; i++) {
+        squares[i] += (int)(i * i);
+        last = (int)i;
     }
 #pragma omp taskloop num_tasks(9) reduction(+ : sum) shared(squares)
-    for (int i = count - 1; i >= 0; i -= 2) {
+    for (unsigned i = 1; i < 100; i += 2) {
         sum += squares[i];
     }
 #pragma omp taskgroup task_reduction(+ : grouped)

@@ -71,7 +71,8 @@ void omp_set_nested(int allowed) {
 }
 
 int omp_get_nested(void) {
-    return controls()->max_active_levels > 1 && controls()->max_active_levels > team()->active_level;
+    int levels = controls()->max_active_levels;
+    return levels > 1 && levels > team()->active_level;
 }
 
 void omp_set_max_active_levels(int levels) {

@@ -77,7 +77,8 @@ static bool slot_is_free(const void *subject) {
     return atomic_load(&self->loop.slot->uses) == self->loops_met / LOOP_SLOTS;
 }
 
-static void begin_loop(int32_t schedule, uint64_t first, int64_t step, uint64_t count, int64_t chunk) {
+static void begin_loop(int32_t schedule, uint64_t first, int64_t step, uint64_t count,
+                       int64_t chunk) {
     Member *self = current_member();
     schedule &= WITHOUT_MODIFIERS;
     if (schedule >= ORDERED_STATIC_CHUNKED && schedule <= ORDERED_AUTO) {
@@ -141,7 +142,8 @@ static Span next_piece(Member *self) {
     } else if (loop->schedule == omp_sched_guided) {
         span = guided_piece(loop, self->team->size);
     } else {
-        span = static_piece(loop->count, loop->chunk, loop->chunks_taken++, self->number, self->team->size);
+        uint64_t round = loop->chunks_taken++;
+        span = static_piece(loop->count, loop->chunk, round, self->number, self->team->size);
     }
     loop->iteration = span.start;
     if (span.count == 0) {

@@ -151,7 +151,7 @@ typedef struct Team {
     /* The threads, other than the first, that have not left the last region. */
     _Alignas(CACHE_LINE) Word present;
     _Alignas(CACHE_LINE) Word arrived;
-    Word barriers_passed, idlers, events;
+    Word arrived_at_end, barriers_passed, idlers, events;
     _Alignas(CACHE_LINE) Word unfinished_tasks;
     Word singles_taken, reduction_lock, dependence_lock;
     LoopSlot loops[LOOP_SLOTS];
@@ -178,9 +178,11 @@ void wasq_omp_unlock(Word *lock);
 
 /* waiting.c */
 void wasq_omp_barrier(Member *self);
+void wasq_omp_end_region(Member *self);
 void wasq_omp_wait_until(Team *team, Condition *is_met, const void *subject);
 /* Meanwhile it runs tasks that descend from `ancestor`, or any if that is NULL. */
-void wasq_omp_work_until(Member *self, const Task *ancestor, Condition *is_met, const void *subject);
+void wasq_omp_work_until(Member *self, const Task *ancestor, Condition *is_met,
+                         const void *subject);
 /* Call it after any change that a thread of the team may be waiting for. */
 void wasq_omp_announce(Team *team);
 bool wasq_omp_is_zero(const void *word);

@@ -9,7 +9,8 @@
 
 #include "runtime.h"
 
-enum { DEFAULT_STACK_BYTES = 4 << 20, MIN_STACK_BYTES = 64 << 10, MAX_STACK_BYTES = 1 << 30 };
+/* The default is that of Linux, because an overflow does not fault here. */
+enum { DEFAULT_STACK_BYTES = 8 << 20, MIN_STACK_BYTES = 64 << 10, MAX_STACK_BYTES = 1 << 30 };
 
 static Settings settings;
 
@@ -50,7 +51,8 @@ static bool read_cores(const char **text, Settings *into) {
 static bool read_threads(const char **text, Settings *into) {
     int level = 0;
     do {
-        if (level == MAX_LISTED_LEVELS || !accept_positive(text, &into->threads_at_level[level++])) {
+        if (level == MAX_LISTED_LEVELS ||
+            !accept_positive(text, &into->threads_at_level[level++])) {
             return false;
         }
     } while (accept_word(text, ","));
@@ -98,8 +100,14 @@ static bool read_stack(const char **text, Settings *into) {
     if (!accept_positive(text, &count)) {
         return false;
     }
-    int shift = accept_word(text, "B") ? 0 : accept_word(text, "M") ? 20 : accept_word(text, "G") ? 30 : 10;
-    accept_word(text, "K");
+    static const char *const units[] = {"B", "K", "M", "G"};
+    int shift = 10;
+    for (int unit = 0; unit < 4; unit++) {
+        if (accept_word(text, units[unit])) {
+            shift = 10 * unit;
+            break;
+        }
+    }
     uint64_t bytes = (uint64_t)count << shift;
     into->stack_bytes = bytes < MIN_STACK_BYTES ? MIN_STACK_BYTES : (size_t)bytes;
     return bytes <= MAX_STACK_BYTES;
@@ -119,13 +127,16 @@ static void read_variable(const char *name, bool (*read)(const char **, Settings
     if (read(&rest, &changed) && !*rest) {
         settings = changed;
     } else {
-        fprintf(stderr, "OpenMP: ignoring %s=%s, which is not a value that it can have\n", name, value);
+        fprintf(stderr, "OpenMP: ignoring %s=%s, which is not a supported value\n", name, value);
     }
 }
 
 static void read_settings(void) {
     settings = (Settings){
-        .controls = {.threads = 1, .max_active_levels = 1, .schedule = omp_sched_dynamic, .chunk = 1},
+        .controls.threads = 1,
+        .controls.max_active_levels = 1,
+        .controls.schedule = omp_sched_dynamic,
+        .controls.chunk = 1,
         .processors = 1,
         .thread_limit = INT_MAX,
         .stack_bytes = DEFAULT_STACK_BYTES,

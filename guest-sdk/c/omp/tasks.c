@@ -13,6 +13,8 @@ enum {
     SMALL_TASK_BYTES = 256,
     MAX_SPARE_TASKS = 256,
     LOOP_TASKS_PER_THREAD = 4,
+    HUGE_LOOP = 1 << 26,
+    MAX_TASKS_OF_HUGE_LOOP = 1 << 14,
 };
 
 /* The start of the part that clang fills in. The task's private variables follow. */
@@ -206,7 +208,9 @@ void __kmpc_taskloop(SITE, Body *pattern, int32_t may_defer, uint64_t *lower, ui
     } else if (amount > 0 && clause == BY_TASK_COUNT) {
         pieces = amount;
     }
-    pieces = pieces < count ? pieces : count;
+    /* An empty loop with an unsigned counter arrives as a huge one, whose tasks do nothing. */
+    uint64_t most = count < HUGE_LOOP ? count : MAX_TASKS_OF_HUGE_LOOP;
+    pieces = pieces < most ? pieces : most;
 
     uint64_t start = *lower;
     for (uint64_t piece = 0; piece < pieces; piece++) {

@@ -8,6 +8,8 @@
 
 /* Kept at the far end of each thread's stack, since nothing faults there. */
 static const uint64_t STACK_MARK = 0x5741535153544b21;
+/* Unused room beyond it, so that a small overflow harms nothing before it is reported. */
+enum { STACK_MARGIN = 64 << 10 };
 
 _Thread_local Member *wasq_omp_member;
 
@@ -90,6 +92,10 @@ Member *wasq_omp_adopt_thread(void) {
     return team->members[0];
 }
 
+static volatile uint64_t *stack_end(const Member *member) {
+    return (uint64_t *)((char *)member->stack + STACK_MARGIN);
+}
+
 static void *serve(void *subject) {
     Member *self = subject;
     Team *team = self->team;
@@ -102,10 +108,10 @@ static void *serve(void *subject) {
         }
         join_team(self);
         wasq_omp_invoke(team->region, self->number);
-        if (*(volatile uint64_t *)self->stack != STACK_MARK) {
+        if (*stack_end(self) != STACK_MARK) {
             wasq_omp_fail("a thread overflowed its stack; raise OMP_STACKSIZE, such as to 64M");
         }
-        wasq_omp_barrier(self);
+        wasq_omp_end_region(self);
         if (atomic_fetch_sub(&team->present, 1) == 1) {
             wake(&team->present, 1);
         }
@@ -117,10 +123,10 @@ static bool hire(Team *team) {
     Member *member = add_member(team);
     pthread_attr_t attributes;
     pthread_attr_init(&attributes);
-    member->stack = malloc(bytes);
+    member->stack = malloc(STACK_MARGIN + bytes);
     if (member->stack) {
-        *(uint64_t *)member->stack = STACK_MARK;
-        pthread_attr_setstack(&attributes, member->stack, bytes);
+        *stack_end(member) = STACK_MARK;
+        pthread_attr_setstack(&attributes, (void *)stack_end(member), bytes);
         if (pthread_create(&member->thread, &attributes, serve, member) == 0) {
             return true;
         }
@@ -143,7 +149,8 @@ static Team *enter(Member *leader, int size) {
     while (team->hired < size && hire(team)) {
     }
     if (team->hired < size && !atomic_flag_test_and_set(&warned)) {
-        fprintf(stderr, "OpenMP: the job's limits allow only %d of %d threads\n", team->hired, size);
+        fprintf(stderr, "OpenMP: the job's limits allow only %d of %d threads\n", team->hired,
+                size);
     }
     team->size = size < team->hired ? size : team->hired;
     team->level = outer->level + 1;
@@ -196,7 +203,7 @@ void __kmpc_fork_call(const void *location UNUSED, int32_t count, void (*functio
         give_order(team->members[number]);
     }
     wasq_omp_invoke(&region, 0);
-    wasq_omp_barrier(team->members[0]);
+    wasq_omp_end_region(team->members[0]);
     wasq_omp_member = leader;
 }
 

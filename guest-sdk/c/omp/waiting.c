@@ -21,7 +21,8 @@ void wasq_omp_wait_until(Team *team, Condition *is_met, const void *subject) {
     }
 }
 
-void wasq_omp_work_until(Member *self, const Task *ancestor, Condition *is_met, const void *subject) {
+void wasq_omp_work_until(Member *self, const Task *ancestor, Condition *is_met,
+                         const void *subject) {
     Team *team = self->team;
     while (!is_met(subject)) {
         Task *task = wasq_omp_take(self, ancestor);
@@ -55,18 +56,33 @@ static bool is_passed(const void *subject) {
 }
 
 /* The last thread to arrive opens it, once the team's tasks are done. */
-void wasq_omp_barrier(Member *self) {
+static void meet(Member *self, bool ends_region) {
     Team *team = self->team;
     if (team->size == 1) {
         return;
     }
     Barrier barrier = {team, atomic_load(&team->barriers_passed)};
+    if (ends_region) {
+        atomic_fetch_add(&team->arrived_at_end, 1);
+    }
     if (atomic_fetch_add(&team->arrived, 1) + 1 < (uint32_t)team->size) {
         wasq_omp_work_until(self, NULL, is_passed, &barrier);
         return;
+    }
+    if (atomic_exchange(&team->arrived_at_end, 0) % (uint32_t)team->size != 0) {
+        wasq_omp_fail("some threads wait at a barrier, or at the end of a for, single or sections, "
+                      "that others have skipped; every thread of a team must reach it");
     }
     wasq_omp_work_until(self, NULL, wasq_omp_is_zero, &team->unfinished_tasks);
     atomic_store(&team->arrived, 0);
     atomic_fetch_add(&team->barriers_passed, 1);
     wasq_omp_announce(team);
+}
+
+void wasq_omp_barrier(Member *self) {
+    meet(self, false);
+}
+
+void wasq_omp_end_region(Member *self) {
+    meet(self, true);
 }
