@@ -109,8 +109,8 @@ static Model *random_type(int depth) {
         }
         break;
     case 3:
-        MPI_Type_indexed(blocks, lengths, places, item->type, &model->type);
-        for (int i = 0; i < blocks; i++) {
+        MPI_Type_indexed(3, lengths, places, item->type, &model->type);
+        for (int i = 0; i < 3; i++) {
             add(model, item, places[i] * extent(item), lengths[i]);
         }
         break;
