@@ -117,17 +117,42 @@ fn the_header_has_the_hosts_numbers_in_every_language() {
 }
 
 #[test]
-fn mpi_long_on_a_wider_variable_draws_a_warning() {
+fn a_datatype_of_another_width_than_its_variable_draws_a_warning() {
     needs!(has_c_toolchain(), "the C toolchain");
     let world = World::new();
-    for (variable, warns) in [("int64_t", true), ("long", false)] {
-        let call = "MPI_Bcast(&x, 1, MPI_LONG, 0, MPI_COMM_WORLD)";
+    let cases = [
+        ("int64_t", "MPI_LONG", true),
+        ("long", "MPI_LONG_LONG", true),
+        ("size_t", "MPI_UINT64_T", true),
+        ("long", "MPI_LONG", false),
+        ("long long", "MPI_INT64_T", false),
+    ];
+    for (variable, datatype, warns) in cases {
+        let call = format!("MPI_Bcast(&x, 1, {datatype}, 0, MPI_COMM_WORLD)");
         world.write(
             "wide.c",
             format!("#include <mpi.h>\n{variable} x;\nint main(void) {{ return {call}; }}\n"),
         );
-        assert_eq!(world.line("cc -c wide.c").exits(0).stderr.contains("-Wtype-safety"), warns);
+        let said = world.line("cc -c wide.c").exits(0).stderr;
+        assert_eq!(said.contains("-Wtype-safety"), warns, "{variable} as {datatype}");
     }
+}
+
+#[test]
+fn like_calls_in_two_branches_keep_their_own_lines() {
+    needs!(has_namespaces(), "user namespaces");
+    needs!(has_c_toolchain(), "the C toolchain");
+    let world = World::new();
+    let receive =
+        |from| format!("MPI_Recv(&x, 1, MPI_INT, {from}, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);");
+    let start = "int main(void) { int x; MPI_Init(0, 0); MPI_Comm_rank(MPI_COMM_WORLD, &x);";
+    let (first, second) = (receive(1), receive(0));
+    world.write(
+        "both.c",
+        format!("#include <mpi.h>\n{start}\nif (x == 0) {first}\nelse {second}\n}}\n"),
+    );
+    world.line("cc -O2 -o both.wasm both.c").ok();
+    world.line("run -n 2 both.wasm").says("both.c:3").says("both.c:4");
 }
 
 #[test]

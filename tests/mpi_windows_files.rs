@@ -43,6 +43,7 @@ fn mistakes_are_explained() {
             "rank 1 has not attached the 4 bytes",
         ),
         ("MPI_Cart_create(WORLD, 2, (int[]){2, 2}, (int[]){0, 0}, 0, &comm);".into(), "needs 4 ranks, but the communicator has 2"),
+        ("MPI_Cart_create(WORLD, 2, (int[]){1 + rank, 2 - rank}, (int[]){0, 0}, 0, &comm);".into(), "gives lengths [2, 1]"),
         ("MPI_Cart_shift(WORLD, 0, 1, &one, &code);".into(), "is not a grid"),
         ("MPI_Graph_create(WORLD, 2, (int[]){1, 2}, (int[]){1, 2}, 0, &comm);".into(), "a graph of 2 has no node 2"),
         (

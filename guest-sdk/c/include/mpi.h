@@ -92,16 +92,24 @@ MPI_Comm_copy_attr_function wasq_mpi_copy_attribute;
 #define MPI_Type_c2f(type) ((MPI_Fint)(MPI_Aint)(type))
 #define MPI_Type_f2c(type) ((MPI_Datatype)(MPI_Aint)(type))
 
-/* long has 32 bits here, so MPI_LONG on an int64_t, which is right on Linux, would move half of it.
- * These make the compiler say so. The other datatypes are left unchecked: the check also objects
- * to the address of an array, which is common and harmless. */
-static const int wasq_mpi_long __attribute__((__type_tag_for_datatype__(mpi, long))) = 0x03000009;
-static const int wasq_mpi_unsigned_long
-    __attribute__((__type_tag_for_datatype__(mpi, unsigned long))) = 0x0300000a;
+/* long and size_t have 32 bits here, so MPI_LONG on an int64_t or MPI_LONG_LONG on a long, both right
+ * on Linux, would move the wrong bytes. These make the compiler say so. The other datatypes are left
+ * unchecked: the check also objects to the address of an array, which is common and harmless. */
+#define WASQ_TAG(name, type, handle)                                                               \
+    static const int wasq_mpi_##name __attribute__((__type_tag_for_datatype__(mpi, type))) = handle
+WASQ_TAG(long, long, 0x03000009);
+WASQ_TAG(unsigned_long, unsigned long, 0x0300000a);
+WASQ_TAG(long_long, int64_t, 0x0300000b);
+WASQ_TAG(unsigned_long_long, uint64_t, 0x0300000c);
+WASQ_TAG(int64, int64_t, 0x03000013);
+WASQ_TAG(uint64, uint64_t, 0x03000017);
 #define WASQ_DATA(buffer, type) __attribute__((pointer_with_type_tag(mpi, buffer, type)))
 
+/* Calls that the optimiser merged would have no source line for a report to name. */
+#define WASQ_IMPORT(name)                                                                          \
+    __attribute__((__import_module__("wasq_mpi_v1"), __import_name__(#name), __nomerge__))
+
 /* Declares a host function under its own name and under its name for profiling layers. */
-#define WASQ_IMPORT(name) __attribute__((__import_module__("wasq_mpi_v1"), __import_name__(#name)))
 #define WASQ_HOST(name, parameters)                                                                \
     WASQ_IMPORT(name) int P##name parameters;                                                      \
     WASQ_IMPORT(name) int name parameters

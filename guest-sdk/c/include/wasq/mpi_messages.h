@@ -32,7 +32,7 @@ WASQ_HOST(MPI_Recv_init, (void *buf, int count, MPI_Datatype type, int source, i
            MPI_Comm comm, MPI_Request *request)) WASQ_DATA(1, 3);
 WASQ_HOST(MPI_Sendrecv, (const void *sendbuf, int sendcount, MPI_Datatype sendtype, int dest,
            int sendtag, void *recvbuf, int recvcount, MPI_Datatype recvtype, int source,
-           int recvtag, MPI_Comm comm, MPI_Status *status)) WASQ_DATA(1, 3);
+           int recvtag, MPI_Comm comm, MPI_Status *status)) WASQ_DATA(1, 3) WASQ_DATA(6, 8);
 WASQ_HOST(MPI_Sendrecv_replace, (void *buf, int count, MPI_Datatype type, int dest, int sendtag,
            int source, int recvtag, MPI_Comm comm, MPI_Status *status)) WASQ_DATA(1, 3);
 WASQ_HOST(MPI_Buffer_attach, (void *buffer, int size));

@@ -15,6 +15,7 @@ pub(super) const IMPORTS: &[Import] = imports! {
     }),
     MPI_Cart_create => plain(|call: &mut Call<'_>, comm: i32, count: i32, dims: u32, periods: u32, _reorder: i32, new: u32| {
         let (grid, place) = read(call, comm, count, dims, periods)?;
+        call.agree(comm, format!("lengths {:?} and periods {:?}", grid.dims, grid.periodic))?;
         call.put_topology(new, comm, place.map(|_| 0), Shape::Grid(grid))
     }),
     MPI_Cart_map => plain(|call: &mut Call<'_>, comm: i32, count: i32, dims: u32, periods: u32, rank: u32| {

@@ -9,6 +9,7 @@ use crate::link::{Import, imports};
 pub(super) const IMPORTS: &[Import] = imports! {
     MPI_Graph_create => plain(|call: &mut Call<'_>, comm: i32, nodes: i32, index: u32, edges: u32, _reorder: i32, new: u32| {
         let (graph, place) = read(call, comm, nodes, index, edges)?;
+        call.agree(comm, format!("the index {:?}", graph.index))?;
         call.put_topology(new, comm, place.map(|_| 0), Shape::Graph(graph))
     }),
     MPI_Graph_map => plain(|call: &mut Call<'_>, comm: i32, nodes: i32, index: u32, edges: u32, rank: u32| {

@@ -97,6 +97,20 @@ impl Call<'_> {
         Ok(())
     }
 
+    /// Checks that all ranks describe one topology, given each one's in words.
+    fn agree(&mut self, comm: i32, own: String) -> Result<()> {
+        let (comm, rank) = (self.comm(comm)?, self.rank.number);
+        let first = self.share(&comm, || (rank, own.clone()))?;
+        let (other, theirs) = &*first;
+        if *theirs == own {
+            return Ok(());
+        }
+        let text =
+            format_args!("rank {rank} gives {own:.200}, but rank {other} gives {theirs:.200}");
+        let advice = "Every rank must describe the same topology.";
+        Err(Error::new(abi::ERR_NOT_SAME, text).advise(advice).fatal())
+    }
+
     /// Gives a duplicate the topology of its original.
     pub fn copy_topology(&mut self, from: i32, to: i32) -> Result<()> {
         let (_, topology) = self.topology(from)?;
