@@ -58,6 +58,19 @@ static void ordered(void) {
     }
 }
 
+static void wavefront(void) {
+    static unsigned cells[30][30] = {{0, 1, 2, 3}};
+#pragma omp parallel for ordered(2) schedule(static, 1)
+    for (int i = 1; i < 30; i++) {
+        for (int j = 1; j < 29; j++) {
+#pragma omp ordered depend(sink : i - 1, j + 1) depend(sink : i, j - 1)
+            cells[i][j] = 3 * cells[i - 1][j + 1] + cells[i][j - 1] + 1;
+#pragma omp ordered depend(source)
+        }
+    }
+    printf("wavefront %u\n", cells[29][28]);
+}
+
 static void many_without_waiting(void) {
     long long sum = 0;
 #pragma omp parallel reduction(+ : sum)
@@ -103,6 +116,7 @@ int main(void) {
         EACH_SCHEDULE(uint64_t, 9000000000ULL, count);
     }
     ordered();
+    wavefront();
     many_without_waiting();
     reductions();
     return 0;

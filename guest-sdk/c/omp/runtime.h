@@ -147,6 +147,8 @@ typedef struct Team {
     Controls controls;
     uint64_t loops_before;
     void *broadcast;
+    /* The loop with ordered(n) that it is in. */
+    struct Nest *nest;
 
     /* The threads, other than the first, that have not left the last region. */
     _Alignas(CACHE_LINE) Word present;

@@ -30,7 +30,7 @@ pub(crate) fn options(invocation: &Invocation, traits: Traits) -> Options {
         synchronous_sends: invocation.synchronous_sends,
         host_name: node.map_or("localhost".into(), |name| name.to_string_lossy().into_owned()),
         memory_bytes: invocation.limits.memory_bytes,
-        null_guard: if traits.null_guard { null_guard::bytes() } else { 0 },
+        null_guard: if traits.null_guard { null_guard::BYTES } else { 0 },
     }
 }
 

@@ -25,22 +25,20 @@ use crate::prepare::{GUARDED_MEMORY, STACK_POINTER};
 use crate::verdict::{self, Explanation};
 use crate::wasi::Stop;
 
-const WASM_PAGE_BYTES: u32 = 64 << 10;
 /// A function that calls no other may use this much below the stack pointer without moving it.
 const RED_ZONE_BYTES: u64 = 128;
 const NOBODY: u64 = u64::MAX;
 /// Another rank's thread touched the page, so any thread of its owner may report it.
 const ANYBODY: u64 = u64::MAX - 1;
 
-/// How much is guarded: one page of the host.
-pub(crate) fn bytes() -> u32 {
-    rustix::param::page_size().try_into().unwrap_or(u32::MAX)
-}
+/// How much is guarded: the first wasm page.
+pub(crate) const BYTES: u32 = 64 << 10;
 
 pub(crate) fn is_wanted(module: &Module) -> bool {
     let memory = module.get_export(GUARDED_MEMORY);
     let fits = |memory: &wasmtime::MemoryType| !memory.is_64() && memory.minimum() > 0;
-    bytes() <= WASM_PAGE_BYTES && memory.is_some_and(|export| export.memory().is_some_and(fits))
+    rustix::param::page_size() <= BYTES as usize
+        && memory.is_some_and(|export| export.memory().is_some_and(fits))
 }
 
 /// The guarded page of each rank.
@@ -89,7 +87,7 @@ pub(crate) fn watch(
     name: ThreadName,
 ) -> wasmtime::Result<()> {
     let Some(guards) = &job.null_guards else { return Ok(()) };
-    let length = bytes() as usize;
+    let length = BYTES as usize;
     let code = instance.module(&*store).text().as_ptr_range();
     let code = code.start.addr()..code.end.addr();
     let (pages, engine) = (Arc::clone(guards), job.engine.clone());
@@ -110,7 +108,7 @@ pub(crate) fn watch(
         && let Some((start, _)) = memory(store, instance)
     {
         guards.0[name.rank as usize].start.store(start, SeqCst);
-        // SAFETY: the memory has at least one wasm page, which holds this one. Each thread that
+        // SAFETY: the memory has at least this one wasm page. Each thread that
         // can reach it from here on does so within a store that has the handler above.
         if unsafe { libc::mprotect(start.cast(), length, libc::PROT_NONE) } != 0 {
             return Err(std::io::Error::last_os_error().into());
@@ -140,7 +138,7 @@ pub(crate) fn explain(
         return Err(error);
     }
 
-    let guarded = u64::from(bytes());
+    let guarded = u64::from(BYTES);
     let usable = guarded + RED_ZONE_BYTES..=memory(store, instance).map_or(0, |(_, size)| size);
     let stack_pointer = instance.get_global(&mut *store, STACK_POINTER);
     let stack_pointer = stack_pointer.and_then(|global| global.get(&mut *store).i32());

@@ -110,7 +110,7 @@ fn enter(
         host.clock.left().map_err(|stop| job.unwind(stop))?;
     }
     let guards = job.null_guards.as_ref();
-    let null_bytes = guards.map_or(0, |_| null_guard::bytes());
+    let null_bytes = guards.map_or(0, |_| null_guard::BYTES);
     let result = function(&mut Call { memory, host, descriptors, null_bytes });
     guards.map_or(Ok(()), |guards| guards.check(thread.name))?;
     match result {

@@ -11,6 +11,7 @@ use std::time::Duration;
 use rustix::event::{PollFd, PollFlags};
 use rustix::fs::{self, FileType, SeekFrom, Stat, Timestamps};
 use rustix::io::{self, Errno, ReadWriteFlags};
+use rustix::rand::{GetRandomFlags, getrandom};
 
 use super::lines::Lines;
 use super::wait::any_ready;
@@ -67,6 +68,8 @@ pub(crate) struct File {
     /// Where what is written goes instead, for a stream that ranks share.
     lines: Option<Lines>,
     poses_as_terminal: bool,
+    /// It reads as random bytes.
+    is_random: bool,
 }
 
 impl File {
@@ -78,7 +81,27 @@ impl File {
         let stat = fd.as_ref().map(fs::fstat).transpose()?;
         let kind = stat.map_or(FileType::Fifo, |stat| FileType::from_raw_mode(stat.st_mode));
         let sought = AtomicBool::new(false);
-        Ok(Self { fd, kind, access, origin, sought, lines: None, poses_as_terminal: false })
+        Ok(Self {
+            fd,
+            kind,
+            access,
+            origin,
+            sought,
+            lines: None,
+            poses_as_terminal: false,
+            is_random: false,
+        })
+    }
+
+    /// The device that a path from the root names. The machine's own are never opened.
+    pub(super) fn device(path: &[u8], access: Access) -> Option<Self> {
+        let is_random = match path.strip_prefix(b"/").unwrap_or(path) {
+            b"dev/null" => false,
+            b"dev/random" | b"dev/urandom" => true,
+            _ => return None,
+        };
+        let empty = Self::stdio(None, access).ok()?;
+        Some(Self { kind: FileType::CharacterDevice, is_random, ..empty })
     }
 
     pub(super) fn by_line(lines: Lines) -> Self {
@@ -90,6 +113,7 @@ impl File {
             sought: AtomicBool::new(false),
             poses_as_terminal: lines.target().is_terminal(),
             lines: Some(lines),
+            is_random: false,
         }
     }
 
@@ -139,6 +163,10 @@ impl File {
     pub fn read(&self, host: &Host, buffer: &mut [u8], at: At) -> Result<usize> {
         if !self.access.read {
             return Err(Errno::BADF.into());
+        }
+        if self.is_random {
+            let count = buffer.len().min(FILE_CHUNK_BYTES);
+            return Ok(getrandom(&mut buffer[..count], GetRandomFlags::empty())?);
         }
         let Some(fd) = self.fd.as_ref().filter(|_| !buffer.is_empty()) else { return Ok(0) };
         if self.origin == Origin::Stdio && host.has_lines() && !self.is_ready(PollFlags::IN)? {

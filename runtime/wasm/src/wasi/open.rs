@@ -75,6 +75,11 @@ pub(crate) struct Open {
 impl Host {
     pub fn open(&self, start: &Dir, path: &[u8], how: Open) -> Result<Handle> {
         let Open { access, links, flags } = how;
+        if let Some(device) = File::device(path, access).filter(|_| start.preopened)
+            && self.stat(start, path, links).is_err()
+        {
+            return Ok(Handle::File(Arc::new(device)));
+        }
         let exclusive = flags.contains(OFlags::CREATE | OFlags::EXCL);
         let changes = access.write || flags.intersects(OFlags::CREATE | OFlags::TRUNC);
         let place = if flags.contains(OFlags::CREATE) {

@@ -94,3 +94,21 @@ fn open_descriptors_are_limited() {
     rustix::process::setrlimit(rustix::process::Resource::Nofile, limit).unwrap();
     assert_eq!(Job::new().run(&program, "").code(), Some(EMFILE));
 }
+
+#[test]
+fn the_null_and_random_devices_can_be_opened() {
+    for probe in probes() {
+        let mut job = Job::new();
+        assert_eq!(job.run(&probe, "write /dev/null gone --then read /dev/null").output(), "");
+    }
+    let open = ("path_open", "i32 i32 i32 i32 i32 i64 i64 i32 i32");
+    let program = calling(
+        &[open, ("fd_read", "i32 i32 i32 i32")],
+        "dev/urandom",
+        "(drop (call $path_open (i32.const 3) (i32.const 1) (i32.const 16) (i32.const 11)
+            (i32.const 0) (i64.const 2) (i64.const 0) (i32.const 0) (i32.const 40)))
+        (drop (call $fd_read (i32.load (i32.const 40)) (i32.const 0) (i32.const 1) (i32.const 44)))
+        (i32.load (i32.const 44))",
+    );
+    assert_eq!(Job::new().run(&program, "").code(), Some(11));
+}

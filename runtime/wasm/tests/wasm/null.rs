@@ -31,6 +31,7 @@ fn an_access_through_null_traps_only_where_it_is_marked() {
             assert_eq!(ran.message(), "used a NULL pointer: it read or wrote address 0x8");
             assert_eq!(ran.backtrace(), "  0: main at test.wat:6");
         }
+        run(MARK, memory, "(i32.store (i32.const 65532) (i32.const 1))").ends(Verdict::Trapped);
         run(MARK, memory, "(i32.store (i32.const 65536) (i32.const 1))").ends(Verdict::Completed);
     }
 }
