@@ -30,6 +30,7 @@ static void *consume(void *result) {
         file = fopen("shared.txt", "w+");
     }
     pthread_barrier_wait(&barrier);
+    if (!file) abort();
     fputs("a line\n", file);
     fflush(file);
 
