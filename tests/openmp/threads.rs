@@ -8,7 +8,8 @@ fn main() {
     for number in 1..=4u8 {
         let sender = sender.clone();
         thread::spawn(move || {
-            let name = format!("part-{number}");
+            // Rust's C library makes a relative path absolute in one buffer for all threads.
+            let name = format!("/part-{number}");
             fs::write(&name, vec![number; 1_000_000]).unwrap();
             sender.send(fs::read(&name).unwrap().into_iter().map(u64::from).sum::<u64>()).unwrap();
         });
