@@ -11,6 +11,8 @@ mod denied_namespaces;
 mod durability;
 mod errors;
 mod examples;
+mod explaining;
+mod interactive;
 mod limits;
 mod mpi_bindings;
 mod mpi_differential;
@@ -19,12 +21,20 @@ mod mpi_examples;
 mod mpi_properties;
 mod mpi_windows_files;
 mod mpirun;
+mod oar;
 mod openmp;
+mod policy;
+mod practice;
 mod programs;
 mod queue;
+mod site_files;
+mod slurm;
 mod steps;
+mod supervision;
 mod support;
 mod terminal;
+mod torque;
+mod traces;
 
 /// A file that is not listed above would never run.
 #[test]

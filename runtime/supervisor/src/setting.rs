@@ -11,7 +11,14 @@ use wasq_wasm::Folder;
 /// The folder of wasq's own commands inside a job.
 pub(crate) const COMMANDS: &str = "/dev/wasq/bin";
 /// The other names that the `wasq` binary answers to.
-pub const COMMAND_NAMES: [&str; 5] = ["mpirun", "mpiexec", "mpicc", "mpicxx", "mpic++"];
+#[rustfmt::skip]
+pub const COMMAND_NAMES: [&str; 34] = [
+    "mpirun", "mpiexec", "mpicc", "mpicxx", "mpic++",
+    "sbatch", "srun", "salloc", "squeue", "scancel", "sinfo", "sacct", "scontrol", "sprio", "sshare",
+    "oarsub", "oarstat", "oardel", "oarhold", "oarresume", "oarnodes", "oarsh", "oarprint",
+    "qsub", "qstat", "qdel", "qhold", "qrls", "qalter", "pbsnodes", "pbsdsh",
+    "showq", "showstart", "checkjob",
+];
 const SYSTEM_PATH: &str = "/usr/local/bin:/usr/bin:/bin";
 pub(crate) const TMP: &str = "/tmp";
 

@@ -38,6 +38,11 @@ impl Home {
         self.run.join("node.sock")
     }
 
+    /// The folder of the sockets through which owners enter their running jobs.
+    pub fn doors(&self) -> PathBuf {
+        self.run.join("jobs")
+    }
+
     /// Locked for as long as the controller runs.
     pub fn controller_lock(&self) -> PathBuf {
         self.state.join("controller.lock")

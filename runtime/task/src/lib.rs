@@ -3,7 +3,9 @@
 //! These are plain values. The runners, the scheduler and the command line all speak them, and the
 //! store keeps them, so a field that is added later needs `#[serde(default)]`.
 
+mod allotment;
 pub mod codec;
+mod conduct;
 mod hash;
 mod home;
 mod launch;
@@ -13,6 +15,8 @@ pub mod supervision;
 mod text;
 pub mod units;
 
+pub use allotment::{Allotment, ArrayPlace, Identity, Placement, Properties, Topology};
+pub use conduct::{Conduct, Dialect, Recipients, Signal, Surroundings, Warning};
 pub use hash::ContentHash;
 pub use home::Home;
 pub use launch::{Account, Environment, Grant, Launch, Profile, Program, Ranks};

@@ -52,6 +52,8 @@ pub struct Outcome {
     pub verdict: Verdict,
     /// The code that the program itself exited with.
     pub exit_code: Option<i32>,
+    /// The signal that killed the program.
+    pub signal: Option<i32>,
     /// The reason, as a clause that can follow the job's name.
     pub message: String,
     /// Time from start to end.
@@ -80,6 +82,7 @@ impl Outcome {
         Self {
             verdict,
             exit_code: None,
+            signal: None,
             message,
             wall_seconds: 0.0,
             cpu_seconds: 0.0,

@@ -4,9 +4,13 @@
 //! each `Run` with one [`Outcome`](crate::Outcome), whatever goes wrong. When the socket closes, it
 //! kills what is running, cleans up and exits.
 
+use std::time::Duration;
+
 use serde::{Deserialize, Serialize};
 
-use crate::{Account, Environment, Launch, Limits, OsText, Verdict};
+use crate::{
+    Account, Conduct, Environment, Identity, Launch, Limits, OsText, Placement, Signal, Verdict,
+};
 
 /// From the agent to a supervisor.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -22,6 +26,14 @@ pub enum Order {
         /// The outcome's message.
         message: String,
     },
+    /// Stops the running task and its walltime clock. Ignored if it is suspended or has ended.
+    Suspend,
+    /// Undoes a suspension. Ignored if there is none.
+    Resume,
+    /// Signals the running task.
+    Signal(Signal),
+    /// Gives the running task another walltime, counted from its start.
+    Walltime(Duration),
 }
 
 /// What the tasks of one job on one set of cores have in common.
@@ -37,6 +49,29 @@ pub struct Job {
     pub cpus: Vec<usize>,
     /// Output files are made for the owner alone, because other accounts share the instance.
     pub private_output: bool,
+    /// Its dialect, signals and attendance.
+    pub conduct: Conduct,
+    /// Its names and nodes. `None` outside the queue.
+    pub placement: Option<Placement>,
+    /// The device files that it may open, of those that the site lists.
+    pub devices: Vec<OsText>,
+    /// The site's other device files, which it must not reach.
+    pub withheld_devices: Vec<OsText>,
+    /// The most real memory that all the jobs of this instance may hold together, on virtual nodes.
+    pub shared_memory_bytes: Option<u64>,
+}
+
+/// Where a task's stderr goes.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Errors<Path> {
+    /// Where its stdout goes.
+    #[default]
+    WithOutput,
+    /// Nowhere.
+    Discarded,
+    /// To a file, which may turn out to be the same as stdout's.
+    To(Path),
 }
 
 /// What differs between the tasks of one job.
@@ -44,8 +79,16 @@ pub struct Job {
 pub struct Task {
     /// Variables that name the job and the task.
     pub env: Environment,
-    /// The absolute path that takes stdout and stderr. `None` discards them.
+    /// Its id and its place in its array.
+    pub identity: Identity,
+    /// Arguments that follow the job's own.
+    pub arguments: Vec<OsText>,
+    /// The absolute path that stdin reads. `None` is an empty stdin.
+    pub input: Option<OsText>,
+    /// The absolute path that takes stdout; missing folders are made. `None` discards it.
     pub output: Option<OsText>,
+    /// Where stderr goes.
+    pub errors: Errors<OsText>,
     /// Keep what the output file holds, because other tasks or an earlier attempt write to it.
     pub append: bool,
     /// More tasks may follow. If not, nothing of the job is left by the time the outcome is sent.

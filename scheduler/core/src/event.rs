@@ -55,17 +55,28 @@ pub enum Event {
 }
 
 /// A change that a user makes to a job or a task.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Control {
     /// End it.
-    Cancel {
-        /// Who asks, for the record.
-        by: Arc<str>,
-    },
-    /// Keep what has not started from starting.
+    Cancel,
+    /// Keep what has not started from starting. Only an administrator undoes an administrator's hold on
+    /// another's job.
     Hold,
     /// Undo a hold.
     Release,
+    /// Stop it and its walltime clock, and free its cores. For administrators.
+    Suspend,
+    /// Undo that, once its cores are free. For administrators.
+    Resume,
+    /// Stop what runs of it, and queue that again under the same id.
+    Requeue {
+        /// It then waits to be released.
+        hold: bool,
+    },
+    /// Signal what runs of it.
+    Signal(Signal),
+    /// Change a whole job.
+    Amend(Box<Amendment>),
 }
 
 /// What a node must do.
@@ -97,67 +108,4 @@ pub struct Actions {
     pub orders: Vec<(NodeId, Order)>,
     /// The jobs that changed.
     pub touched: BTreeSet<JobId>,
-}
-
-/// Why the queue will not do what a user asked. Nothing has changed.
-#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error, Serialize, Deserialize)]
-pub enum Rejection {
-    /// The queue does not exist.
-    #[error("there is no queue named '{queue}'; the queues are: {}", known.join(", "))]
-    UnknownQueue {
-        /// The name that was given.
-        queue: String,
-        /// The queues that exist.
-        known: Vec<String>,
-    },
-    /// No node has that many cores.
-    #[error("the job asks for {asked} cores, and no node has more than {most}")]
-    TooManyCores {
-        /// What the job asks for.
-        asked: u32,
-        /// What the largest node has.
-        most: u32,
-    },
-    /// No node with enough cores has that much memory.
-    #[error(
-        "the job asks for {} of memory, and no node with enough cores has more than {}",
-        Size(*asked_bytes),
-        Size(*most_bytes)
-    )]
-    TooMuchMemory {
-        /// What the job asks for.
-        asked_bytes: u64,
-        /// What the largest such node has.
-        most_bytes: u64,
-    },
-    /// No job has this id. The core says the same of a job that has ended, which it no longer holds.
-    #[error("there is no job {id}")]
-    NoSuchJob {
-        /// The id that was given.
-        id: JobId,
-    },
-    /// The job is no array, or has no such index.
-    #[error("job {} has no task {selector}", selector.id)]
-    NoSuchTask {
-        /// What was given.
-        selector: Selector,
-    },
-    /// It is too late to change it.
-    #[error("job {selector} has already ended")]
-    AlreadyEnded {
-        /// What was given.
-        selector: Selector,
-    },
-    /// Nothing of it is waiting, so there is nothing to hold.
-    #[error("job {selector} is already running, and only a waiting job can be held")]
-    AlreadyRunning {
-        /// What was given.
-        selector: Selector,
-    },
-    /// There is nothing to release.
-    #[error("job {selector} is not held")]
-    NotHeld {
-        /// What was given.
-        selector: Selector,
-    },
 }

@@ -17,27 +17,69 @@ use crate::{
     Timestamp,
 };
 
-/// What never changes about a job.
+/// A job as it was accepted, or last amended. Its text has no control characters.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Job {
     /// Its id, and that of its first task.
     pub id: JobId,
     /// Who submitted it.
     pub owner: Account,
-    /// What listings call it. It may hold control characters.
+    /// That account's name, or its number if it has none.
+    pub user: Arc<str>,
+    /// What listings call it.
     pub name: String,
+    /// What it was submitted with.
+    pub dialect: Dialect,
     /// Where it waits.
-    pub queue: String,
-    /// The cores of each task.
+    pub queue: Arc<str>,
+    /// What its use is charged to.
+    pub project: Option<Arc<str>>,
+    /// Words that admission rules can match.
+    pub types: Vec<String>,
+    /// For listings.
+    pub labels: Labels,
+    /// What each task asks for. Every alternative has its groups and walltime, and every group its
+    /// memory. Jobs that ask alike share this.
+    pub resources: Arc<Resources>,
+    /// The cores of each task, if it got its first alternative on the smallest nodes that serve.
     pub cores: u32,
-    /// The limits of each task.
+    /// Its nodes, in that case.
+    pub nodes: u32,
+    /// Its limits, in that case.
     pub limits: Limits,
+    /// The sandbox that it gets, which its queue may have forced.
+    pub profile: Profile,
     /// Its indices, if it is an array.
     pub array: Option<ArraySpec>,
-    /// A task is queued again if its node is lost.
-    pub requeue: bool,
+    /// What becomes of a task that is pre-empted or whose node is lost.
+    pub requeue: Requeue,
+    /// When it may start.
+    pub start: Start,
+    /// The site's reservation that it runs in.
+    pub reservation: Option<Arc<str>>,
+    /// The jobs that it waits for.
+    pub dependencies: Dependencies,
+    /// Lowers its priority by this much.
+    pub nice: i32,
+    /// When its owner wants mail.
+    pub mail_on: MailEvents,
+    /// Set if it is a copy that [`Requeue::NewId`] made.
+    pub copy_of: Option<Box<CopyOf>>,
     /// When it was accepted.
     pub submitted_at: Timestamp,
+}
+
+/// Where a job that was queued again under a new id comes from.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct CopyOf {
+    /// The id of the task that it takes over from.
+    pub previous: JobId,
+    /// The job that was first submitted, whose payload it runs.
+    pub original: JobId,
+    /// The number of its task in that job.
+    pub task: u32,
+    /// That task's place, if the job was an array.
+    pub array: Option<ArrayPlace>,
 }
 
 impl Job {

@@ -11,17 +11,28 @@ use crate::{CoreSet, Job, Lease, LeaseId};
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct JournalId(pub u64);
 
-/// What a node says of itself when it joins.
+/// What a node has.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct NodeOffer {
     /// What listings call it.
     pub name: String,
     /// The cores that jobs may use.
-    pub cores: u32,
+    pub topology: Topology,
     /// The memory that jobs may use.
     pub memory_bytes: u64,
-    /// Its record of what it has started.
-    pub journal: JournalId,
+    /// What the site says of it. The core adds the built-in ones, such as `host`.
+    pub properties: Properties,
+    /// Its countable devices, by kind.
+    pub devices: BTreeMap<String, DeviceOffer>,
+}
+
+/// A node's devices of one kind.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct DeviceOffer {
+    /// Their model.
+    pub model: Option<String>,
+    /// How many there are.
+    pub count: u32,
 }
 
 impl NodeOffer {

@@ -9,76 +9,13 @@ use wasq_task::{Launch, Limits, OsText, Profile};
 
 use crate::{ArraySpec, OutputPattern};
 
-/// The queue of a job that names none.
-pub const DEFAULT_QUEUE: &str = "default";
-
-/// [`Limits`] as they are asked for, which may leave the memory open.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct RequestedLimits {
-    /// Time from start to end.
-    pub walltime: Duration,
-    /// Memory. `None` is 1 GiB a core, or less if a node has less for each of its cores.
-    pub memory_bytes: Option<u64>,
-    /// Wasm instructions.
-    pub fuel: Option<u64>,
-    /// Bytes written.
-    pub disk_bytes: Option<u64>,
-    /// Native processes and threads.
-    pub processes: u32,
-}
-
-impl RequestedLimits {
-    /// The limits of a job that names none.
-    pub fn default_for(cores: u32, profile: Profile) -> Self {
-        Self {
-            walltime: Limits::DEFAULT_WALLTIME,
-            memory_bytes: None,
-            fuel: None,
-            disk_bytes: (profile == Profile::Strict).then_some(Limits::DEFAULT_STRICT_DISK),
-            processes: Limits::DEFAULT_PROCESSES_PER_CORE.saturating_mul(cores),
-        }
-    }
-
-    /// The limits, once the memory is settled.
-    pub fn with_memory(self, memory_bytes: u64) -> Limits {
-        let Self { walltime, fuel, disk_bytes, processes, .. } = self;
-        Limits { walltime, memory_bytes, fuel, disk_bytes, processes }
-    }
-}
-
-/// A job as it is submitted. For an array, the cores and limits are those of each task.
+/// A job as it is submitted.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct JobSpec {
-    /// What listings call it.
-    pub name: String,
-    /// Where it waits.
-    pub queue: String,
-    /// How many cores it needs, all on one node.
-    pub cores: u32,
-    /// What it may use.
-    pub limits: RequestedLimits,
-    /// Its indices, if it is an array.
-    pub array: Option<ArraySpec>,
-    /// Queue a task again if its node is lost.
-    pub requeue: bool,
-    /// Do not start until released.
-    pub held: bool,
-    /// Where stdout and stderr go. `None` discards them.
-    pub output: Option<OutputPattern>,
-    /// What runs.
-    pub launch: Launch,
-}
-
-/// The part of a [`JobSpec`] that scheduling needs.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct JobRequest {
-    pub(crate) name: String,
-    pub(crate) queue: String,
-    pub(crate) cores: u32,
-    pub(crate) limits: RequestedLimits,
-    pub(crate) array: Option<ArraySpec>,
-    pub(crate) requeue: bool,
-    pub(crate) held: bool,
+    /// What scheduling needs.
+    pub request: JobRequest,
+    /// What only its node needs.
+    pub payload: Payload,
 }
 
 /// The part of a [`JobSpec`] that only its node needs, and only its owner may see.
@@ -86,8 +23,31 @@ pub struct JobRequest {
 pub struct Payload {
     /// What runs.
     pub launch: Launch,
-    /// Where stdout and stderr go. `None` discards them.
+    /// For an array, further arguments for each task, in order. Empty if they are all alike.
+    pub task_arguments: Vec<Vec<OsText>>,
+    /// What stdin reads. `None` is an empty stdin.
+    pub input: Option<OutputPattern>,
+    /// Where stdout goes. `None` discards it.
     pub output: Option<OutputPattern>,
+    /// Where stderr goes.
+    pub errors: Errors<OutputPattern>,
+    /// Keep what those files hold already.
+    pub append: bool,
+    /// Its dialect, signals and attendance.
+    pub conduct: Conduct,
+    /// Where mail goes. With none, to the owner.
+    pub mail_to: Vec<String>,
+    /// Nothing runs, and the cores are held for this long: a practice site's background load.
+    pub pretend: Option<Duration>,
+}
+
+impl Payload {
+    /// Runs `launch` with no input, and discards its output.
+    pub fn new(launch: Launch) -> Self {
+        let (task_arguments, input, output, errors, conduct, mail_to, pretend) = Default::default();
+        let append = false;
+        Self { launch, task_arguments, input, output, errors, append, conduct, mail_to, pretend }
+    }
 }
 
 /// What is wrong with a [`JobSpec`], whatever the state of the queue.

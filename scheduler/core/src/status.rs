@@ -22,6 +22,8 @@ pub enum JobState {
     Held,
     /// It has cores. An array runs while any of its tasks does.
     Running,
+    /// It has started and is stopped, with its memory but no cores.
+    Suspended,
     /// It has an outcome.
     Ended,
 }
@@ -32,19 +34,26 @@ impl fmt::Display for JobState {
     }
 }
 
-/// Why a job or task has not started.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+/// Why a job or task has not started, or is suspended. It is shown as a few words for a listing.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum WaitReason {
     /// It must be released first.
     Held,
+    /// An administrator must release it first.
+    HeldByAdministrator,
     /// It is next, and too few cores are free.
     Cores,
     /// It is next, and too little memory is free.
     Memory,
-    /// An earlier job goes first.
+    /// It is next, and too few devices of this kind are free.
+    Devices {
+        /// Such as `gpu`.
+        kind: String,
+    },
+    /// Another job goes first, and this one would delay it or does not fit either.
     Behind {
-        /// The job at the front of the line.
+        /// That job.
         job: JobId,
     },
     /// Its array runs as many tasks as it may.
@@ -52,10 +61,145 @@ pub enum WaitReason {
         /// How many that is.
         most: u32,
     },
-    /// Every node that could run it is down.
+    /// Too many of the nodes that could run it are down.
     NodeDown,
-    /// The nodes have shrunk since it was accepted, and none is large enough now.
-    TooLarge,
+    /// Too many of them are drained.
+    NodeDrained,
+    /// The nodes or the policy have changed since it was accepted, and it cannot run now.
+    Impossible {
+        /// What a submission would be told today.
+        explanation: String,
+    },
+    /// A dependency is not met yet.
+    Dependency {
+        /// The first such one.
+        condition: Condition,
+    },
+    /// A dependency can no longer be met.
+    DependencyFailed {
+        /// Which.
+        condition: Condition,
+    },
+    /// Its start time has not come.
+    StartTime,
+    /// The reservation that it runs in has not begun, or another reservation is in its way.
+    Reservation {
+        /// The name of the site's reservation, or `job 12` for an advance reservation.
+        name: String,
+    },
+    /// With it, a queue's limit or a quota would be passed.
+    Limit {
+        /// Which kind of limit.
+        kind: LimitKind,
+        /// Whose: the queue's, user's or project's name.
+        holder: String,
+        /// What is held now.
+        held: u64,
+        /// The limit.
+        most: u64,
+    },
+    /// It starts as soon as the jobs that give way to it have gone.
+    Preempting,
+    /// It is suspended, and another job has its cores.
+    GaveWay {
+        /// That job.
+        job: JobId,
+    },
+    /// An administrator has suspended it.
+    SuspendedByAdministrator,
+}
+
+/// A sum that running jobs may not pass.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum LimitKind {
+    /// The cores of a queue.
+    QueueCores,
+    /// One user's cores in a queue.
+    QueueCoresPerUser,
+    /// A quota on running jobs.
+    Jobs(Holder),
+    /// A quota on cores.
+    Cores(Holder),
+    /// A quota on core-hours.
+    CoreHours(Holder),
+}
+
+/// What a waiting job's priority is made of. Each part is a weight times a factor.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Priority {
+    /// The sum of the parts, less the job's niceness. The highest goes first.
+    pub total: f64,
+    /// For its queue.
+    pub queue: f64,
+    /// For its wait.
+    pub age: f64,
+    /// For its size.
+    pub size: f64,
+    /// For its owner's past use.
+    pub fair_share: f64,
+}
+
+/// When a waiting job should start, if every job runs to its walltime and none of higher priority comes.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Estimate {
+    /// When.
+    pub start: Timestamp,
+    /// Where.
+    pub nodes: Vec<String>,
+    /// The job whose end makes room for it.
+    pub after: Option<JobId>,
+    /// The cores are promised to it, so backfill cannot delay it.
+    pub reserved: bool,
+}
+
+/// What a task has or had on one node.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct NodeUse {
+    /// The node's name.
+    pub node: String,
+    /// Its cores.
+    pub cores: CoreSet,
+    /// Its memory.
+    pub memory_bytes: u64,
+    /// Its devices, by kind.
+    pub devices: BTreeMap<String, Vec<u32>>,
+}
+
+/// What one task was given.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Granted {
+    /// Which alternative of its request, from 0.
+    pub alternative: u32,
+    /// Its walltime.
+    pub walltime: Duration,
+    /// Its nodes, each once. The script runs on the first.
+    pub nodes: Vec<NodeUse>,
+}
+
+/// What a user or a project has used.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Usage {
+    /// Whether it is a user or a project.
+    pub holder: Holder,
+    /// Its name.
+    pub name: String,
+    /// The tasks that it has run to an end.
+    pub ended_tasks: u64,
+    /// The cores that it was given times how long, ever.
+    pub core_seconds: f64,
+    /// The processor time that it took of that.
+    pub cpu_seconds: f64,
+    /// `core_seconds`, with old use counting less.
+    pub recent_core_seconds: f64,
+    /// Its running tasks.
+    pub running_tasks: u32,
+    /// Their cores.
+    pub running_cores: u32,
+    /// Its share, as the site gives it.
+    pub shares: f64,
+    /// From 1, for no recent use, towards 0. It is 0.5 for use that matches its share.
+    pub fair_share: f64,
 }
 
 impl fmt::Display for WaitReason {
@@ -83,6 +227,8 @@ pub struct TaskCounts {
     pub held: u32,
     /// Running.
     pub running: u32,
+    /// Suspended.
+    pub suspended: u32,
     /// Ended.
     pub ended: u32,
     /// The ended ones by verdict.
@@ -98,6 +244,18 @@ pub struct Status {
     pub waiting: Option<WaitReason>,
     /// Where it runs or ran.
     pub nodes: Vec<String>,
+    /// What it has or had there. A whole array has none.
+    pub granted: Option<Box<Granted>>,
+    /// Its priority, while it waits.
+    pub priority: Option<Priority>,
+    /// When it should start. `None` if that is unknown, or beyond the horizon.
+    pub estimate: Option<Box<Estimate>>,
+    /// How long it has run, not counting suspensions.
+    pub elapsed: Duration,
+    /// How many attempts came before the present one.
+    pub restarts: u32,
+    /// It has been told to stop, and has not ended yet.
+    pub stopping: bool,
     /// When it started.
     pub started_at: Option<Timestamp>,
     /// When it ended.
@@ -165,8 +323,12 @@ impl fmt::Display for NodeState {
 pub struct NodeStatus {
     /// Its name.
     pub name: String,
-    /// Whether it takes jobs.
+    /// Whether its agent is connected.
     pub state: NodeState,
+    /// Why it takes no new jobs, if an administrator has drained it.
+    pub drained: Option<Drain>,
+    /// Its layout.
+    pub topology: Topology,
     /// The cores that it offers.
     pub cores: u32,
     /// Those allotted to jobs.
@@ -175,6 +337,47 @@ pub struct NodeStatus {
     pub memory_bytes: u64,
     /// That allotted to jobs.
     pub used_memory_bytes: u64,
+    /// Its properties, the built-in ones included.
+    pub properties: Arc<Properties>,
+    /// Its devices, by kind.
+    pub devices: BTreeMap<String, DeviceStatus>,
+    /// The queues whose jobs may run on it.
+    pub queues: Vec<String>,
+    /// The tasks that run on it.
+    pub tasks: Vec<NodeTask>,
+}
+
+/// An administrator's order that a node take no new jobs.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Drain {
+    /// Why.
+    pub reason: String,
+    /// Who gave it.
+    pub by: String,
+    /// When.
+    pub since: Timestamp,
+}
+
+/// A node's devices of one kind.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct DeviceStatus {
+    /// Their model.
+    pub model: Option<String>,
+    /// How many there are.
+    pub count: u32,
+    /// How many are allotted.
+    pub used: u32,
+}
+
+/// A task that runs on a node.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct NodeTask {
+    /// Its own id.
+    pub id: JobId,
+    /// What names it: its job, and its index if that is an array.
+    pub selector: Selector,
+    /// Its cores there.
+    pub cores: CoreSet,
 }
 
 /// How many jobs are in each state. An array counts once.
@@ -186,6 +389,10 @@ pub struct QueueCounts {
     pub held: u64,
     /// Running.
     pub running: u64,
+    /// Suspended.
+    pub suspended: u64,
+    /// The cores of those that run.
+    pub cores: u64,
 }
 
 fn state_of(live: &LiveJob) -> JobState {

@@ -2,9 +2,16 @@
 
 use std::fmt;
 
+use std::ops::Range;
+use std::sync::Arc;
+use std::time::Duration;
+
 use serde::{Deserialize, Serialize};
-use wasq_core::{ArraySpec, JobId, NodeStatus, Payload, QueueCounts, Selector, Status, Timestamp};
-use wasq_task::{Limits, OsText};
+use wasq_core::{
+    Estimate, Job, JobId, JobState, NodeStatus, Payload, Policy, QueueCounts, Selector, Status,
+    Timestamp,
+};
+use wasq_task::OsText;
 
 /// Whom an instance serves.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -22,70 +29,178 @@ impl fmt::Display for Mode {
     }
 }
 
-/// A task's place in its array.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct TaskOf {
-    /// The array's id.
-    pub array: JobId,
-    /// The task's index.
-    pub index: u32,
+/// Which of a job's tasks a row is about.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Part {
+    /// A job that is no array, or the whole of an array.
+    Whole,
+    /// The task of an array with this number, from 0.
+    Task(u32),
+    /// The tasks with these numbers, which never started and stand alike. There are at least two.
+    Tasks(Vec<Range<u32>>),
 }
 
-/// A job, a whole array or one task, as a listing shows it.
+/// A job, a whole array or some of its tasks, as a listing shows it.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct JobView {
-    /// Its id.
-    pub id: JobId,
-    /// Set if this is one task of an array.
-    pub task_of: Option<TaskOf>,
-    /// Its name, with control characters spelled out.
-    pub name: String,
-    /// Its owner's user id.
-    pub owner: u32,
-    /// Its queue.
-    pub queue: String,
-    /// The cores of each task.
-    pub cores: u32,
-    /// The limits of each task.
-    pub limits: Limits,
-    /// When it was accepted.
-    pub submitted_at: Timestamp,
-    /// How it stands. Of another account's outcome, only the verdict is given.
+    /// The job.
+    pub job: Arc<Job>,
+    /// Which of its tasks.
+    pub part: Part,
+    /// How they stand. Of another account's outcome, only the verdict and exit code are given.
     pub status: Status,
+    /// Set if it was asked for, and the caller is the owner or an administrator.
+    pub private: Option<Box<Private>>,
+}
+
+/// What only a job's owner and administrators may see.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Private {
+    /// What it runs. In a listing the environment is left out. For one task, `task_arguments` holds
+    /// only that task's.
+    pub payload: Payload,
+    /// The file that stdout goes to, if there is exactly one.
+    pub output_file: Option<OsText>,
+    /// The same for stderr.
+    pub error_file: Option<OsText>,
 }
 
 impl JobView {
-    /// What names exactly this job or task.
+    /// The id of the job, or of the first of these tasks.
+    pub fn id(&self) -> JobId {
+        self.job.task_id(self.first_task().unwrap_or(0))
+    }
+
+    /// The array index, if this is one task.
+    pub fn index(&self) -> Option<u32> {
+        match self.part {
+            Part::Task(task) => self.job.index_of(task),
+            _ => None,
+        }
+    }
+
+    /// What names the job, or the first of these tasks.
     pub fn selector(&self) -> Selector {
-        match self.task_of {
-            Some(TaskOf { array, index }) => Selector { id: array, index: Some(index) },
-            None => self.id.into(),
+        let index = self.first_task().and_then(|task| self.job.index_of(task));
+        Selector { id: self.job.id, index }
+    }
+
+    fn first_task(&self) -> Option<u32> {
+        match &self.part {
+            Part::Whole => None,
+            Part::Task(task) => Some(*task),
+            Part::Tasks(ranges) => ranges.first().map(|range| range.start),
         }
     }
 }
 
-/// All about a job, a whole array or one task.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct JobDetail {
-    /// What a listing shows.
-    pub view: JobView,
-    /// The indices of the array that this is, or is part of.
-    pub array: Option<ArraySpec>,
-    /// A task is queued again if its node is lost.
-    pub requeue: bool,
-    /// The launch and the output pattern, for the owner and administrators only.
-    pub payload: Option<Payload>,
-    /// The output file, if the caller may know it and there is exactly one.
-    pub output_file: Option<OsText>,
+/// Which jobs to list, and how. An empty list lets all pass.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Query {
+    /// Only these jobs and tasks. One that does not exist gives no row.
+    pub selectors: Vec<Selector>,
+    /// Only those of these users, by name.
+    pub users: Vec<String>,
+    /// Only those in these queues.
+    pub queues: Vec<String>,
+    /// Only those with these names.
+    pub names: Vec<String>,
+    /// Only rows in these states.
+    pub states: Vec<JobState>,
+    /// Also the rows that ended at this time or later. `None` leaves out all that have ended.
+    pub ended_since: Option<Timestamp>,
+    /// How arrays are shown.
+    pub arrays: ArrayRows,
+    /// Fill in [`JobView::private`], which costs a read of the store for each job.
+    pub private: bool,
 }
 
-/// Part of a listing.
+/// How a listing shows an array.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub enum ArrayRows {
+    /// As one row.
+    #[default]
+    Whole,
+    /// A row for each task that has started, and one for all the others that stand alike.
+    Grouped,
+    /// A row for each task.
+    Each,
+}
+
+/// Part of a listing, in order of id.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Page<Position> {
+pub struct Page {
     /// The jobs or tasks.
     pub rows: Vec<JobView>,
-    /// Where the next page starts, unless this is the last.
-    pub next: Option<Position>,
+    /// The id that the next page starts at, unless this is the last.
+    pub next: Option<JobId>,
+}
+
+/// A job that is accepted, or would be.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Accepted {
+    /// The job, with its id, its queue and the defaults that it got.
+    pub job: Arc<Job>,
+    /// What admission rules had to say.
+    pub messages: Vec<String>,
+    /// When it should start. Only a trial has this.
+    pub estimate: Option<Estimate>,
+}
+
+/// Whose behaviour `qsub` and `qstat` follow where the two differ.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum PbsFlavour {
+    /// Torque's.
+    #[default]
+    Torque,
+    /// PBS Pro's and OpenPBS's.
+    Pro,
+}
+
+/// What `run` and `mpirun` may use outside jobs.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct FrontEndLimits {
+    /// Cores, or ranks.
+    pub cores: Option<u32>,
+    /// Walltime.
+    pub walltime: Option<Duration>,
+    /// Memory.
+    pub memory_bytes: Option<u64>,
+}
+
+/// What commands need to know of the site.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct SiteView {
+    /// The cluster's name.
+    pub name: String,
+    /// The name of the host that users submit from.
+    pub front_end: String,
+    /// Its nodes are virtual.
+    pub is_virtual: bool,
+    /// Whose behaviour `qsub` and `qstat` follow.
+    pub pbs: PbsFlavour,
+    /// How long `squeue` and `qstat` still know a job that has ended.
+    pub keep_ended: Duration,
+    /// A command is configured that sends mail.
+    pub sends_mail: bool,
+    /// The caller is an administrator.
+    pub is_administrator: bool,
+    /// The caller's name, as jobs record it.
+    pub user: String,
+    /// Queues, priorities, quotas and reservations.
+    pub policy: Arc<Policy>,
+}
+
+/// How a queue stands.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct QueueStatus {
+    /// Its name.
+    pub name: String,
+    /// Its jobs that have not ended.
+    pub jobs: QueueCounts,
+    /// The caller may submit to it.
+    pub is_open: bool,
 }
 
 /// A piece of a task's output.

@@ -1,0 +1,1 @@
+//! Translates the commands of Slurm, OAR and Torque, and formats their answers.
