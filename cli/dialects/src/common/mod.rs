@@ -1,0 +1,19 @@
+//! What the dialects share: reading options and scripts as people type and save them, and laying out
+//! listings.
+
+pub mod clock;
+mod columns;
+mod directives;
+mod notice;
+mod options;
+pub mod signals;
+#[cfg(test)]
+mod tests;
+pub mod typography;
+mod words;
+
+pub use columns::{Align, fit, pad};
+pub use directives::{Directive, MAX_DIRECTIVE_BYTES, Scan, ScriptError, directives, lines};
+pub use notice::{Notice, Notices, Origin};
+pub use options::{Given, Invalid, Mistake, Operands, Opt, OptionError, Options, Style, Takes};
+pub use words::{Comments, UnmatchedQuote, Word, split_words};
