@@ -1,86 +1,23 @@
 //! A blocking client of the controller.
 
 use std::io::{self, BufReader};
+use std::os::fd::{AsFd, BorrowedFd};
 use std::os::unix::net::UnixStream;
-use std::path::PathBuf;
+use std::path::Path;
 use std::time::Duration;
 
 use serde::de::DeserializeOwned;
-use wasq_core::{JobId, JobSpec, JobState, Selector};
-use wasq_task::Home;
-use wasq_task::codec::{self, CodecError};
+use wasq_core::{Control, JobSpec, NodeStatus, Selector, Usage};
+use wasq_task::{Home, codec};
 
 use crate::{
-    Answer, Greeting, Info, JobDetail, JobView, LogChunk, MAX_CONTENT_BYTES, PROTOCOL_VERSION,
-    Page, Refusal, Reply, Request, VERSION, socket,
+    Accepted, Answer, ClientError, Greeting, Info, JobView, LogChunk, MAX_CONTENT_BYTES,
+    PROTOCOL_VERSION, Query, QueueStatus, Refusal, Reply, Request, SiteView, Stream, Until, socket,
 };
 
 const UPLOAD_PIECE_BYTES: usize = 1 << 20;
 /// A controller that is starting greets only once it has read its records and met its agent.
 const GREETING_TIMEOUT: Duration = Duration::from_secs(60);
-
-/// Why a request gave no result.
-#[derive(Debug, thiserror::Error)]
-pub enum ClientError {
-    /// There is no socket: no controller was started, or it was shut down.
-    #[error("no controller is running")]
-    NotRunning,
-    /// There is a socket and nothing listens on it: the controller did not shut down cleanly.
-    #[error("the controller has stopped unexpectedly")]
-    Crashed,
-    /// The socket cannot be reached.
-    #[error("cannot connect to {}: {cause}", path.display())]
-    Unreachable {
-        /// The socket.
-        path: PathBuf,
-        /// What the system said.
-        cause: io::Error,
-    },
-    /// What listens is run by neither root nor the caller, so it is told nothing.
-    #[error("{} is served by user {uid}, who is neither you nor root", path.display())]
-    Untrusted {
-        /// The socket.
-        path: PathBuf,
-        /// Who listens on it.
-        uid: u32,
-    },
-    /// The controller took the connection and said nothing.
-    #[error("the controller does not answer")]
-    Silent,
-    /// The controller speaks another version of the protocol.
-    #[error(
-        "the controller is wasq {version} (protocol {protocol}), \
-         and this is wasq {VERSION} (protocol {PROTOCOL_VERSION})"
-    )]
-    VersionMismatch {
-        /// Its version of wasq.
-        version: String,
-        /// Its version of the protocol.
-        protocol: u32,
-    },
-    /// The controller went away. A change that was asked for may or may not have been made.
-    #[error("the connection to the controller was lost")]
-    Disconnected,
-    /// The controller's answer makes no sense.
-    #[error("the controller's answer was not understood: {cause}")]
-    Garbled {
-        /// What was wrong with it.
-        cause: String,
-    },
-    /// The controller said no.
-    #[error(transparent)]
-    Refused(#[from] Refusal),
-}
-
-impl From<CodecError> for ClientError {
-    fn from(error: CodecError) -> Self {
-        match error {
-            CodecError::Io(cause) if cause.kind() == io::ErrorKind::WouldBlock => Self::Silent,
-            CodecError::Io(_) => Self::Disconnected,
-            other => Self::Garbled { cause: other.to_string() },
-        }
-    }
-}
 
 /// Takes the expected variant out of a [`Reply`].
 macro_rules! expect {
@@ -125,7 +62,13 @@ impl Client {
 
     /// Queues a job, and returns once it is durable. `program` is the captured module or script
     /// that the launch names; it is sent only if the controller lacks it.
-    pub fn submit(&mut self, spec: &JobSpec, program: Option<&[u8]>) -> Result<JobId, ClientError> {
+    ///
+    /// An attended job is cancelled if this connection closes before the job has started.
+    pub fn submit(
+        &mut self,
+        spec: &JobSpec,
+        program: Option<&[u8]>,
+    ) -> Result<Accepted, ClientError> {
         spec.validate().map_err(Refusal::from)?;
         let request = Request::Submit(Box::new(spec.clone()));
         let reply = match (self.ask(&request), program) {
@@ -135,28 +78,42 @@ impl Client {
             }
             (reply, _) => reply?,
         };
-        expect!(reply, Reply::Submitted(id) => id)
+        expect!(reply, Reply::Accepted(accepted) => *accepted)
     }
 
-    /// The jobs that have not ended, or all of them, in order of id. An array is one row.
-    pub fn list(&mut self, all: bool) -> Result<Vec<JobView>, ClientError> {
-        let (mut rows, mut next) = (Vec::new(), Some(JobId(0)));
-        while let Some(from) = next {
-            let page = expect!(self.ask(&Request::List { all, from })?, Reply::Jobs(page) => page)?;
-            rows.extend(page.rows);
-            next = page.next;
-        }
+    /// What would become of a job, and when it would start. Nothing is queued.
+    pub fn trial(&mut self, spec: &JobSpec) -> Result<Accepted, ClientError> {
+        spec.validate().map_err(Refusal::from)?;
+        let reply = self.ask(&Request::Trial(Box::new(spec.clone())))?;
+        expect!(reply, Reply::Accepted(accepted) => *accepted)
+    }
+
+    /// The rows that `query` asks for, in order of their jobs' ids.
+    pub fn list(&mut self, query: &Query) -> Result<Vec<JobView>, ClientError> {
+        let mut rows = Vec::new();
+        self.for_each(query, |row| rows.push(row))?;
         Ok(rows)
     }
 
-    /// All about one job or task.
-    pub fn show(&mut self, selector: Selector) -> Result<JobDetail, ClientError> {
-        expect!(self.ask(&Request::Show(selector))?, Reply::Detail(detail) => *detail)
+    /// Hands over the rows that `query` asks for as they arrive. The queue moves on meanwhile, so
+    /// they are not all of one moment.
+    pub fn for_each(
+        &mut self,
+        query: &Query,
+        mut on_row: impl FnMut(JobView),
+    ) -> Result<(), ClientError> {
+        let mut reply = self.ask(&Request::List(Box::new(query.clone())))?;
+        while let Reply::Rows(rows) = reply {
+            rows.unpack(&mut on_row)?;
+            reply = self.read::<Answer>()??;
+        }
+        expect!(reply, Reply::Done => ())
     }
 
-    /// A page of a job's tasks, starting at task number `from`. The first is number 0.
-    pub fn tasks(&mut self, id: JobId, from: u32) -> Result<Page<u32>, ClientError> {
-        expect!(self.ask(&Request::Tasks { id, from })?, Reply::Tasks(page) => page)
+    /// All about one job or task. For one that waits, this gives the planner a moment to estimate
+    /// its start.
+    pub fn show(&mut self, selector: Selector) -> Result<JobView, ClientError> {
+        expect!(self.ask(&Request::Show(selector))?, Reply::Job(view) => *view)
     }
 
     /// Waits until a job or task has ended. `on_progress` hears how it stands until then, at most
@@ -164,37 +121,34 @@ impl Client {
     pub fn wait(
         &mut self,
         selector: Selector,
-        mut on_progress: impl FnMut(&JobView),
+        on_progress: impl FnMut(&JobView),
     ) -> Result<JobView, ClientError> {
-        let mut reply = self.ask(&Request::Watch(selector))?;
-        loop {
-            let view = expect!(reply, Reply::Job(view) => *view)?;
-            if view.status.state == JobState::Ended {
-                return Ok(view);
-            }
-            on_progress(&view);
-            reply = self.read::<Answer>()??;
-        }
+        self.watch(selector, Until::Ended, on_progress)
     }
 
-    /// Ends a job or task. One that is running ends shortly after this returns.
-    pub fn cancel(&mut self, selector: Selector) -> Result<(), ClientError> {
-        self.order(&Request::Cancel(selector))
+    /// Like [`wait`](Self::wait), until it has started or ended.
+    pub fn wait_for_start(
+        &mut self,
+        selector: Selector,
+        on_progress: impl FnMut(&JobView),
+    ) -> Result<JobView, ClientError> {
+        self.watch(selector, Until::Started, on_progress)
     }
 
-    /// Keeps a job or task from starting.
-    pub fn hold(&mut self, selector: Selector) -> Result<(), ClientError> {
-        self.order(&Request::Hold(selector))
-    }
-
-    /// Undoes a hold.
-    pub fn release(&mut self, selector: Selector) -> Result<(), ClientError> {
-        self.order(&Request::Release(selector))
+    /// Changes a job or task. One that is running feels it shortly after this returns.
+    pub fn control(&mut self, selector: Selector, control: Control) -> Result<(), ClientError> {
+        self.order(&Request::Control(selector, control))
     }
 
     /// The piece of a task's output that starts at `offset`. It does not wait for more.
-    pub fn read_log(&mut self, selector: Selector, offset: u64) -> Result<LogChunk, ClientError> {
-        expect!(self.ask(&Request::ReadLog { selector, offset })?, Reply::Log(chunk) => chunk)
+    pub fn read_log(
+        &mut self,
+        selector: Selector,
+        stream: Stream,
+        offset: u64,
+    ) -> Result<LogChunk, ClientError> {
+        let reply = self.ask(&Request::ReadLog { selector, stream, offset })?;
+        expect!(reply, Reply::Log(chunk) => chunk)
     }
 
     /// The controller and its nodes.
@@ -202,9 +156,62 @@ impl Client {
         expect!(self.ask(&Request::Info)?, Reply::Info(info) => info)
     }
 
+    /// What commands need to know of the site.
+    pub fn site(&mut self) -> Result<SiteView, ClientError> {
+        expect!(self.ask(&Request::Site)?, Reply::Site(site) => *site)
+    }
+
+    /// The nodes, in the site's order.
+    pub fn nodes(&mut self) -> Result<Vec<NodeStatus>, ClientError> {
+        expect!(self.ask(&Request::Nodes)?, Reply::Nodes(nodes) => nodes)
+    }
+
+    /// The queues, in the site's order.
+    pub fn queues(&mut self) -> Result<Vec<QueueStatus>, ClientError> {
+        expect!(self.ask(&Request::Queues)?, Reply::Queues(queues) => queues)
+    }
+
+    /// What each user and each project has used.
+    pub fn usage(&mut self) -> Result<Vec<Usage>, ClientError> {
+        expect!(self.ask(&Request::Usage)?, Reply::Usage(usage) => usage)
+    }
+
+    /// Lets no new job start on `nodes`. Those that run there go on.
+    pub fn drain(&mut self, nodes: &[String], reason: &str) -> Result<(), ClientError> {
+        self.order(&Request::Drain { nodes: nodes.to_vec(), reason: reason.to_owned() })
+    }
+
+    /// Undoes a drain.
+    pub fn undrain(&mut self, nodes: &[String]) -> Result<(), ClientError> {
+        self.order(&Request::Undrain(nodes.to_vec()))
+    }
+
+    /// Has the controller read its site file again, or from now on the one at the absolute path
+    /// `file`. If that fails, the old policy stays in force.
+    pub fn reload(&mut self, file: Option<&Path>) -> Result<(), ClientError> {
+        self.order(&Request::Reload(file.map(Into::into)))
+    }
+
     /// Stops the instance, and returns once the agent has gone and both locks are free.
     pub fn shutdown(mut self) -> Result<(), ClientError> {
         self.order(&Request::Shutdown)
+    }
+
+    fn watch(
+        &mut self,
+        selector: Selector,
+        until: Until,
+        mut on_progress: impl FnMut(&JobView),
+    ) -> Result<JobView, ClientError> {
+        let mut reply = self.ask(&Request::Watch(selector, until))?;
+        loop {
+            let view = expect!(reply, Reply::Job(view) => *view)?;
+            if until.is_reached_by(&view) {
+                return Ok(view);
+            }
+            on_progress(&view);
+            reply = self.read::<Answer>()??;
+        }
     }
 
     fn upload(&mut self, mut program: &[u8]) -> Result<(), ClientError> {
@@ -231,5 +238,12 @@ impl Client {
 
     fn read<T: DeserializeOwned>(&mut self) -> Result<T, ClientError> {
         codec::read_frame(&mut self.stream)?.ok_or(ClientError::Disconnected)
+    }
+}
+
+/// Shutting this down from another thread or a signal handler ends a wait.
+impl AsFd for Client {
+    fn as_fd(&self) -> BorrowedFd<'_> {
+        self.stream.get_ref().as_fd()
     }
 }

@@ -1,6 +1,9 @@
 //! What clients and node agents say to the controller, and how they find it.
 
 mod client;
+mod client_error;
+mod front_end;
+mod listing;
 pub mod lock;
 mod message;
 pub mod node;
@@ -8,12 +11,18 @@ mod refusal;
 pub mod socket;
 mod view;
 
-pub use client::{Client, ClientError};
+pub use client::Client;
+pub use client_error::ClientError;
+pub use front_end::FrontEndLimits;
+pub use listing::PackedRows;
 pub use message::{
-    Answer, Greeting, MAX_CONTENT_BYTES, MAX_REQUEST_BYTES, PROTOCOL_VERSION, Reply, Request,
+    Answer, Greeting, MAX_CONTENT_BYTES, MAX_REQUEST_BYTES, PROTOCOL_VERSION, Reply, Request, Until,
 };
 pub use refusal::Refusal;
-pub use view::{Info, JobDetail, JobView, LogChunk, Mode, Page, TaskOf};
+pub use view::{
+    Accepted, ArrayRows, Info, JobView, LogChunk, Mode, Part, PbsFlavour, Private, Query,
+    QueueStatus, SiteView, Stream,
+};
 
 /// This build's version, for messages about a mismatch.
 pub const VERSION: &str = env!("CARGO_PKG_VERSION");

@@ -1,16 +1,18 @@
 //! The frames on the client socket.
 //!
 //! The controller sends a [`Greeting`]. After that the client sends one [`Request`] at a time, and
-//! gets one [`Answer`] to each, except to [`Request::Watch`].
+//! gets one [`Answer`] to each, except to [`Request::List`] and [`Request::Watch`].
 
 use serde::{Deserialize, Serialize};
-use wasq_core::{JobId, JobSpec, Selector};
-use wasq_task::ContentHash;
+use wasq_core::{Control, JobSpec, JobState, NodeStatus, Selector, Usage};
+use wasq_task::{ContentHash, OsText};
 
-use crate::{Info, JobDetail, JobView, LogChunk, Page, Refusal};
+use crate::{
+    Accepted, Info, JobView, LogChunk, PackedRows, Query, QueueStatus, Refusal, SiteView, Stream,
+};
 
 /// Raised whenever a client or an agent of one version would misread a controller of another.
-pub const PROTOCOL_VERSION: u32 = 1;
+pub const PROTOCOL_VERSION: u32 = 2;
 /// The largest request. It has room for the largest valid [`JobSpec`].
 pub const MAX_REQUEST_BYTES: usize = 4 << 20;
 /// The largest module or script that can be captured.
@@ -30,8 +32,10 @@ pub struct Greeting {
 /// From a client to the controller.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Request {
-    /// Queues a job.
+    /// Queues a job. One that is attended is cancelled if this connection closes before it starts.
     Submit(Box<JobSpec>),
+    /// Says what would become of a job, and queues nothing.
+    Trial(Box<JobSpec>),
     /// The next piece of a program to capture.
     Upload {
         /// The piece.
@@ -40,41 +44,65 @@ pub enum Request {
         /// No more follow.
         last: bool,
     },
-    /// A page of jobs, in order of id.
-    List {
-        /// Ended ones too.
-        all: bool,
-        /// The lowest id to list.
-        from: JobId,
-    },
+    /// Answered with [`Reply::Rows`] for as long as there are any, and then with [`Reply::Done`].
+    List(Box<Query>),
     /// All about one job or task.
     Show(Selector),
-    /// A page of a job's tasks.
-    Tasks {
-        /// The job.
-        id: JobId,
-        /// The number of the first task to list, from 0.
-        from: u32,
-    },
-    /// Answered with [`Reply::Job`] now and as things change. The last one has ended.
-    Watch(Selector),
-    /// Ends a job or task.
-    Cancel(Selector),
-    /// Keeps a job or task from starting.
-    Hold(Selector),
-    /// Undoes a hold.
-    Release(Selector),
+    /// Answered with [`Reply::Job`] now and as things change, until the job has come that far.
+    Watch(Selector, Until),
+    /// Changes a job or task.
+    Control(Selector, Control),
     /// A piece of a task's output.
     ReadLog {
         /// The job or task.
         selector: Selector,
+        /// Which of its outputs.
+        stream: Stream,
         /// Where in the file to start.
         offset: u64,
     },
     /// The controller and its nodes.
     Info,
+    /// What commands need to know of the site.
+    Site,
+    /// The nodes.
+    Nodes,
+    /// The queues.
+    Queues,
+    /// What users and projects have used.
+    Usage,
+    /// Lets no new job start on these nodes.
+    Drain {
+        /// Their names.
+        nodes: Vec<String>,
+        /// Why.
+        reason: String,
+    },
+    /// Undoes that.
+    Undrain(Vec<String>),
+    /// Reads the site file again, or from now on the one at this absolute path.
+    Reload(Option<OsText>),
     /// Stops running tasks, the agent and the controller.
     Shutdown,
+}
+
+/// How long a job is watched.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Until {
+    /// Until it no longer waits to start.
+    Started,
+    /// Until it has ended.
+    Ended,
+}
+
+impl Until {
+    /// Whether `view` is the last of the watch.
+    pub fn is_reached_by(self, view: &JobView) -> bool {
+        match self {
+            Self::Started => !matches!(view.status.state, JobState::Pending | JobState::Held),
+            Self::Ended => view.status.state == JobState::Ended,
+        }
+    }
 }
 
 /// What a request gave.
@@ -82,22 +110,26 @@ pub enum Request {
 pub enum Reply {
     /// It is done, and durable.
     Done,
-    /// The job is accepted, and durable.
-    Submitted(JobId),
+    /// The job is accepted and durable, or would be.
+    Accepted(Box<Accepted>),
     /// The upload is stored under this hash.
     Stored(ContentHash),
-    /// Jobs.
-    Jobs(Page<JobId>),
-    /// Tasks.
-    Tasks(Page<u32>),
-    /// A job or task that is being watched.
+    /// Part of a listing.
+    Rows(PackedRows),
+    /// A job or task.
     Job(Box<JobView>),
-    /// All about a job or task.
-    Detail(Box<JobDetail>),
     /// Output.
     Log(LogChunk),
     /// The controller and its nodes.
     Info(Info),
+    /// The site.
+    Site(Box<SiteView>),
+    /// The nodes.
+    Nodes(Vec<NodeStatus>),
+    /// The queues.
+    Queues(Vec<QueueStatus>),
+    /// What users and projects have used.
+    Usage(Vec<Usage>),
 }
 
 /// From the controller to a client.

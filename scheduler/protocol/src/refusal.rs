@@ -32,8 +32,23 @@ pub enum Refusal {
         id: JobId,
     },
     /// Only an administrator may do this.
-    #[error("only an administrator may stop this instance")]
-    NotAdministrator,
+    #[error("only an administrator may {action}")]
+    NotAdministrator {
+        /// What was tried, such as `drain nodes`.
+        action: String,
+    },
+    /// A mail program could take it for an option, a file or a command.
+    #[error("'{address}' is not a mail address")]
+    BadMailAddress {
+        /// What was given.
+        address: String,
+    },
+    /// The site file cannot be used, and the old policy stays in force.
+    #[error("{cause}")]
+    BadSite {
+        /// The file, the line and what is wrong there.
+        cause: String,
+    },
     /// The instance serves one account, and the caller is another.
     #[error("this is the personal instance of another account")]
     OtherAccount,

@@ -1,7 +1,6 @@
 //! What clients are shown.
 
 use std::fmt;
-
 use std::ops::Range;
 use std::sync::Arc;
 use std::time::Duration;
@@ -59,7 +58,7 @@ pub struct Private {
     /// What it runs. In a listing the environment is left out. For one task, `task_arguments` holds
     /// only that task's.
     pub payload: Payload,
-    /// The file that stdout goes to, if there is exactly one.
+    /// The file that stdout goes to, if there is exactly one. Before the start, `%N` is left as it is.
     pub output_file: Option<OsText>,
     /// The same for stderr.
     pub error_file: Option<OsText>,
@@ -113,6 +112,9 @@ pub struct Query {
     pub arrays: ArrayRows,
     /// Fill in [`JobView::private`], which costs a read of the store for each job.
     pub private: bool,
+    /// Give the planner a moment to bring the estimates up to date. They are a second or so old
+    /// otherwise.
+    pub fresh_estimates: bool,
 }
 
 /// How a listing shows an array.
@@ -125,15 +127,6 @@ pub enum ArrayRows {
     Grouped,
     /// A row for each task.
     Each,
-}
-
-/// Part of a listing, in order of id.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Page {
-    /// The jobs or tasks.
-    pub rows: Vec<JobView>,
-    /// The id that the next page starts at, unless this is the last.
-    pub next: Option<JobId>,
 }
 
 /// A job that is accepted, or would be.
@@ -156,17 +149,6 @@ pub enum PbsFlavour {
     Torque,
     /// PBS Pro's and OpenPBS's.
     Pro,
-}
-
-/// What `run` and `mpirun` may use outside jobs.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub struct FrontEndLimits {
-    /// Cores, or ranks.
-    pub cores: Option<u32>,
-    /// Walltime.
-    pub walltime: Option<Duration>,
-    /// Memory.
-    pub memory_bytes: Option<u64>,
 }
 
 /// What commands need to know of the site.
@@ -203,6 +185,15 @@ pub struct QueueStatus {
     pub is_open: bool,
 }
 
+/// One of a task's two outputs.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Stream {
+    /// Its stdout.
+    Output,
+    /// Its stderr, which may be in the same file.
+    Errors,
+}
+
 /// A piece of a task's output.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct LogChunk {
@@ -224,6 +215,10 @@ pub struct Info {
     pub version: String,
     /// The site file that it runs with.
     pub site_file: Option<OsText>,
+    /// The practice site that it runs, by name or as a path.
+    pub practice: Option<OsText>,
+    /// Pretend users keep that site busy.
+    pub load: bool,
     /// Its nodes.
     pub nodes: Vec<NodeStatus>,
     /// The jobs that have not ended.

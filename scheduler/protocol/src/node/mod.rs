@@ -5,14 +5,17 @@
 
 mod codec;
 
+use std::ops::Range;
 use std::path::Path;
 use std::sync::Arc;
+use std::time::Duration;
 
 use hyper_util::rt::TokioIo;
 use serde::{Deserialize, Serialize};
 use tonic::transport::{Channel, Endpoint};
-use wasq_core::{Cancellation, Job, Lease, LeaseId, LeaseReport, NodeOffer, Payload};
+use wasq_core::{Cancellation, Job, JournalId, Lease, LeaseId, LeaseReport, Payload};
 use wasq_task::codec::MAX_FRAME_BYTES;
+use wasq_task::{Environment, OsText, Placement, Signal, Topology};
 
 pub use generated::nodes_client::NodesClient;
 pub use generated::nodes_server::{Nodes, NodesServer};
@@ -27,10 +30,25 @@ mod generated {
 pub struct Hello {
     /// The agent's [`PROTOCOL_VERSION`](crate::PROTOCOL_VERSION).
     pub protocol: u32,
-    /// What the node has.
-    pub offer: NodeOffer,
+    /// What it has found. The site decides which nodes that makes.
+    pub machine: Machine,
+    /// Names its record of what it has started.
+    pub journal: JournalId,
     /// The leases that it has been given and not told to forget.
     pub leases: Vec<LeaseId>,
+}
+
+/// The machine that an agent runs on.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Machine {
+    /// Its host name, without the domain.
+    pub name: String,
+    /// The processors that the agent may use.
+    pub topology: Topology,
+    /// The memory that it may use.
+    pub memory_bytes: u64,
+    /// The device file of each of its GPUs, in the driver's order.
+    pub gpu_files: Vec<OsText>,
 }
 
 /// From an agent to the controller.
@@ -51,29 +69,55 @@ pub struct Assignment {
     pub lease: Lease,
     /// Whose they are.
     pub job: Arc<Job>,
-    /// What they run.
+    /// What they run. Its `task_arguments` start with those of the lease's first task.
     pub payload: Payload,
+    /// Their names and nodes.
+    pub placement: Placement,
+    /// What they get of the real machine.
+    pub hardware: Hardware,
     /// Output files are for their owner alone, because other accounts share the instance.
     pub private_output: bool,
+}
+
+/// What a lease gets of its agent's machine.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Hardware {
+    /// The machine's cores that it is pinned to. `None` shares them all.
+    pub cores: Option<Vec<u32>>,
+    /// The device files that it may open.
+    pub devices: Vec<OsText>,
+    /// The machine's other device files.
+    pub withheld_devices: Vec<OsText>,
+    /// The variables that name its devices.
+    pub env: Environment,
+    /// The most real memory that all jobs on virtual nodes may hold together.
+    pub shared_memory_bytes: Option<u64>,
+}
+
+/// What becomes of a lease that has been started.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub enum Steering {
+    /// Hand back the tasks that have not started, and stop these as well.
+    Recall(Vec<Cancellation>),
+    /// Stop the running task and its clock, and hand back the later ones.
+    Suspend,
+    /// Undo that.
+    Resume,
+    /// Signal the running task, if it is among these.
+    Signal(Range<u32>, Signal),
+    /// Give its tasks another walltime.
+    Walltime(Duration),
 }
 
 /// From the controller to an agent. Each follows the commit that calls for it.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub enum ToAgent {
     /// Answers the hello.
-    Welcome {
-        /// What the node is called, which the site file may decide.
-        name: String,
-    },
+    Welcome,
     /// Run a lease.
     Start(Box<Assignment>),
-    /// Hand back the tasks of a lease that have not started.
-    Recall {
-        /// Which lease.
-        lease: LeaseId,
-        /// Tasks to stop as well.
-        cancel: Vec<Cancellation>,
-    },
+    /// Change the course of a lease.
+    Steer(LeaseId, Steering),
     /// Drop all trace of a lease, and stop it if it still runs.
     Forget(LeaseId),
     /// Stop all tasks, report them, and exit.
