@@ -14,7 +14,7 @@ mod store;
 mod toolchain;
 
 pub use compiler::PACKAGE;
-pub use driver::{Language, Request, native_command};
+pub use driver::{Language, Request, native_command, system_command};
 pub use error::Error;
 pub use libraries::Library;
 pub use sdk::unpack_guest_crate;

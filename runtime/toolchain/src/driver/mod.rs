@@ -16,7 +16,7 @@ use std::process::Command;
 
 use arguments::Input;
 pub use arguments::{Language, Request};
-pub use native::native_command;
+pub use native::{native_command, system_command};
 
 use crate::error::{Error, Result, at};
 use crate::{Toolchain, flags, sdk};
