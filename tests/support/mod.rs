@@ -2,6 +2,7 @@
 
 mod finished;
 mod guests;
+mod terminal;
 mod world;
 
 use std::path::{Path, PathBuf};
@@ -13,6 +14,7 @@ use wasq_toolchain::Store;
 
 pub use finished::Finished;
 pub use guests::Target;
+pub use terminal::Terminal;
 pub use world::{Caller, World};
 
 /// Ids that no account has. Only root can act as them.
