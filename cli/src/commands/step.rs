@@ -4,7 +4,7 @@ use std::os::unix::process::CommandExt;
 use std::process::Command;
 
 use wasq_program::Found;
-use wasq_supervisor::step::{Step, Supervised};
+use wasq_supervisor::step::{ModuleFile, Step, Supervised};
 use wasq_supervisor::{Ending, Streams};
 use wasq_task::{Limits, OsText, Ranks};
 
@@ -72,8 +72,9 @@ pub fn run(
         processes: most.processes,
     };
     let (command, grants) = (options.command(), options.grants.clone());
+    let (module, places) = (ModuleFile::of(module)?, Vec::new());
     Ok(job.run(
-        Step { module, command, env, work_dir: work_dir()?, grants, ranks, limits },
+        Step { module, command, env, work_dir: work_dir()?, grants, ranks, places, limits },
         streams,
     )?)
 }

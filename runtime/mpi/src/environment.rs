@@ -40,7 +40,7 @@ pub(crate) const IMPORTS: &[Import] = imports! {
         call.put(length, call.put_text(text, abi::MAX_LIBRARY_VERSION_STRING, version)?)
     }),
     MPI_Get_processor_name => anytime(|call: &mut Call<'_>, text: u32, length: u32| {
-        let name = call.job.options.host_name.as_bytes();
+        let name = call.job.host_name(call.rank.number).as_bytes();
         call.put(length, call.put_text(text, abi::MAX_PROCESSOR_NAME, name)?)
     }),
     MPI_Wtime => seconds(|call| call.job.host.elapsed().as_secs_f64()),

@@ -26,8 +26,8 @@ pub struct Options {
     pub cpus: u32,
     /// Makes each standard send, and each in a collective, wait for its receiver.
     pub synchronous_sends: bool,
-    /// What `MPI_Get_processor_name` gives.
-    pub host_name: String,
+    /// The node of each rank, as `MPI_Get_processor_name` gives it.
+    pub host_names: Vec<String>,
     /// The job's memory limit, of which messages that wait for a receiver may take a share.
     pub memory_bytes: u64,
     /// How many bytes at the start of memory the guest never uses, so that they mean NULL.
@@ -78,9 +78,10 @@ impl World {
     ///
     /// # Panics
     ///
-    /// If there are no ranks, or more than [`MAX_RANKS`].
+    /// If there are no ranks, more than [`MAX_RANKS`], or not one host name for each.
     pub fn new(options: Options, host: Arc<dyn Host>) -> Self {
         assert!((1..=MAX_RANKS).contains(&options.ranks), "the caller checks the number of ranks");
+        assert_eq!(options.host_names.len(), options.ranks as usize, "each rank has a node");
         let numbers = (0..).take(options.ranks as usize);
         let ranks: Box<[Rank]> = numbers.map(|number| Rank::new(number, &options, &host)).collect();
         Self(Arc::new(Job {
@@ -138,6 +139,10 @@ impl Job {
     #[inline]
     pub fn rank(&self, number: u16) -> &Rank {
         &self.ranks[usize::from(number)]
+    }
+
+    pub fn host_name(&self, rank: u16) -> &str {
+        &self.options.host_names[usize::from(rank)]
     }
 
     /// Whether ranks take turns on the processors.

@@ -16,6 +16,29 @@ pub struct Folder {
     pub writable: bool,
 }
 
+/// The variable that names a rank's node, to MPI and to the guest's C library.
+const NODE_VARIABLE: &str = "WASQ_NODE";
+
+/// What sets one rank apart from the others.
+#[derive(Debug, Default)]
+pub struct Place {
+    /// Variables, which replace the task's of the same name.
+    pub env: Environment,
+    /// With `None`, the first rank reads the task's stdin and the others read nothing.
+    pub stdin: Option<OwnedFd>,
+    /// With `None`, it shares the task's.
+    pub stdout: Option<OwnedFd>,
+    /// As `stdout`.
+    pub stderr: Option<OwnedFd>,
+}
+
+impl Place {
+    /// A rank that differs only in the node that it reports.
+    pub fn on(node: &str) -> Self {
+        Self { env: [(NODE_VARIABLE.into(), node.into())].into(), ..Self::default() }
+    }
+}
+
 /// The arguments, surroundings and limits of one task.
 #[derive(Debug)]
 pub struct Invocation {
@@ -37,10 +60,21 @@ pub struct Invocation {
     pub limits: Limits,
     /// How many instances of the program run at once. The limits hold over all of them.
     pub ranks: u32,
+    /// What is particular to each rank, in order. Ranks beyond these have nothing of their own.
+    pub places: Vec<Place>,
     /// How many real processors the ranks share, which decides whether a waiting one spins.
     pub cpus: u32,
     /// Makes every MPI send wait for its receive.
     pub synchronous_sends: bool,
+}
+
+impl Invocation {
+    pub(crate) fn node_of(&self, rank: usize) -> String {
+        let own = self.places.get(rank).map(|place| &place.env);
+        let name =
+            own.into_iter().chain([&self.env]).find_map(|env| env.get(&NODE_VARIABLE.into()));
+        name.map_or("localhost".into(), |name| name.to_string_lossy().into_owned())
+    }
 }
 
 /// How a task ended.

@@ -1,12 +1,13 @@
 //! What MPI gets from the runner: the task's memory limit, clock and files, and source lines.
 
+use std::io::{self, Read};
 use std::sync::Arc;
 use std::time::Duration;
 
 use rustix::fs::OFlags;
+use wasmparser::{Chunk, Parser, Payload};
 use wasmtime::WasmBacktrace;
 use wasq_mpi::{FileError, MpiView, OpenMode, Options, World};
-use wasq_task::OsText;
 
 use crate::job::Traits;
 use crate::memory::MemoryBudget;
@@ -16,6 +17,30 @@ use crate::{Invocation, backtrace, null_guard};
 
 pub(crate) const MODULE: &str = "wasq_mpi_v1";
 
+/// Whether a program calls MPI. It is read only as far as its imports, and is not checked.
+pub fn imports_mpi(mut program: impl Read) -> io::Result<bool> {
+    let (mut parser, mut unparsed, mut is_whole) = (Parser::new(0), Vec::new(), false);
+    loop {
+        let consumed = match parser.parse(&unparsed, is_whole) {
+            Ok(Chunk::NeedMoreData(bytes)) => {
+                is_whole = program.by_ref().take(bytes).read_to_end(&mut unparsed)? == 0;
+                0
+            }
+            Ok(Chunk::Parsed { payload: Payload::ImportSection(imports), .. }) => {
+                let mut imports = imports.into_imports().map_while(Result::ok);
+                return Ok(imports.any(|import| import.module == MODULE));
+            }
+            Ok(Chunk::Parsed {
+                payload:
+                    Payload::Version { .. } | Payload::TypeSection(_) | Payload::CustomSection(_),
+                consumed,
+            }) => consumed,
+            _ => return Ok(false),
+        };
+        unparsed.drain(..consumed);
+    }
+}
+
 impl MpiView for Data {
     fn mpi(&mut self) -> Option<&mut wasq_mpi::Thread> {
         self.wasi.mpi.as_mut()
@@ -23,12 +48,11 @@ impl MpiView for Data {
 }
 
 pub(crate) fn options(invocation: &Invocation, traits: Traits) -> Options {
-    let node = invocation.env.get(&OsText::from("WASQ_NODE"));
     Options {
         ranks: invocation.ranks,
         cpus: invocation.cpus,
         synchronous_sends: invocation.synchronous_sends,
-        host_name: node.map_or("localhost".into(), |name| name.to_string_lossy().into_owned()),
+        host_names: (0..invocation.ranks as usize).map(|rank| invocation.node_of(rank)).collect(),
         memory_bytes: invocation.limits.memory_bytes,
         null_guard: if traits.null_guard { null_guard::BYTES } else { 0 },
     }

@@ -101,7 +101,7 @@ fn split(call: &mut Call<'_>, handle: i32, color: i32, key: i32, new: u32) -> Re
     call.put_comm(new, part, handle).map(drop)
 }
 
-/// All ranks are on one node.
+/// A node's colour is the number of its first rank.
 fn split_by_node(
     call: &mut Call<'_>,
     comm: i32,
@@ -112,8 +112,11 @@ fn split_by_node(
 ) -> Result<()> {
     call.comm(comm)?;
     call.check_info(info)?;
+    let node = call.job.host_name(call.rank.number);
+    let first_there = (0..call.rank.number).find(|&rank| call.job.host_name(rank) == node);
+    let color = first_there.unwrap_or(call.rank.number).into();
     match kind {
-        abi::COMM_TYPE_SHARED => split(call, comm, 0, key, new),
+        abi::COMM_TYPE_SHARED => split(call, comm, color, key, new),
         abi::UNDEFINED => split(call, comm, abi::UNDEFINED, key, new),
         _ => Err(Error::argument("the type is not MPI_COMM_TYPE_SHARED or MPI_UNDEFINED")),
     }

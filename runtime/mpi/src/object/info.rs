@@ -64,9 +64,8 @@ impl Call<'_> {
         if handle != abi::INFO_ENV {
             return Ok(read(&self.state().infos.get(handle)?.entries));
         }
-        let options = &self.job.options;
-        let entries =
-            [("maxprocs", options.ranks.to_string()), ("host", options.host_name.clone())];
+        let host = self.job.host_name(self.rank.number).to_owned();
+        let entries = [("maxprocs", self.job.options.ranks.to_string()), ("host", host)];
         Ok(read(&entries.map(|(key, value)| (key.into(), value.into()))))
     }
 

@@ -79,7 +79,7 @@ pub fn world(ranks: u32, cpus: u32) -> (World, Arc<Services>) {
         ranks,
         cpus,
         synchronous_sends: false,
-        host_name: "node".into(),
+        host_names: vec!["node".into(); ranks as usize],
         memory_bytes: MEMORY_LIMIT,
         null_guard: 0,
     };

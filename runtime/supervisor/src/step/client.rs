@@ -1,5 +1,6 @@
 //! A job's end of the step socket.
 
+use std::fs::File;
 use std::io;
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::path::{Path, PathBuf};
@@ -8,7 +9,7 @@ use serde::de::DeserializeOwned;
 use wasq_content::{Content, ContentError};
 use wasq_sandbox::Channel;
 use wasq_task::{Environment, Grant, Limits, OsText, Ranks};
-use wasq_wasm::{Engine, EngineError, Folder, Invocation, Settings, TrustedCode};
+use wasq_wasm::{Engine, EngineError, Folder, Invocation, Place, Settings, TrustedCode};
 
 use super::{Compiled, Request, SOCKET, Terms};
 use crate::setting::rank_variables;
@@ -35,11 +36,31 @@ pub enum StepError {
     Engine(#[from] EngineError),
 }
 
+/// A module or component in a form that can be handed to another process.
+#[derive(Debug)]
+pub struct ModuleFile {
+    /// What holds it, up to its end.
+    pub file: File,
+    /// Where in that it begins.
+    pub start: u64,
+}
+
+impl ModuleFile {
+    /// The file that `module` came from, or else a copy.
+    pub fn of(module: &Content) -> Result<Self, StepError> {
+        // A copy would count against the job's limit on the size of a file.
+        Ok(match module.file() {
+            Some((file, start)) => Self { file: file.try_clone()?, start },
+            None => Self { file: file_in_memory(&*module.read()?)?, start: 0 },
+        })
+    }
+}
+
 /// A wasm program to run as a step.
 #[derive(Debug)]
-pub struct Step<'a> {
+pub struct Step {
     /// The module or component.
-    pub module: &'a Content,
+    pub module: ModuleFile,
     /// Its name and arguments.
     pub command: Vec<OsText>,
     /// All its variables.
@@ -50,6 +71,8 @@ pub struct Step<'a> {
     pub grants: Vec<Grant>,
     /// Its ranks, which share the job's cores.
     pub ranks: Ranks,
+    /// What is particular to each rank.
+    pub places: Vec<Place>,
     /// Its own limits, at most the [`Terms`]'.
     pub limits: Limits,
 }
@@ -76,11 +99,7 @@ impl Supervised {
     /// Runs `step` in this process.
     pub fn run(self, step: Step, streams: Streams) -> Result<Ending, StepError> {
         let fuel = step.limits.fuel.is_some();
-        // A copy would count against the job's limit on the size of a file.
-        let (module, start) = match step.module.file() {
-            Some((file, start)) => (file.try_clone()?, start),
-            None => (file_in_memory(&*step.module.read()?)?, 0),
-        };
+        let ModuleFile { file: module, start } = step.module;
         let name = step.command.first().cloned().unwrap_or_default();
         let (compiled, mut attached): (Compiled, _) =
             ask(&self.channel, &Request::Compile { name, start, fuel }, &[module.as_fd()])?;
@@ -103,6 +122,7 @@ impl Supervised {
             folders: grants.map(|grant| folder(grant.path.as_path(), grant.writable)).collect(),
             limits: step.limits,
             ranks: step.ranks.count,
+            places: step.places,
             cpus: self.terms.cpus,
             synchronous_sends: step.ranks.synchronous_sends,
         });

@@ -10,7 +10,7 @@ mod server;
 use serde::{Deserialize, Serialize};
 use wasq_task::{Grant, Limits, OsText, Profile, Ranks};
 
-pub use client::{Step, StepError, Supervised};
+pub use client::{ModuleFile, Step, StepError, Supervised};
 pub(crate) use server::{Event, Steps};
 
 /// Where a job finds its supervisor.

@@ -76,6 +76,7 @@ fn invocation(
         folders: folders.others.clone(),
         limits: setting.job.limits,
         ranks: setting.job.launch.ranks.count,
+        places: Vec::new(),
         cpus: setting.cpu_count(),
         synchronous_sends: setting.job.launch.ranks.synchronous_sends,
     }

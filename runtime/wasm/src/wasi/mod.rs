@@ -15,6 +15,7 @@ mod times;
 mod tree;
 mod wait;
 
+use std::os::fd::OwnedFd;
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -33,7 +34,7 @@ pub(crate) use self::open::{Handle, Open};
 pub(crate) use self::times::{NewTime, Times};
 pub(crate) use self::tree::{Links, MAX_PATH_BYTES, Tree};
 pub(crate) use self::wait::Event;
-use crate::Invocation;
+use crate::{Invocation, Place};
 
 /// What one rank sees of the machine.
 pub(crate) struct Host {
@@ -63,36 +64,53 @@ pub(crate) enum SetupError {
 }
 
 impl Host {
-    /// One for each rank. Only the first has stdin.
+    /// One for each rank.
     pub fn for_ranks(
         invocation: Invocation,
         sharing: Sharing,
         deadline: Instant,
     ) -> Result<Vec<Self>, SetupError> {
-        let stdout = File::stdio(invocation.stdout, Access::WRITE)?;
         let task = Self {
             clock: Clock::start(deadline),
             command: invocation.command,
             env: invocation.env,
             stdio: [
                 File::stdio(invocation.stdin, Access::READ)?,
-                // As under other MPIs. The C library then writes each line at once, so lines come
-                // in the order that messages impose, and none is lost when a rank is stopped.
-                if sharing.mpi { stdout.posing_as_terminal() } else { stdout },
+                stdout_of(invocation.stdout, sharing)?,
                 File::stdio(invocation.stderr, Access::WRITE)?,
             ]
             .map(Arc::new),
             tree: Arc::new(Tree::open(invocation.work_dir, invocation.folders)?),
             disk: Arc::new(Disk::new(invocation.limits.disk_bytes)),
         };
-        match invocation.ranks {
-            1 if sharing.threads => Ok(vec![Self { clock: task.clock.for_rank(1), ..task }]),
-            1 => Ok(vec![task]),
+        let mut hosts = match invocation.ranks {
+            1 if sharing.threads => vec![Self { clock: task.clock.for_rank(1), ..task }],
+            1 => vec![task],
             ranks => {
                 let outlet = Arc::new(Outlet::new(&task.clock));
-                (0..ranks).map(|rank| task.for_rank(rank, ranks, &outlet)).collect()
+                let hosts = (0..ranks).map(|rank| task.for_rank(rank, ranks, &outlet));
+                hosts.collect::<Result<_, _>>()?
+            }
+        };
+        for (host, place) in hosts.iter_mut().zip(invocation.places) {
+            host.settle(place, sharing)?;
+        }
+        Ok(hosts)
+    }
+
+    fn settle(&mut self, place: Place, sharing: Sharing) -> Result<(), Errno> {
+        self.env.extend(place.env);
+        let own = [
+            place.stdin.map(|fd| File::stdio(Some(fd), Access::READ)),
+            place.stdout.map(|fd| stdout_of(Some(fd), sharing)),
+            place.stderr.map(|fd| File::stdio(Some(fd), Access::WRITE)),
+        ];
+        for (stream, own) in self.stdio.iter_mut().zip(own) {
+            if let Some(file) = own {
+                *stream = Arc::new(file?);
             }
         }
+        Ok(())
     }
 
     /// The same files and deadline, for work that outlives any one rank.
@@ -135,6 +153,13 @@ impl Host {
             ..self.for_all_ranks()
         })
     }
+}
+
+/// An MPI program's poses as a terminal, as under other MPIs. The C library then writes each line at
+/// once, so lines come in the order that messages impose, and none is lost when a rank is stopped.
+fn stdout_of(fd: Option<OwnedFd>, sharing: Sharing) -> Result<File, Errno> {
+    let file = File::stdio(fd, Access::WRITE)?;
+    Ok(if sharing.mpi { file.posing_as_terminal() } else { file })
 }
 
 /// Ends the task from inside a call.

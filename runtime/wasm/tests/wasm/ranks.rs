@@ -1,10 +1,11 @@
 //! Several instances of a program under one set of limits.
 
+use std::fs::File;
 use std::io::{self, Read, Write};
 use std::time::Duration;
 
 use wasq_task::Verdict;
-use wasq_wasm::{CheckError, MAX_RANKS, Program, Settings, check};
+use wasq_wasm::{CheckError, MAX_RANKS, Place, Program, Settings, check, imports_mpi};
 
 use crate::support::{Job, assemble, file_of, probes, wat_with};
 
@@ -170,4 +171,33 @@ fn an_mpi_import_is_checked_by_name_and_type() {
     assert!(matches!(importing("MPI_Barrier", "i64"), Err(CheckError::ImportType { .. })));
     let refusal = importing("MPI_Teleport", "i32").unwrap_err().to_string();
     assert_eq!(refusal, "calls MPI_Teleport, which wasq's MPI does not have");
+}
+
+#[test]
+fn a_rank_can_have_streams_of_its_own() {
+    let probe = probes().into_iter().next().unwrap();
+    let mut job = Job::limited(|limits| limits.memory_bytes = 1 << 30).with_ranks(2);
+    let mut invocation = job.invocation(["cat".into()]);
+    invocation.stdin = Some(file_of(b"shared\n").into());
+    invocation.stdout = Some(File::create(job.path("shared")).unwrap().into());
+    let own = Place {
+        stdin: Some(file_of(b"own\n").into()),
+        stdout: Some(File::create(job.path("own")).unwrap().into()),
+        ..Place::default()
+    };
+    invocation.places = vec![Place::default(), own];
+    assert_eq!(probe.run(invocation).outcome.verdict, Verdict::Completed);
+    assert_eq!([job.read("shared"), job.read("own")], ["shared\n", "own\n"]);
+}
+
+#[test]
+fn mpi_is_told_from_the_imports_alone() {
+    let module =
+        |import: &str| assemble(&format!(r#"(module {import} (func (export "MPI_Init")))"#));
+    let mpi = module(r#"(import "a" "b" (func)) (import "wasq_mpi_v1" "MPI_Finalize" (func))"#);
+    assert!(imports_mpi(&mpi[..]).unwrap());
+    let others = [module(""), module(r#"(import "a" "MPI_Init" (func))"#), assemble("(component)")];
+    for other in others.iter().map(Vec::as_slice).chain([&mpi[..20], b"", b"no wasm at all"]) {
+        assert!(!imports_mpi(other).unwrap());
+    }
 }

@@ -186,6 +186,7 @@ impl Job {
             folders: self.folders.clone(),
             limits: self.limits,
             ranks: self.ranks,
+            places: Vec::new(),
             cpus: 1,
             synchronous_sends: false,
         }
