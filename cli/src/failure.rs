@@ -40,6 +40,13 @@ pub enum Failure {
         cause: String,
         hint: Option<String>,
     },
+    /// The controller said no. A dialect may have words and a code of its own for that.
+    Refused(Refusal),
+    /// Worded by a dialect, and printed as it is.
+    Exiting {
+        code: u8,
+        text: String,
+    },
     /// Whoever read our stdout has stopped, as `head` does, and needs no message.
     ReaderLeft,
     /// A command line that is wrong, or that asks for help.
@@ -57,22 +64,42 @@ impl Failure {
         Self::Explained { cause: cause.to_string(), hint: None }
     }
 
+    pub fn exiting(code: u8, text: impl Display) -> Self {
+        Self::Exiting { code, text: text.to_string() }
+    }
+
+    /// The same cause and hint, after a dialect's prefix and with its exit code.
+    pub fn reworded(self, prefix: &str, code: u8) -> Self {
+        self.worded(prefix).map_or(self, |text| Self::Exiting { code, text })
+    }
+
     /// Prints it, and returns the exit code.
     pub fn show(&self) -> u8 {
-        let (cause, hint) = match self {
-            Self::Explained { cause, hint } => (cause, hint),
-            Self::ReaderLeft => return READER_LEFT,
+        match self {
+            Self::Explained { .. } | Self::Refused(_) => {
+                say!("{}", self.worded("wasq: ").unwrap_or_default());
+                REFUSED
+            }
+            Self::Exiting { code, text } => {
+                text.lines().for_each(|line| say!("{line}"));
+                *code
+            }
+            Self::ReaderLeft => READER_LEFT,
             Self::Usage(message) => {
                 // With nowhere to print, the exit code is all that is left to give.
                 let _ = message.print();
-                return if message.use_stderr() { REFUSED } else { 0 };
+                if message.use_stderr() { REFUSED } else { 0 }
             }
-        };
-        say!("wasq: {cause}");
-        if let Some(hint) = hint {
-            say!("hint: {hint}");
         }
-        REFUSED
+    }
+
+    fn worded(&self, prefix: &str) -> Option<String> {
+        let (cause, hint) = match self {
+            Self::Explained { cause, hint } => (cause.clone(), hint.clone()),
+            Self::Refused(refusal) => (refusal.to_string(), hint_for(refusal)),
+            _ => return None,
+        };
+        Some(hint.map_or(format!("{prefix}{cause}"), |hint| format!("{prefix}{cause}\nhint: {hint}")))
     }
 }
 
@@ -106,6 +133,7 @@ impl From<FindError> for Failure {
             Problem::NotExecutable => &format!("run `chmod +x {name}`"),
             Problem::OtherMachine => "build it for this machine, or for wasm32-wasip1",
             Problem::NoInterpreter { .. } => "give the full path, as in `#!/bin/sh`",
+            Problem::NotAScript => "submit a script that starts the program",
             Problem::Utf16 => "save it as UTF-8",
             Problem::UnknownKind => {
                 &format!("add a #! line, or name its interpreter first, as in `python3 {name}`")
@@ -192,11 +220,22 @@ impl From<ClientError> for Failure {
 
 impl From<Refusal> for Failure {
     fn from(refusal: Refusal) -> Self {
-        let hint = match &refusal {
-            Refusal::Queue(Rejection::UnknownQueue { .. }) => "name one of them, or drop `--queue`",
-            Refusal::Queue(Rejection::TooManyCores { .. } | Rejection::TooMuchMemory { .. }) => {
-                "ask for less; `wasq info` lists the nodes"
-            }
+        Self::Refused(refusal)
+    }
+}
+
+fn hint_for(refusal: &Refusal) -> Option<String> {
+        let hint = match refusal {
+            Refusal::Queue(Rejection::UnknownQueue { .. }) => "name one of them, or none",
+            Refusal::Queue(
+                Rejection::QueueClosed { .. }
+                | Rejection::WalltimeOverLimit { .. }
+                | Rejection::OverLimit { .. }
+                | Rejection::NoRoute { .. },
+            ) => "`wasq queues` lists the queues and their limits",
+            Refusal::Queue(Rejection::NeverFits { .. }) => "ask for less; `wasq nodes` lists the nodes",
+            Refusal::Queue(Rejection::UnknownNode { .. }) => "`wasq nodes` lists the nodes",
+            Refusal::BadSite { .. } => "mend it and reload again; the old policy is still in force",
             Refusal::Queue(Rejection::NoSuchJob { .. }) => "`wasq jobs --all` lists the jobs",
             Refusal::Queue(Rejection::NoSuchTask { selector }) => {
                 &format!("`wasq jobs --tasks {}` lists its tasks", selector.id)
@@ -205,20 +244,19 @@ impl From<Refusal> for Failure {
                 &format!("`wasq cancel {selector}` ends it")
             }
             Refusal::Queue(
-                Rejection::AlreadyEnded { selector } | Rejection::NotHeld { selector },
+                Rejection::AlreadyEnded { selector } | Rejection::NotHeld { selector } | Rejection::WrongState { selector, .. },
             )
             | Refusal::NoOutput { selector } => {
                 &format!("`wasq show {selector}` says how it stands")
             }
             Refusal::Spec(SpecError::LaunchTooLarge { .. }) => "pass the data in a file",
-            Refusal::NotOwner { .. } | Refusal::NotAdministrator => "ask an administrator",
+            Refusal::NotOwner { .. } | Refusal::NotAdministrator { .. } | Refusal::Queue(Rejection::ForAdministrators { .. }) => "ask an administrator",
             Refusal::OtherAccount => "set WASQ_HOME to a folder of your own, or unset it",
             Refusal::InsideStrictJob => "submit the outer job with `--sandbox account`",
             Refusal::TooManyConnections { .. } => "one `wasq wait` can take many ids",
             Refusal::Storage { .. } => "check the free space in the state folder, and its wasq.log",
             Refusal::ShuttingDown => "start it again with `wasq up`",
-            _ => return Self::plain(refusal),
+            _ => return None,
         };
-        Self::new(&refusal, hint)
-    }
+        Some(hint.to_owned())
 }

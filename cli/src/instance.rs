@@ -29,16 +29,18 @@ pub struct Instance {
 }
 
 impl Instance {
-    /// The one that `WASQ_HOME` names, else the system's, else the caller's own.
+    /// The one that `WASQ_HOME` names, else the one that runs this job, else the system's, else the
+    /// caller's own.
     pub fn locate() -> Result<Self, Failure> {
-        if Supervised::find()?.is_some_and(|job| job.terms.profile == Profile::Strict)
-            && places::named_home().is_none()
-        {
+        // A relative name that a job has inherited was meant for another working folder.
+        let is_absolute = std::env::var_os("WASQ_HOME").is_some_and(|name| Path::new(&name).is_absolute());
+        let job = if is_absolute { None } else { Supervised::find()? };
+        if job.as_ref().is_some_and(|job| job.terms.profile == Profile::Strict) {
             return Err(Refusal::InsideStrictJob.into());
         }
         let system = || Some(Home::system()).filter(|home| home.client_socket().exists());
-        let home = places::named_home().or_else(system).map_or_else(places::personal_home, Ok)?;
-        Ok(Self { home })
+        let home = job.and_then(|job| job.terms.home()).or_else(places::named_home).or_else(system);
+        Ok(Self { home: home.map_or_else(places::personal_home, Ok)? })
     }
 
     /// Connects. A personal controller that has crashed is started again.

@@ -1,26 +1,20 @@
 //! The options that `run` and `submit` share, and the job that they describe.
 
 use std::ffi::{OsStr, OsString};
-use std::os::fd::AsFd;
 use std::os::unix::ffi::OsStrExt;
 use std::time::Duration;
 
 use clap::builder::{OsStringValueParser, TypedValueParser};
 use clap::{Args, ValueEnum};
-use rustix::fs::Mode;
 use wasq_core::RequestedLimits;
-use wasq_program::{Builder, Captured, Found};
-use wasq_supervisor::Signals;
+use wasq_program::Captured;
 use wasq_task::units::{parse_count, parse_size, parse_time};
-use wasq_task::{Environment, Grant, Launch, OsText, Profile, Program, Ranks};
+use wasq_task::{Environment, Grant, Launch, Limits, OsText, Profile, Program, Ranks};
 use wasq_wasm::MAX_RANKS;
 
 use crate::failure::Failure;
-use crate::job_folders::{guard, parse_grant, share_toolchain, work_dir};
-use crate::places;
-
-/// What describes one job only, and so must not pass from a job to one that it submits.
-const JOB_VARIABLES: [&str; 3] = ["WASQ_JOB_", "WASQ_ARRAY_", "WASQ_NODE"];
+use crate::job_folders::{parse_grant, work_dir};
+use crate::submission;
 
 #[derive(Args)]
 pub struct JobOptions {
@@ -85,17 +79,11 @@ enum SandboxChoice {
 impl JobOptions {
     /// The profile that was asked for, by the option or by `WASQ_SANDBOX`, which can only tighten.
     pub fn asked_profile(&self) -> Result<Option<Profile>, Failure> {
-        match std::env::var_os("WASQ_SANDBOX").unwrap_or_default().to_str() {
-            Some("strict") => Ok(Some(Profile::Strict)),
-            Some("") => Ok(self.sandbox.map(|choice| match choice {
-                SandboxChoice::Strict => Profile::Strict,
-                SandboxChoice::Account => Profile::Account,
-            })),
-            _ => Err(Failure::new(
-                "WASQ_SANDBOX can only be 'strict'",
-                "set it to that, or unset it",
-            )),
-        }
+        let chosen = self.sandbox.map(|choice| match choice {
+            SandboxChoice::Strict => Profile::Strict,
+            SandboxChoice::Account => Profile::Account,
+        });
+        Ok(submission::is_tightened()?.then_some(Profile::Strict).or(chosen))
     }
 
     pub fn ranks(&self) -> Ranks {
@@ -121,14 +109,23 @@ impl JobOptions {
         Ok(())
     }
 
-    pub fn limits(&self, profile: Profile) -> RequestedLimits {
-        let default = RequestedLimits::default_for(self.cores(), profile);
-        RequestedLimits {
-            walltime: self.time.unwrap_or(default.walltime),
-            memory_bytes: self.mem,
+    /// What was asked for, of a queue that has defaults.
+    pub fn requested_limits(&self) -> RequestedLimits {
+        let Self { time, fuel, disk, processes, .. } = *self;
+        RequestedLimits { walltime: time, fuel, disk_bytes: disk, processes }
+    }
+
+    /// The limits of a job that runs now, on a machine with this much memory.
+    pub fn limits(&self, profile: Profile, machine_memory: u64) -> Limits {
+        let default_memory = Limits::DEFAULT_MEMORY_PER_CORE * u64::from(self.cores());
+        let default_disk = (profile == Profile::Strict).then_some(Limits::DEFAULT_STRICT_DISK);
+        let default_processes = Limits::DEFAULT_PROCESSES_PER_CORE.saturating_mul(self.cores());
+        Limits {
+            walltime: self.time.unwrap_or(Limits::DEFAULT_WALLTIME),
+            memory_bytes: self.mem.unwrap_or(default_memory.min(machine_memory)),
             fuel: self.fuel,
-            disk_bytes: self.disk.or(default.disk_bytes),
-            processes: self.processes.unwrap_or(default.processes),
+            disk_bytes: self.disk.or(default_disk),
+            processes: self.processes.unwrap_or(default_processes),
         }
     }
 
@@ -148,71 +145,25 @@ impl JobOptions {
     /// Finds the program, builds it if it is source, and says how to start it. Also returns what was
     /// captured of it.
     pub fn launch(&self) -> Result<(Launch, Captured), Failure> {
-        let profile = self.asked_profile()?.unwrap_or(Profile::Strict);
-        let work_dir = work_dir()?;
-        let found = wasq_program::find(&self.command[0])?;
-        let umask = rustix::process::umask(Mode::empty());
-        rustix::process::umask(umask);
-        let home_folders = places::home_folders();
-        let mut grants = self.grants.clone();
-        let guarded = guard(&work_dir, &home_folders, &mut grants)?;
+        let captured = submission::find_with(&self.command[0], &self.grants)?;
+        Ok((self.launch_of(&captured)?, captured))
+    }
 
-        let captured = match found {
-            Found::Ready(captured) => captured,
-            Found::Source(source) => {
-                let granted = self.grants.iter().map(|grant| grant.path.as_path().to_owned());
-                let stderr = std::io::stderr();
-                let builder = Builder {
-                    host: &places::own_host()?,
-                    readable: granted.chain(guarded.is_none().then(|| work_dir.clone())).collect(),
-                    home_folders: &home_folders,
-                    umask: umask.bits(),
-                    messages: stderr.as_fd(),
-                    observer: &crate::commands::Display::default(),
-                    control: &mut Signals::catch()?,
-                };
-                builder.build(&source)?
-            }
-        };
+    /// Says how to start a program that has been found.
+    pub fn launch_of(&self, captured: &Captured) -> Result<Launch, Failure> {
+        let profile = self.asked_profile()?.unwrap_or(Profile::Strict);
         self.check_ranks(captured.program)?;
-        let guarded = guarded.filter(|_| profile == Profile::Strict);
-        if let Some(reason) = guarded {
-            say!(
-                "wasq: note: the job gets an empty working folder, because this one {reason}; \
-                 run it from a folder of its own, or grant folders with --dir"
-            );
-        }
         if self.fuel.is_some() && captured.program == Program::Binary {
             say!("wasq: note: --fuel counts wasm instructions, and this is a native binary");
         }
-        let inherited = std::env::vars_os().filter(|(name, _)| is_inherited(name, profile));
-        let mut env = self.environment(inherited);
-        if profile == Profile::Strict {
-            let work_dir = guarded.is_none().then_some(work_dir.as_path());
-            share_toolchain(captured.program, work_dir, &mut grants, &mut env);
-        }
-        let launch = Launch {
-            program: captured.program,
-            path: (&captured.path).into(),
+        submission::confine(Launch {
             command: self.command(),
-            env,
-            work_dir: work_dir.into(),
-            hide_work_dir: guarded.is_some(),
-            grants,
+            env: self.environment(submission::inherited(profile)),
+            grants: self.grants.clone(),
             ranks: self.ranks(),
-            umask: umask.bits(),
             profile,
-        };
-        Ok((launch, captured))
-    }
-}
-
-fn is_inherited(variable: &OsStr, profile: Profile) -> bool {
-    let starts_with = |start: &str| variable.as_bytes().starts_with(start.as_bytes());
-    match profile {
-        // `OMP_NUM_THREADS=4 ./prog` is how every OpenMP course sets the thread count.
-        Profile::Strict => starts_with("OMP_"),
-        Profile::Account => !JOB_VARIABLES.into_iter().any(starts_with),
+            ..submission::plain_launch(captured, work_dir()?)
+        })
     }
 }
 

@@ -4,11 +4,11 @@ use std::collections::BTreeMap;
 use std::io::{self, Write};
 
 use serde::Serialize;
-use wasq_core::{JobId, JobState, Payload, TaskCounts};
-use wasq_protocol::{JobDetail, JobView};
-use wasq_task::{OsText, Outcome, Profile};
+use wasq_core::{DeviceStatus, JobId, JobState, NodeState, NodeStatus, Priority, Requeue, TaskCounts};
+use wasq_protocol::JobView;
+use wasq_task::{Dialect, OsText, Outcome, Profile, Properties, Topology};
 
-use crate::text::{AccountNames, moment};
+use crate::text::moment;
 
 pub fn print(value: &impl Serialize) -> io::Result<()> {
     let mut out = io::BufWriter::new(io::stdout().lock());
@@ -30,9 +30,14 @@ pub struct Job<'a> {
     nodes: &'a [String],
     outcome: Option<&'a Outcome>,
     reason: Option<String>,
-    user: String,
+    expected_start: Option<String>,
+    priority: Option<Priority>,
+    user: &'a str,
     uid: u32,
     queue: &'a str,
+    project: Option<&'a str>,
+    dialect: Dialect,
+    restarts: u32,
     cores: u32,
     limits: Limits,
     submitted_at: String,
@@ -53,29 +58,34 @@ struct Limits {
 }
 
 impl<'a> Job<'a> {
-    pub fn new(view: &'a JobView, names: &mut AccountNames) -> Self {
-        let status = &view.status;
-        let wasq_task::Limits { walltime, memory_bytes, fuel, disk_bytes, processes } = view.limits;
-        let wall_seconds = walltime.as_secs_f64();
+    pub fn new(view: &'a JobView) -> Self {
+        let JobView { job, status, .. } = view;
+        let wasq_task::Limits { fuel, disk_bytes, processes, .. } = job.limits;
+        let (wall_seconds, memory_bytes) = (view.walltime().as_secs_f64(), view.memory_bytes());
         let time = |time| moment(time).to_string();
         Self {
-            id: view.id,
-            name: &view.name,
+            id: view.id(),
+            name: &job.name,
             state: status.state,
             nodes: &status.nodes,
             outcome: status.outcome.as_ref(),
-            reason: status.waiting.map(|reason| reason.to_string()),
-            user: names.of(view.owner).to_owned(),
-            uid: view.owner,
-            queue: &view.queue,
-            cores: view.cores,
+            reason: status.waiting.as_ref().map(ToString::to_string),
+            expected_start: status.estimate.as_ref().map(|estimate| time(estimate.start)),
+            priority: status.priority,
+            user: &job.user,
+            uid: job.owner.uid,
+            queue: &job.queue,
+            project: job.project.as_deref(),
+            dialect: job.dialect,
+            restarts: status.restarts,
+            cores: view.cores(),
             limits: Limits { wall_seconds, memory_bytes, fuel, disk_bytes, processes },
-            submitted_at: time(view.submitted_at),
+            submitted_at: time(job.submitted_at),
             started_at: status.started_at.map(time),
             ended_at: status.ended_at.map(time),
             tasks: status.tasks.as_ref(),
-            array_id: view.task_of.map(|task| task.array),
-            array_index: view.task_of.map(|task| task.index),
+            array_id: view.index().map(|_| job.id),
+            array_index: view.index(),
         }
     }
 }
@@ -86,6 +96,8 @@ pub struct Detail<'a> {
     job: Job<'a>,
     array: Option<String>,
     requeue: bool,
+    request: String,
+    dependencies: Vec<String>,
     /// Absent for anyone but the owner and administrators.
     #[serde(flatten)]
     private: Option<Private>,
@@ -100,6 +112,7 @@ struct Private {
     dirs: Vec<Dir>,
     env: BTreeMap<String, String>,
     output: Option<String>,
+    error: Option<String>,
 }
 
 #[derive(Serialize)]
@@ -109,27 +122,68 @@ struct Dir {
 }
 
 impl<'a> Detail<'a> {
-    pub fn new(detail: &'a JobDetail) -> Self {
-        let private = |Payload { launch, output }: &Payload| Private {
-            command: launch.command.iter().map(string).collect(),
-            work_dir: string(&launch.work_dir),
-            ranks: launch.ranks.count,
-            sandbox: launch.profile,
-            dirs: (launch.grants.iter())
-                .map(|grant| Dir { path: string(&grant.path), writable: grant.writable })
-                .collect(),
-            env: launch.env.iter().map(|(name, value)| (string(name), string(value))).collect(),
-            output: detail
-                .output_file
-                .as_ref()
-                .map(string)
-                .or(output.as_ref().map(ToString::to_string)),
+    pub fn new(view: &'a JobView) -> Self {
+        let private = |private: &wasq_protocol::Private| {
+            let (launch, pattern) = (&private.payload.launch, &private.payload.output);
+            let output = private.output_file.as_ref().map(string);
+            Private {
+                command: launch.command.iter().map(string).collect(),
+                work_dir: string(&launch.work_dir),
+                ranks: launch.ranks.count,
+                sandbox: view.job.profile,
+                dirs: (launch.grants.iter())
+                    .map(|grant| Dir { path: string(&grant.path), writable: grant.writable })
+                    .collect(),
+                env: launch.env.iter().map(|(name, value)| (string(name), string(value))).collect(),
+                output: output.or(pattern.as_ref().map(ToString::to_string)),
+                error: private.error_file.as_ref().map(string),
+            }
         };
+        let job = &view.job;
         Self {
-            job: Job::new(&detail.view, &mut AccountNames::default()),
-            array: detail.array.as_ref().map(ToString::to_string),
-            requeue: detail.requeue,
-            private: detail.payload.as_ref().map(private),
+            job: Job::new(view),
+            array: job.array.as_ref().map(ToString::to_string),
+            requeue: job.requeue != Requeue::Never,
+            request: job.resources.to_string(),
+            dependencies: job.dependencies.conditions.iter().map(ToString::to_string).collect(),
+            private: view.private.as_deref().map(private),
+        }
+    }
+}
+
+#[derive(Serialize)]
+pub struct Node<'a> {
+    name: &'a str,
+    state: NodeState,
+    /// The reason.
+    drained: Option<&'a str>,
+    cores: u32,
+    used_cores: u32,
+    memory_bytes: u64,
+    used_memory_bytes: u64,
+    #[serde(flatten)]
+    topology: Topology,
+    properties: &'a Properties,
+    devices: &'a BTreeMap<String, DeviceStatus>,
+    queues: &'a [String],
+    jobs: Vec<JobId>,
+}
+
+impl<'a> Node<'a> {
+    pub fn new(node: &'a NodeStatus) -> Self {
+        Self {
+            name: &node.name,
+            state: node.state,
+            drained: node.drained.as_ref().map(|drain| &*drain.reason),
+            cores: node.cores,
+            used_cores: node.used_cores,
+            memory_bytes: node.memory_bytes,
+            used_memory_bytes: node.used_memory_bytes,
+            topology: node.topology,
+            properties: &node.properties,
+            devices: &node.devices,
+            queues: &node.queues,
+            jobs: node.tasks.iter().map(|task| task.id).collect(),
         }
     }
 }

@@ -9,13 +9,17 @@ macro_rules! say {
 }
 
 mod commands;
+mod dialects;
 mod failure;
 mod instance;
 mod job_folders;
 mod job_options;
 mod json;
+mod moments;
 mod places;
+mod queue_options;
 mod report;
+mod submission;
 mod text;
 
 use std::ffi::OsString;
@@ -27,15 +31,22 @@ use wasq_supervisor::COMMAND_NAMES;
 
 /// Runs WASI modules and native programs in a sandbox, now or through a queue.
 #[derive(Parser)]
-#[command(name = "wasq", version, max_term_width = 100)]
+#[command(name = "wasq", version, max_term_width = 100, after_help = dialects::help())]
 struct Arguments {
     #[command(subcommand)]
     command: commands::Command,
 }
 
 fn main() -> ExitCode {
-    let run = || Arguments::try_parse_from(command_line())?.command.run();
-    ExitCode::from(run().unwrap_or_else(|failure| failure.show()))
+    ExitCode::from(run(command_line()).unwrap_or_else(|failure| failure.show()))
+}
+
+fn run(words: Vec<OsString>) -> failure::Exit {
+    let name = words.get(1).and_then(|name| name.to_str()).unwrap_or_default();
+    match dialects::driver(name) {
+        Some(driver) => driver(name, words[2..].to_vec()),
+        None => Arguments::try_parse_from(words)?.command.run(),
+    }
 }
 
 /// The arguments, where being called as `mpirun` is the same as `wasq mpirun`.

@@ -1,12 +1,12 @@
 //! How values are shown to people.
 
-use std::collections::HashMap;
+use std::fmt::Display;
 use std::io::{self, Write};
 use std::time::{Duration, SystemTime};
 
-use nix::unistd::{Uid, User};
 use tabwriter::TabWriter;
-use wasq_core::{Status, TaskCounts, Timestamp};
+use wasq_core::{TaskCounts, Timestamp, hostlist};
+use wasq_dialects::common::clock;
 use wasq_task::units::Time;
 
 /// Stdout, with tab-separated cells lined up in columns. It must be flushed.
@@ -14,26 +14,12 @@ pub fn table() -> TabWriter<impl Write> {
     TabWriter::new(io::BufWriter::new(io::stdout().lock())).minwidth(0)
 }
 
-/// Account names, each looked up once.
-#[derive(Default)]
-pub struct AccountNames(HashMap<u32, String>);
-
-impl AccountNames {
-    /// The name, or the number of an account that has none.
-    pub fn of(&mut self, uid: u32) -> &str {
-        self.0.entry(uid).or_insert_with(|| {
-            let user = User::from_uid(Uid::from_raw(uid)).ok().flatten();
-            user.map_or_else(|| uid.to_string(), |user| user.name)
-        })
-    }
-}
-
 pub fn moment(time: Timestamp) -> jiff::Timestamp {
     SystemTime::from(time).try_into().unwrap_or(jiff::Timestamp::MAX)
 }
 
 pub fn local_time(time: Timestamp) -> String {
-    moment(time).to_zoned(jiff::tz::TimeZone::system()).strftime("%F %T").to_string()
+    clock::format(time, "%F %T")
 }
 
 /// A measured time, without digits that mean nothing.
@@ -41,16 +27,36 @@ pub fn elapsed(time: Duration) -> Time {
     Time(if time.as_secs() < 10 { time } else { Duration::from_secs(time.as_secs()) })
 }
 
-/// How long a job has run, if it has started.
-pub fn running_time(status: &Status) -> Option<Time> {
-    let end = status.ended_at.unwrap_or_else(|| SystemTime::now().into());
-    Some(elapsed(end.since(status.started_at?)))
+/// The same, from seconds.
+pub fn seconds(seconds: f64) -> Time {
+    elapsed(Duration::try_from_secs_f64(seconds).unwrap_or_default())
+}
+
+/// Such as `1 core` or `4 cores`.
+pub fn count(count: impl Display, noun: &str) -> String {
+    let count = count.to_string();
+    format!("{count} {noun}{}", if count == "1" { "" } else { "s" })
+}
+
+/// The first `most` items with commas between them, or `-`.
+pub fn list(items: impl ExactSizeIterator<Item = String>, most: usize) -> String {
+    let left_out = items.len().saturating_sub(most);
+    match (items.take(most).collect::<Vec<_>>().join(", "), left_out) {
+        (shown, _) if shown.is_empty() => "-".into(),
+        (shown, 0) => shown,
+        (shown, _) => format!("{shown} and {left_out} more"),
+    }
+}
+
+/// Such as `n[01-04],n09`, or `-`.
+pub fn nodes<'a>(names: impl IntoIterator<Item = &'a String>) -> String {
+    Some(hostlist::compress(names)).filter(|list| !list.is_empty()).unwrap_or("-".into())
 }
 
 /// An array's tasks by state, leaving out the states that none is in.
 pub fn task_counts(tasks: &TaskCounts) -> String {
     let ended = tasks.verdicts.iter().map(|(verdict, &count)| (count, verdict.to_string()));
-    let live = [(tasks.running, "running"), (tasks.pending, "pending"), (tasks.held, "held")];
+    let live = [(tasks.running, "running"), (tasks.suspended, "suspended"), (tasks.pending, "pending"), (tasks.held, "held")];
     let counts = ended.chain(live.map(|(count, state)| (count, state.to_owned())));
     let counts = counts.filter(|&(count, _)| count > 0);
     counts.map(|(count, state)| format!("{count} {state}")).collect::<Vec<_>>().join(", ")

@@ -2,10 +2,9 @@ use std::io::{self, Write};
 
 use clap::Args;
 use serde_json::json;
-use wasq_core::{NodeStatus, QueueCounts};
+use wasq_core::QueueCounts;
 use wasq_protocol::{Client, Info};
 use wasq_task::OsText;
-use wasq_task::units::Size;
 
 use crate::failure::Exit;
 use crate::instance::Instance;
@@ -32,7 +31,8 @@ pub fn run(options: &Options) -> Exit {
             "state_dir": json::string(&state),
             "site_file": info.site_file.as_ref().map(json::string),
             "jobs": info.jobs,
-            "nodes": info.nodes,
+            "practice": info.practice.as_ref().map(json::string),
+            "nodes": info.nodes.iter().map(json::Node::new).collect::<Vec<_>>(),
         }))?;
     } else {
         print(&info, &state)?;
@@ -42,19 +42,17 @@ pub fn run(options: &Options) -> Exit {
 
 fn print(info: &Info, state: &OsText) -> io::Result<()> {
     let Info { controller_pid, mode, version, .. } = info;
-    let QueueCounts { pending, held, running } = info.jobs;
+    let QueueCounts { pending, held, running, suspended, .. } = info.jobs;
     let mut table = text::table();
     writeln!(table, "controller\twasq {version}, {mode} mode, process {controller_pid}")?;
     writeln!(table, "state\t{state}")?;
     if let Some(site_file) = &info.site_file {
         writeln!(table, "site file\t{site_file}")?;
     }
-    writeln!(table, "jobs\t{running} running, {pending} pending, {held} held")?;
-    writeln!(table, "\nNODE\tSTATE\tCORES IN USE\tMEMORY IN USE")?;
-    for node in &info.nodes {
-        let NodeStatus { name, state, cores, used_cores, .. } = node;
-        let (memory, used_memory) = (Size(node.memory_bytes), Size(node.used_memory_bytes));
-        writeln!(table, "{name}\t{state}\t{used_cores} of {cores}\t{used_memory} of {memory}")?;
+    if let Some(site) = &info.practice {
+        writeln!(table, "practice\t{site}{}", if info.load { ", with pretend users" } else { "" })?;
     }
-    table.flush()
+    writeln!(table, "jobs\t{running} running, {pending} pending, {held} held, {suspended} suspended\n")?;
+    table.flush()?;
+    super::nodes::print_table(&info.nodes)
 }

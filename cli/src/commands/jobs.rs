@@ -1,13 +1,12 @@
 use std::io::{self, Write};
 
 use clap::Args;
-use wasq_core::{JobId, Status};
-use wasq_protocol::{Client, ClientError, JobView};
+use wasq_core::{JobId, Status, Timestamp};
+use wasq_protocol::{ArrayRows, JobView, Query};
 
 use crate::failure::Exit;
 use crate::instance::Instance;
-use crate::json;
-use crate::text::{self, AccountNames};
+use crate::{json, text};
 
 #[derive(Args)]
 pub struct Options {
@@ -19,6 +18,14 @@ pub struct Options {
     #[arg(long, value_name = "ID")]
     tasks: Option<u64>,
 
+    /// Only this user's jobs
+    #[arg(long, short, value_name = "NAME")]
+    user: Vec<String>,
+
+    /// Only this queue's jobs
+    #[arg(long, value_name = "NAME")]
+    queue: Vec<String>,
+
     /// Prints JSON
     #[arg(long)]
     json: bool,
@@ -27,44 +34,48 @@ pub struct Options {
 pub fn run(options: &Options) -> Exit {
     let instance = Instance::locate()?;
     let rows = match options.tasks {
-        Some(id) => tasks(&mut instance.connect()?, JobId(id))?,
+        Some(id) => {
+            let mut client = instance.connect()?;
+            let array = client.show(JobId(id).into())?.job.id;
+            client.list(&tasks_of(array))?
+        }
         None if instance.is_unused() => Vec::new(),
-        None => instance.connect()?.list(options.all)?,
+        None => instance.connect()?.list(&Query {
+            users: options.user.clone(),
+            queues: options.queue.clone(),
+            ended_since: options.all.then_some(Timestamp(0)),
+            ..Query::default()
+        })?,
     };
-    let mut names = AccountNames::default();
     if options.json {
-        json::print(&rows.iter().map(|row| json::Job::new(row, &mut names)).collect::<Vec<_>>())?;
+        json::print(&rows.iter().map(json::Job::new).collect::<Vec<_>>())?;
     } else {
-        print_table(&rows, &mut names)?;
+        print_table(&rows)?;
     }
     Ok(0)
 }
 
-fn tasks(client: &mut Client, id: JobId) -> Result<Vec<JobView>, ClientError> {
-    let (mut rows, mut next) = (Vec::new(), Some(0));
-    while let Some(from) = next {
-        let page = client.tasks(id, from)?;
-        rows.extend(page.rows);
-        next = page.next;
-    }
-    Ok(rows)
+/// Lists every task of an array, ended or not.
+pub fn tasks_of(array: JobId) -> Query {
+    let (selectors, ended_since) = (vec![array.into()], Some(Timestamp(0)));
+    Query { selectors, ended_since, arrays: ArrayRows::Each, ..Query::default() }
 }
 
-fn print_table(rows: &[JobView], names: &mut AccountNames) -> io::Result<()> {
+fn print_table(rows: &[JobView]) -> io::Result<()> {
     let mut table = text::table();
-    writeln!(table, "ID\tNAME\tUSER\tSTATE\tCORES\tTIME\tDETAIL")?;
-    for row in rows {
-        let JobView { name, cores, status, .. } = row;
-        let (id, user, state) = (row.selector(), names.of(row.owner), status.state);
-        let time = text::running_time(status).map_or("-".into(), |time| time.to_string());
-        writeln!(table, "{id}\t{name}\t{user}\t{state}\t{cores}\t{time}\t{}", detail(status))?;
+    writeln!(table, "ID\tNAME\tUSER\tQUEUE\tSTATE\tCORES\tTIME\tDETAIL")?;
+    for row @ JobView { job, status, .. } in rows {
+        let (id, state, cores) = (row.selector(), status.state, row.cores());
+        let time = status.started_at.map_or("-".into(), |_| text::elapsed(status.elapsed).to_string());
+        write!(table, "{id}\t{}\t{}\t{}\t", job.name, job.user, job.queue)?;
+        writeln!(table, "{state}\t{cores}\t{time}\t{}", detail(status))?;
     }
     table.flush()
 }
 
 /// The one thing that is most worth knowing about a job in this state.
 fn detail(status: &Status) -> String {
-    match (&status.tasks, &status.outcome, status.waiting) {
+    match (&status.tasks, &status.outcome, &status.waiting) {
         (Some(tasks), _, Some(reason)) => format!("{}; {reason}", text::task_counts(tasks)),
         (Some(tasks), _, None) => text::task_counts(tasks),
         (None, Some(outcome), _) => match outcome.exit_code.filter(|&code| code != 0) {
@@ -72,6 +83,6 @@ fn detail(status: &Status) -> String {
             None => outcome.verdict.to_string(),
         },
         (None, None, Some(reason)) => reason.to_string(),
-        (None, None, None) => format!("on {}", status.nodes.join(", ")),
+        (None, None, None) => format!("on {}", text::nodes(&status.nodes)),
     }
 }

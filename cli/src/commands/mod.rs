@@ -1,5 +1,6 @@
 //! One module for each command.
 
+mod administer;
 mod cc;
 mod change;
 mod daemon;
@@ -9,17 +10,22 @@ mod info;
 mod jobs;
 mod logs;
 mod mpirun;
+mod nodes;
+mod queues;
 mod run;
 mod shims;
 mod show;
+mod simulate;
 mod step;
 mod submit;
 mod toolchain;
 mod up;
+mod usage;
 mod wait;
+mod why;
 
 use clap::Subcommand;
-use wasq_protocol::Client;
+use wasq_core::Control;
 use wasq_toolchain::Language;
 
 pub use daemon::arguments as daemon_arguments;
@@ -32,11 +38,13 @@ pub enum Command {
     /// Runs a program now, in the foreground, with no queue
     Run(run::Options),
     /// Queues a job and prints its id
-    Submit(submit::Options),
+    Submit(Box<submit::Options>),
     /// Lists jobs
     Jobs(jobs::Options),
     /// Shows one job or task
     Show(show::Options),
+    /// Says why a job waits and when it should start, or how it fared
+    Why(why::Options),
     /// Prints a job's output
     Logs(logs::Options),
     /// Waits for jobs to end, and exits as the first bad one did
@@ -47,10 +55,34 @@ pub enum Command {
     Hold(change::Options),
     /// Lets held jobs start
     Release(change::Options),
+    /// Changes waiting jobs
+    Alter(change::AlterOptions),
+    /// Stops running jobs and queues them again
+    Requeue(change::Options),
+    /// Sends a signal to running native jobs
+    Signal(change::SignalOptions),
+    /// Lists the nodes, and what runs on them
+    Nodes(nodes::Options),
+    /// Lists the queues, with their limits
+    Queues(queues::Options),
+    /// Shows what each user and project has used
+    Usage(usage::Options),
     /// Starts the controller: for every account if you are root, else for you alone
     Up(up::Options),
     /// Stops running jobs and the controller; waiting jobs are kept
     Down,
+    /// Reads the site file again; for administrators
+    Reload(administer::ReloadOptions),
+    /// Keeps new jobs off some nodes; for administrators
+    Drain(administer::DrainOptions),
+    /// Lets drained nodes take jobs again; for administrators
+    Undrain(administer::Nodes),
+    /// Stops running jobs where they are, and frees their cores; for administrators
+    Suspend(change::Options),
+    /// Lets suspended jobs go on; for administrators
+    Resume(change::Options),
+    /// Replays a workload trace, to compare policies
+    Simulate(simulate::Options),
     /// Shows the controller and its nodes
     Info(info::Options),
     /// Says which protections this machine gives, and how to get the missing ones
@@ -58,7 +90,7 @@ pub enum Command {
     /// Runs an MPI program now; in a job, on the job's ranks
     #[command(visible_alias = "mpiexec")]
     Mpirun(mpirun::Options),
-    /// Fills a folder with mpirun, mpicc and the other names that wasq answers to
+    /// Fills a folder with sbatch, oarsub, qsub, mpirun and the other names that wasq answers to
     Shims(shims::Options),
     /// Compiles C for wasm, with MPI and OpenMP
     #[command(visible_alias = "mpicc")]
@@ -76,14 +108,27 @@ impl Command {
     pub fn run(self) -> Exit {
         match self {
             Self::Run(options) => run::run(&options),
-            Self::Submit(options) => submit::run(options),
+            Self::Submit(options) => submit::run(*options),
             Self::Jobs(options) => jobs::run(&options),
             Self::Show(options) => show::run(&options),
             Self::Logs(options) => logs::run(&options),
             Self::Wait(options) => wait::run(&options),
-            Self::Cancel(options) => change::run(&options, Client::cancel),
-            Self::Hold(options) => change::run(&options, Client::hold),
-            Self::Release(options) => change::run(&options, Client::release),
+            Self::Why(options) => why::run(&options),
+            Self::Cancel(options) => change::run(&options, &Control::Cancel),
+            Self::Hold(options) => change::run(&options, &Control::Hold),
+            Self::Release(options) => change::run(&options, &Control::Release),
+            Self::Requeue(options) => change::run(&options, &Control::Requeue { hold: false }),
+            Self::Suspend(options) => change::run(&options, &Control::Suspend),
+            Self::Resume(options) => change::run(&options, &Control::Resume),
+            Self::Signal(options) => change::signal(&options),
+            Self::Alter(options) => change::alter(options),
+            Self::Nodes(options) => nodes::run(&options),
+            Self::Queues(options) => queues::run(&options),
+            Self::Usage(options) => usage::run(&options),
+            Self::Reload(options) => administer::reload(&options),
+            Self::Drain(options) => administer::drain(&options),
+            Self::Undrain(nodes) => administer::undrain(&nodes),
+            Self::Simulate(options) => simulate::run(&options),
             Self::Up(options) => up::run(&options),
             Self::Down => down::run(),
             Self::Info(options) => info::run(&options),

@@ -1,16 +1,14 @@
 use std::io::{self, Write};
-use std::time::Duration;
 
 use clap::Args;
-use wasq_core::{Payload, Selector};
-use wasq_protocol::{JobDetail, JobView};
+use wasq_core::{Requeue, Selector};
+use wasq_protocol::{JobView, Private};
 use wasq_task::units::{Size, Time};
 use wasq_task::{OsText, Outcome};
 
 use crate::failure::Exit;
 use crate::instance::Instance;
-use crate::json;
-use crate::text::{self, AccountNames};
+use crate::{json, text};
 
 #[derive(Args)]
 pub struct Options {
@@ -26,21 +24,19 @@ pub struct Options {
 type Rows = Vec<(&'static str, Option<String>)>;
 
 pub fn run(options: &Options) -> Exit {
-    let detail = Instance::locate()?.connect()?.show(options.job)?;
+    let view = Instance::locate()?.connect()?.show(options.job)?;
     if options.json {
-        json::print(&json::Detail::new(&detail))?;
+        json::print(&json::Detail::new(&view))?;
     } else {
-        print(&detail)?;
+        print(&view)?;
     }
     Ok(0)
 }
 
-fn print(detail: &JobDetail) -> io::Result<()> {
-    let mut rows = standing(detail);
-    rows.extend(
-        detail.payload.iter().flat_map(|payload| request(payload, detail.output_file.as_ref())),
-    );
-    rows.extend(history(&detail.view));
+fn print(view: &JobView) -> io::Result<()> {
+    let mut rows = standing(view);
+    rows.extend(view.private.iter().flat_map(|private| request(view, private)));
+    rows.extend(history(view));
     let mut table = text::table();
     for (label, value) in rows.into_iter().filter_map(|(label, value)| Some((label, value?))) {
         writeln!(table, "{label}\t{value}")?;
@@ -48,31 +44,38 @@ fn print(detail: &JobDetail) -> io::Result<()> {
     table.flush()
 }
 
-fn standing(detail: &JobDetail) -> Rows {
-    let (view, status) = (&detail.view, &detail.view.status);
+fn standing(view: &JobView) -> Rows {
+    let JobView { job, status, .. } = view;
     let verdict = |outcome: &Outcome| format!("{}: {}", outcome.verdict, outcome.message);
-    let limits = view.limits;
-    let mut asked =
-        format!("{} and {} of memory", Time(limits.walltime), Size(limits.memory_bytes));
-    asked.extend(limits.disk_bytes.map(|bytes| format!(", {} written", Size(bytes))));
-    asked.extend(limits.fuel.map(|fuel| format!(", {fuel} fuel")));
+    let mut asked = format!("{} and {} of memory", Time(view.walltime()), Size(view.memory_bytes()));
+    asked.extend(job.limits.disk_bytes.map(|bytes| format!(", {} written", Size(bytes))));
+    asked.extend(job.limits.fuel.map(|fuel| format!(", {fuel} fuel")));
+    let conditions: Vec<_> = job.dependencies.conditions.iter().map(ToString::to_string).collect();
+    let conditions = conditions.join(if job.dependencies.any { " or " } else { " and " });
     vec![
         ("job", Some(view.selector().to_string())),
-        ("name", Some(view.name.clone())),
-        ("user", Some(AccountNames::default().of(view.owner).to_owned())),
+        ("name", Some(job.name.clone())),
+        ("user", Some(job.user.to_string())),
+        ("project", job.project.as_ref().map(ToString::to_string)),
         ("state", Some(status.state.to_string())),
-        ("reason", status.waiting.map(|reason| reason.to_string())),
+        ("reason", status.waiting.as_ref().map(ToString::to_string)),
         ("verdict", status.outcome.as_ref().map(verdict)),
-        ("array", detail.array.as_ref().map(ToString::to_string)),
+        ("array", job.array.as_ref().map(ToString::to_string)),
         ("tasks", status.tasks.as_ref().map(text::task_counts)),
-        ("queue", Some(view.queue.clone())),
-        ("cores", Some(view.cores.to_string())),
+        ("queue", Some(job.queue.to_string())),
+        ("priority", status.priority.map(|priority| format!("{:.0}", priority.total))),
+        ("request", Some(job.resources.to_string())),
+        ("cores", Some(view.cores().to_string())),
         ("limits", Some(asked)),
-        ("requeue", detail.requeue.then(|| "if its node is lost".into())),
+        ("waits for", Some(conditions).filter(|conditions| !conditions.is_empty())),
+        ("requeue", (job.requeue != Requeue::Never).then(|| "if pre-empted or lost".into())),
+        ("restarts", (status.restarts > 0).then(|| status.restarts.to_string())),
+        ("copy of", job.copy_of.as_ref().map(|copy| format!("job {}", copy.previous))),
     ]
 }
 
-fn request(Payload { launch, output }: &Payload, output_file: Option<&OsText>) -> Rows {
+fn request(view: &JobView, Private { payload, output_file, error_file }: &Private) -> Rows {
+    let (launch, output) = (&payload.launch, &payload.output);
     let quote = |word: &OsText| match word.to_string() {
         word if word.is_empty() || word.contains([' ', '\'', '"']) => format!("{word:?}"),
         word => word,
@@ -82,7 +85,7 @@ fn request(Payload { launch, output }: &Payload, output_file: Option<&OsText>) -
     let mut rows = vec![
         ("command", Some(launch.command.iter().map(quote).collect::<Vec<_>>().join(" "))),
         ("ranks", (launch.ranks.count > 1).then(|| launch.ranks.count.to_string())),
-        ("sandbox", Some(launch.profile.to_string())),
+        ("sandbox", Some(view.job.profile.to_string())),
         ("folder", Some(format!("{}{hidden}", launch.work_dir))),
     ];
     for grant in &launch.grants {
@@ -91,16 +94,16 @@ fn request(Payload { launch, output }: &Payload, output_file: Option<&OsText>) -
             Some(format!("{}{}", grant.path, if grant.writable { "" } else { ":ro" })),
         ));
     }
-    rows.push(("output", Some(output_file.map_or(pattern, ToString::to_string))));
+    rows.push(("output", Some(output_file.as_ref().map_or(pattern, ToString::to_string))));
+    let apart = error_file.as_ref().filter(|_| error_file != output_file);
+    rows.push(("errors", apart.map(ToString::to_string)));
     rows
 }
 
 fn history(view: &JobView) -> Rows {
     let status = &view.status;
     let used = |outcome: &Outcome| {
-        let time =
-            |seconds| text::elapsed(Duration::try_from_secs_f64(seconds).unwrap_or_default());
-        let (wall, cpu) = (time(outcome.wall_seconds), time(outcome.cpu_seconds));
+        let (wall, cpu) = (text::seconds(outcome.wall_seconds), text::seconds(outcome.cpu_seconds));
         let mut used = format!(
             "{wall}, {cpu} of processor time, {} of memory",
             Size(outcome.peak_memory_bytes)
@@ -109,10 +112,11 @@ fn history(view: &JobView) -> Rows {
         used
     };
     vec![
-        ("submitted", Some(text::local_time(view.submitted_at))),
+        ("submitted", Some(text::local_time(view.job.submitted_at))),
+        ("expected", status.estimate.as_ref().map(|estimate| text::local_time(estimate.start))),
         ("started", status.started_at.map(text::local_time)),
         ("ended", status.ended_at.map(text::local_time)),
-        ("nodes", (!status.nodes.is_empty()).then(|| status.nodes.join(", "))),
+        ("nodes", (!status.nodes.is_empty()).then(|| text::nodes(&status.nodes))),
         ("used", status.outcome.as_ref().filter(|outcome| outcome.wall_seconds > 0.0).map(used)),
     ]
 }

@@ -1,45 +1,67 @@
 use std::io::Write;
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
-use clap::Args;
-use rustix::fs::Access;
+use clap::{Args, ValueEnum};
 use wasq_content::Content;
-use wasq_core::{ArraySpec, DEFAULT_QUEUE, JobId, JobSpec, OutputPattern};
+use wasq_core::{
+    ArraySpec, JobRequest, JobSpec, MailEvents, OutputPattern, Payload, Requeue, Start, Timestamp,
+};
+use wasq_dialects::common::signals;
 use wasq_program::Captured;
-use wasq_protocol::{Client, ClientError, Refusal};
-use wasq_task::OsText;
+use wasq_protocol::Accepted;
+use wasq_task::supervision::Errors;
+use wasq_task::units::parse_time;
+use wasq_task::{Conduct, Recipients, Signal, Warning};
 
 use super::wait;
-use crate::failure::{Exit, Failure};
+use crate::attend::{self, Stage};
+use crate::failure::{Exit, Failure, REFUSED, exit_code};
 use crate::instance::Instance;
 use crate::job_folders::work_dir;
 use crate::job_options::JobOptions;
+use crate::moments::parse_moment;
+use crate::queue_options::{When, Where};
+use crate::submission;
 
 #[derive(Args)]
+#[command(mut_arg("command", |program| program.required(false).required_unless_present("interactive")))]
 pub struct Options {
     /// Waits for the job to end, and exits as it did
     #[arg(long)]
     wait: bool,
 
+    /// Runs the program, or else your shell, on this terminal once the job starts
+    #[arg(long, short = 'I', conflicts_with_all = ["array", "output", "error", "requeue"])]
+    interactive: bool,
+
     /// What listings call the job [default: the program's name]
     #[arg(long)]
     name: Option<String>,
 
-    /// The queue to wait in
-    #[arg(long, default_value = DEFAULT_QUEUE)]
-    queue: String,
+    /// The queue to wait in [default: the site's]
+    #[arg(long)]
+    queue: Option<String>,
+
+    /// What the job's use is charged to
+    #[arg(long)]
+    project: Option<String>,
 
     /// Runs one task for each index, such as 1-100, 0-90:10 or 1,5,9; with %4, at most 4 at once.
     /// A task reads WASQ_ARRAY_INDEX
     #[arg(long, value_name = "INDICES")]
     array: Option<ArraySpec>,
 
-    /// Takes stdout and stderr; /dev/null writes no file. In its name, %j is the id, %A the array's
-    /// id, %a the index and %x the job's name [default: wasq-%j.out, or wasq-%A_%a.out]
+    /// Takes stdout and stderr; /dev/null writes no file. In it, %j is the id, %A the array's id, %a
+    /// the index and %x the job's name [default: wasq-%j.out, or wasq-%A_%a.out]
     #[arg(long, short, value_name = "FILE")]
     output: Option<PathBuf>,
 
-    /// Queues the job again if its node is lost
+    /// Takes stderr apart
+    #[arg(long, short, value_name = "FILE")]
+    error: Option<PathBuf>,
+
+    /// Queues the job again if it is pre-empted or its node is lost
     #[arg(long)]
     requeue: bool,
 
@@ -47,42 +69,107 @@ pub struct Options {
     #[arg(long)]
     hold: bool,
 
+    /// Signals a native job some time before its walltime, as in USR1@60s
+    #[arg(long, value_name = "SIGNAL@TIME", value_parser = parse_warning)]
+    warn: Option<Warning>,
+
+    /// How long a native job has between SIGTERM and SIGKILL when it is stopped [default: none]
+    #[arg(long, value_name = "TIME", value_parser = parse_time)]
+    grace: Option<Duration>,
+
+    /// Sends you mail at these moments, if the site can
+    #[arg(long, value_name = "WHEN", value_delimiter = ',')]
+    mail: Vec<MailAt>,
+
     #[command(flatten)]
     job: JobOptions,
+
+    #[command(flatten)]
+    place: Where,
+
+    #[command(flatten)]
+    when: When,
+
+    /// Reserves the cores in advance, and starts exactly then
+    #[arg(long, value_name = "TIME", value_parser = parse_moment, conflicts_with = "begin")]
+    at: Option<Timestamp>,
+
+    /// Runs in this reservation of the site's
+    #[arg(long, value_name = "NAME")]
+    reservation: Option<String>,
 }
 
-pub fn run(options: Options) -> Exit {
+#[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
+enum MailAt {
+    Start,
+    End,
+    Failure,
+    Requeue,
+}
+
+pub fn run(mut options: Options) -> Exit {
     let instance = Instance::locate()?;
-    let output = output_pattern(options.output.as_deref(), options.array.is_some())?;
-    let (launch, captured) = options.job.launch()?;
-    let spec = JobSpec {
-        name: options.name.unwrap_or_else(|| default_name(&options.job, &captured)),
-        queue: options.queue,
-        cores: options.job.cores(),
-        limits: options.job.limits(launch.profile),
-        array: options.array,
-        requeue: options.requeue,
-        held: options.hold,
-        output,
-        launch,
-    };
+    if options.job.command.is_empty() {
+        options.job.command.push(attend::login_shell().to_os_string());
+    }
+    let (interactive, waits, mails) = (options.interactive, options.wait, !options.mail.is_empty());
+    let (spec, captured) = spec(options)?;
     let mut client = instance.connect_or_start()?;
-    let id = submit(&mut client, &spec, &captured)?;
+    if mails && !client.site()?.sends_mail {
+        say!("wasq: note: this site sends no mail");
+    }
+    if interactive {
+        let program = captured.content.as_ref().map(Content::read).transpose()?;
+        let ended = attend::run_on(&instance, client, spec, program.as_deref(), true, narrate)?;
+        return Ok(ended.status.outcome.as_ref().map_or(REFUSED, exit_code));
+    }
+    let accepted = submission::submit(&mut client, &spec, &captured)?;
+    pass_on_messages(&accepted);
+    let id = accepted.job.id;
     writeln!(std::io::stdout(), "{id}")?;
-    if options.wait { wait::for_all(&instance, client, &[id.into()]) } else { Ok(0) }
+    if waits { wait::for_all(&instance, client, &[id.into()]) } else { Ok(0) }
 }
 
-fn submit(client: &mut Client, spec: &JobSpec, captured: &Captured) -> Result<JobId, Failure> {
-    match client.submit(spec, None) {
-        Err(ClientError::Refused(Refusal::ContentMissing { .. })) => {}
-        other => return Ok(other?),
+fn spec(options: Options) -> Result<(JobSpec, Captured), Failure> {
+    let here = PathBuf::from(OutputPattern::literal(work_dir()?.as_os_str()));
+    let default = if options.array.is_some() { "wasq-%A_%a.out" } else { "wasq-%j.out" };
+    let named = options.output.as_deref().unwrap_or(default.as_ref());
+    let output = if options.interactive { None } else { submission::output(&here.join(named))? };
+    let errors = match &options.error {
+        Some(named) => submission::output(&here.join(named))?.map_or(Errors::Discarded, Errors::To),
+        None => Errors::WithOutput,
+    };
+    let (launch, captured) = options.job.launch()?;
+    if options.warn.is_some() && captured.wasm().is_some() {
+        say!("wasq: note: --warn sends a signal, and a wasm program has no way to get one");
     }
-    let content = captured.content.as_ref().map(Content::read).transpose()?;
-    // A module that the controller has was checked when it was first sent.
-    if let Some(Err(problem)) = captured.wasm().and(content.as_deref()).map(wasq_wasm::check) {
-        return Err(Failure::plain(format_args!("{}: {problem}", spec.launch.command[0])));
-    }
-    Ok(client.submit(spec, content.as_deref())?)
+    let start = options.at.map(Start::At).or(options.when.begin.map(Start::NotBefore));
+    let mails_at = |moment| options.mail.contains(&moment);
+    let request = JobRequest {
+        name: options.name.unwrap_or_else(|| default_name(&options.job, &captured)),
+        queues: options.queue.into_iter().collect(),
+        project: options.project,
+        resources: options.place.resources(options.job.ranks(), options.job.mem),
+        limits: options.job.requested_limits(),
+        array: options.array,
+        requeue: if options.requeue { Requeue::SameId } else { Requeue::Never },
+        held: options.hold,
+        start: start.unwrap_or_default(),
+        reservation: options.reservation,
+        dependencies: options.when.dependencies().unwrap_or_default(),
+        nice: options.when.nice.unwrap_or(0),
+        mail_on: MailEvents {
+            start: mails_at(MailAt::Start),
+            end: mails_at(MailAt::End),
+            failure: mails_at(MailAt::Failure),
+            requeue: mails_at(MailAt::Requeue),
+        },
+        ..JobRequest::default()
+    };
+    let (warning, grace) = (options.warn, options.grace.unwrap_or_default());
+    let conduct = Conduct { warning, grace, ..Conduct::default() };
+    let payload = Payload { output, errors, conduct, ..Payload::new(launch) };
+    Ok((JobSpec { request, payload }, captured))
 }
 
 fn default_name(options: &JobOptions, captured: &Captured) -> String {
@@ -91,39 +178,25 @@ fn default_name(options: &JobOptions, captured: &Captured) -> String {
     name[..name.floor_char_boundary(JobSpec::MAX_NAME_BYTES)].to_owned()
 }
 
-/// Checks now what would otherwise cost the job its output when it starts.
-fn output_pattern(typed: Option<&Path>, is_array: bool) -> Result<Option<OutputPattern>, Failure> {
-    let work_dir = work_dir()?;
-    let pattern = match typed {
-        None => Some(OutputPattern::default_in(&work_dir, is_array)),
-        Some(typed) => OutputPattern::parse(&work_dir.join(typed))
-            .map_err(|error| Failure::new(error, "name a file, as in `--output run-%j.out`"))?,
-    };
-    let Some(pattern) = pattern else { return Ok(None) };
-    let named = OsText::from(pattern.folder());
-    let folder = pattern.folder().canonicalize().and_then(|folder| {
-        rustix::fs::access(&folder, Access::WRITE_OK | Access::EXEC_OK)?;
-        Ok(folder)
-    });
-    let folder = folder.map_err(|error| {
-        if error.kind() == std::io::ErrorKind::NotFound {
-            let cause = format!("the output folder {named} does not exist");
-            Failure::new(cause, format_args!("make it with `mkdir -p {named}`"))
-        } else {
-            let cause = format!("cannot write to the output folder {named}: {error}");
-            Failure::new(cause, "choose another place with --output")
+fn parse_warning(text: &str) -> Result<Warning, Box<dyn std::error::Error + Send + Sync>> {
+    let (name, before) = text.split_once('@').ok_or("expected something like USR1@60s")?;
+    let signal = Signal { number: signals::parse(name)?, to: Recipients::Script };
+    Ok(Warning { signal, before: parse_time(before)? })
+}
+
+fn pass_on_messages(accepted: &Accepted) {
+    accepted.messages.iter().for_each(|message| say!("wasq: note: {message}"));
+}
+
+fn narrate(stage: Stage<'_>) {
+    match stage {
+        Stage::Accepted(accepted) => pass_on_messages(accepted),
+        Stage::Waiting(view) => {
+            let id = view.id();
+            say!("wasq: job {id} waits; `wasq why {id}` says why, and Ctrl-C gives up");
         }
-    })?;
-    let Some(name) = typed.and_then(Path::file_name) else { return Ok(Some(pattern)) };
-    let file = folder.join(name);
-    if file.symlink_metadata().is_ok_and(|found| !found.is_file()) {
-        let cause =
-            format!("{} is a link, a folder or a device, not a plain file", OsText::from(&file));
-        return Err(Failure::new(cause, "remove it, or choose another place with --output"));
+        Stage::Started(view) => {
+            say!("wasq: job {} runs on {}", view.id(), crate::text::nodes(&view.status.nodes));
+        }
     }
-    if file.exists() && rustix::fs::access(&file, Access::WRITE_OK).is_err() {
-        let cause = format!("you may not write to {}", OsText::from(&file));
-        return Err(Failure::new(cause, "choose another place with --output"));
-    }
-    OutputPattern::parse(&file).map_err(Failure::plain)
 }

@@ -52,7 +52,7 @@ fn draw(bar: &mut Option<ProgressBar>, view: &JobView) {
         let style = ProgressStyle::with_template("job {prefix} [{bar:24}] {pos}/{len} {wide_msg}");
         ProgressBar::new(tasks.total.into())
             .with_style(style.expect("the template is fixed").progress_chars("=> "))
-            .with_prefix(view.id.to_string())
+            .with_prefix(view.id().to_string())
             .with_finish(ProgressFinish::Abandon)
     });
     bar.set_position(tasks.ended.into());

@@ -80,6 +80,9 @@ pub enum Problem {
     /// A script saved in an encoding that no interpreter reads.
     #[error("the file is UTF-16 text")]
     Utf16,
+    /// Given as a script, and neither text nor wasm.
+    #[error("neither a script nor a WebAssembly program")]
+    NotAScript,
     /// None of the kinds that wasq runs.
     #[error("not wasm, a native binary, a script that starts with #!, or C, C++ or Rust source")]
     UnknownKind,
@@ -88,6 +91,23 @@ pub enum Problem {
 /// Finds `name` as a path or, if it has no slash and no such file is here, as a command.
 pub fn find(name: &OsStr) -> Result<Found, FindError> {
     locate(name).and_then(identify).map_err(|problem| FindError { name: name.into(), problem })
+}
+
+/// Captures `bytes`, which were given as a job's script. `interpreter` runs text that names none.
+pub fn given(bytes: &[u8], path: &Path, interpreter: &OsStr) -> Result<Captured, FindError> {
+    let text = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(bytes);
+    let script = |text: &[u8]| Ok(Captured::new(path.into(), Program::Script, script::clean(text)?));
+    let captured = match start_of_wasm(bytes) {
+        Some(start) => Ok(Captured::new(path.into(), Program::Wasm, bytes[start..].to_vec())),
+        None if bytes.is_empty() => Err(Problem::Empty),
+        None if matches!(text, [0xff, 0xfe, ..] | [0xfe, 0xff, ..]) => Err(Problem::Utf16),
+        None if text.trim_ascii_start().starts_with(b"#!") => script(text),
+        None if text.contains(&0) => Err(Problem::NotAScript),
+        None => script::clean(text).and_then(|clean| {
+            script(&[b"#!", interpreter.as_encoded_bytes(), b"\n", &clean].concat())
+        }),
+    };
+    captured.map_err(|problem| FindError { name: path.into(), problem })
 }
 
 fn locate(name: &OsStr) -> Result<PathBuf, Problem> {

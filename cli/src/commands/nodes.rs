@@ -1,0 +1,119 @@
+use std::io::{self, Write};
+
+use clap::Args;
+use wasq_core::{Filter, NodeState, NodeStatus, Rejection, hostlist};
+use wasq_protocol::Refusal;
+use wasq_task::printable;
+use wasq_task::units::Size;
+
+use crate::failure::Exit;
+use crate::instance::Instance;
+use crate::queue_options::Names;
+use crate::{json, text};
+
+#[derive(Args)]
+pub struct Options {
+    /// Shows all about these nodes, such as n07 or n[01-04]
+    #[arg(value_name = "NODES", value_parser = hostlist::expand)]
+    lists: Vec<Names>,
+
+    /// Only nodes whose properties satisfy this, as in "cores >= 16"
+    #[arg(long = "where", value_name = "FILTER")]
+    filter: Option<Filter>,
+
+    /// Prints JSON
+    #[arg(long)]
+    json: bool,
+}
+
+pub fn run(options: &Options) -> Exit {
+    let mut nodes = Instance::locate()?.connect_or_start()?.nodes()?;
+    let named = options.lists.concat();
+    if let Some(unknown) = named.iter().find(|&name| !nodes.iter().any(|node| node.name == *name)) {
+        return Err(Refusal::from(Rejection::UnknownNode { node: printable(unknown) }).into());
+    }
+    if let Some(filter) = &options.filter {
+        check_properties(filter, &nodes).map_err(Refusal::from)?;
+        nodes.retain(|node| filter.matches(&node.properties));
+    }
+    nodes.retain(|node| named.is_empty() || named.contains(&node.name));
+    match (options.json, named.is_empty()) {
+        (true, _) => json::print(&nodes.iter().map(json::Node::new).collect::<Vec<_>>())?,
+        (false, true) => print_table(&nodes)?,
+        (false, false) => print_each(&nodes)?,
+    }
+    Ok(0)
+}
+
+fn check_properties(filter: &Filter, nodes: &[NodeStatus]) -> Result<(), Rejection> {
+    let known: std::collections::BTreeSet<_> =
+        nodes.iter().flat_map(|node| node.properties.keys().cloned()).collect();
+    let mut used = filter.properties().into_iter().map(|name| name.to_string());
+    used.find(|name| !known.contains(name)).map_or(Ok(()), |property| {
+        Err(Rejection::UnknownProperty { property, known: known.iter().cloned().collect() })
+    })
+}
+
+/// Neighbours that stand alike share a row, so that an idle cluster takes a few lines.
+pub fn print_table(nodes: &[NodeStatus]) -> io::Result<()> {
+    let cells = |node: &NodeStatus| {
+        let cores = format!("{} of {}", node.used_cores, node.cores);
+        let memory = format!("{} of {}", Size(node.used_memory_bytes), Size(node.memory_bytes));
+        let note = node.drained.as_ref().map_or_else(|| jobs(node, 4), |drain| drain.reason.clone());
+        [state(node).into(), cores, memory, devices(node), node.queues.join(","), note].join("\t")
+    };
+    let rows: Vec<_> = nodes.iter().map(|node| (&node.name, cells(node))).collect();
+    let mut table = text::table();
+    writeln!(table, "NODES\tSTATE\tCORES IN USE\tMEMORY IN USE\tDEVICES\tQUEUES\tJOBS")?;
+    for alike in rows.chunk_by(|one, other| one.1 == other.1) {
+        writeln!(table, "{}\t{}", text::nodes(alike.iter().map(|row| row.0)), alike[0].1)?;
+    }
+    table.flush()
+}
+
+fn print_each(nodes: &[NodeStatus]) -> io::Result<()> {
+    let mut table = text::table();
+    for node in nodes {
+        let layout = node.topology;
+        writeln!(table, "node\t{}\nstate\t{}", node.name, state(node))?;
+        if let Some(drain) = &node.drained {
+            let since = text::local_time(drain.since);
+            writeln!(table, "drained\tby {} at {since}: {}", drain.by, drain.reason)?;
+        }
+        writeln!(
+            table,
+            "cores\t{} of {} in use; {} of {} with {}",
+            node.used_cores,
+            node.cores,
+            text::count(layout.sockets, "socket"),
+            text::count(layout.cores_per_socket, "physical core"),
+            text::count(layout.threads_per_core, "thread"),
+        )?;
+        let (used, memory) = (Size(node.used_memory_bytes), Size(node.memory_bytes));
+        writeln!(table, "memory\t{used} of {memory} in use\ndevices\t{}", devices(node))?;
+        writeln!(table, "queues\t{}\njobs\t{}", node.queues.join(", "), jobs(node, usize::MAX))?;
+        let properties = node.properties.iter().map(|(name, value)| format!("{name}={value}"));
+        writeln!(table, "properties\t{}\n", printable(&properties.collect::<Vec<_>>().join(" ")))?;
+    }
+    table.flush()
+}
+
+fn state(node: &NodeStatus) -> &'static str {
+    match (node.state, node.drained.is_some(), node.tasks.is_empty()) {
+        (NodeState::Down, ..) => "down",
+        (_, true, true) => "drained",
+        (_, true, false) => "draining",
+        (_, false, true) => "idle",
+        _ if node.used_cores < node.cores => "in use",
+        _ => "full",
+    }
+}
+
+fn devices(node: &NodeStatus) -> String {
+    let kinds = node.devices.iter();
+    text::list(kinds.map(|(kind, them)| format!("{} of {} {kind}", them.used, them.count)), 4)
+}
+
+fn jobs(node: &NodeStatus, most: usize) -> String {
+    text::list(node.tasks.iter().map(|task| task.selector.to_string()), most)
+}

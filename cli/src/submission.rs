@@ -1,0 +1,216 @@
+//! What every command that submits a job does with its program, its folders and its output files.
+
+use std::ffi::{OsStr, OsString};
+use std::io::{self, Read};
+use std::os::fd::AsFd;
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+use std::time::SystemTime;
+
+use rustix::fs::{Access, Mode};
+use wasq_content::Content;
+use wasq_core::{JobSpec, OutputPattern, Timestamp};
+use wasq_program::{Builder, Captured, Found};
+use wasq_protocol::{Accepted, Client, ClientError, MAX_CONTENT_BYTES, Refusal};
+use wasq_supervisor::Signals;
+use wasq_task::{Environment, Grant, Launch, OsText, Profile};
+
+use crate::failure::Failure;
+use crate::job_folders::{self, guard, share_toolchain};
+use crate::places;
+
+/// What describes one job only, and so must not pass from a job to one that it submits.
+const JOB_VARIABLES: [&str; 4] = ["WASQ_JOB_", "WASQ_ARRAY_", "WASQ_NODE", "WASQ_RANK"];
+
+pub fn now() -> Timestamp {
+    SystemTime::now().into()
+}
+
+/// Whether `WASQ_SANDBOX` tightens this command.
+pub fn is_tightened() -> Result<bool, Failure> {
+    match std::env::var_os("WASQ_SANDBOX").unwrap_or_default().to_str() {
+        Some("strict") => Ok(true),
+        Some("") => Ok(false),
+        _ => Err(Failure::new("WASQ_SANDBOX can only be 'strict'", "set it to that, or unset it")),
+    }
+}
+
+fn dialect_profile() -> Result<Profile, Failure> {
+    Ok(if is_tightened()? { Profile::Strict } else { Profile::Account })
+}
+
+/// The submitter's variables that a job of this profile gets unasked.
+pub fn inherited(profile: Profile) -> impl Iterator<Item = (OsString, OsString)> {
+    std::env::vars_os().filter(move |(name, _)| {
+        let starts_with = |start: &str| name.as_bytes().starts_with(start.as_bytes());
+        match profile {
+            // `OMP_NUM_THREADS=4 ./prog` is how every OpenMP course sets the thread count.
+            Profile::Strict => starts_with("OMP_"),
+            Profile::Account => !JOB_VARIABLES.into_iter().any(starts_with),
+        }
+    })
+}
+
+/// What a dialect passes on when it is told to pass on everything.
+pub fn inherited_env() -> Result<Environment, Failure> {
+    Ok(inherited(dialect_profile()?).map(|(name, value)| (name.into(), value.into())).collect())
+}
+
+/// Finds a program, and builds it if it is source.
+pub fn find(name: &OsStr) -> Result<Captured, Failure> {
+    find_with(name, &[])
+}
+
+/// The same, where a build may also read `grants`.
+pub fn find_with(name: &OsStr, grants: &[Grant]) -> Result<Captured, Failure> {
+    let source = match wasq_program::find(name)? {
+        Found::Ready(captured) => return Ok(captured),
+        Found::Source(source) => source,
+    };
+    let (work_dir, home_folders) = (job_folders::work_dir()?, places::home_folders());
+    let is_guarded = guard(&work_dir, &home_folders, &mut grants.to_vec())?.is_some();
+    let granted = grants.iter().map(|grant| grant.path.as_path().to_owned());
+    let stderr = io::stderr();
+    let builder = Builder {
+        host: &places::own_host()?,
+        readable: granted.chain((!is_guarded).then_some(work_dir)).collect(),
+        home_folders: &home_folders,
+        umask: umask(),
+        messages: stderr.as_fd(),
+        observer: &crate::commands::Display::default(),
+        control: &mut Signals::catch()?,
+    };
+    Ok(builder.build(&source)?)
+}
+
+/// The bytes of a script's file, or of stdin.
+pub fn read_script(path: Option<&Path>) -> io::Result<Vec<u8>> {
+    let source: Box<dyn Read> = match path {
+        Some(path) => Box::new(std::fs::File::open(path)?),
+        None => Box::new(io::stdin()),
+    };
+    let mut bytes = Vec::new();
+    source.take(MAX_CONTENT_BYTES + 1).read_to_end(&mut bytes)?;
+    if bytes.len() as u64 > MAX_CONTENT_BYTES {
+        return Err(io::Error::other(Refusal::ContentTooLarge));
+    }
+    Ok(bytes)
+}
+
+/// Captures what was given as a job script. `interpreter` runs one that has no `#!` line.
+pub fn script(bytes: &[u8], path: &Path, interpreter: &OsStr) -> Result<Captured, Failure> {
+    Ok(wasq_program::given(bytes, path, interpreter)?)
+}
+
+/// How a dialect's job starts.
+pub fn launch(
+    captured: &Captured,
+    command: Vec<OsText>,
+    work_dir: &Path,
+    env: Environment,
+) -> Result<Launch, Failure> {
+    let unusable = |error| {
+        let cause = format!("cannot start the job in {}: {error}", OsText::from(work_dir));
+        Failure::new(cause, "name a folder that exists")
+    };
+    let work_dir = work_dir.join(".").canonicalize().map_err(unusable)?;
+    let profile = dialect_profile()?;
+    let mut launch = Launch { command, env, profile, ..plain_launch(captured, work_dir) };
+    let here = job_folders::work_dir()?;
+    if profile == Profile::Strict
+        && here != launch.work_dir.as_path()
+        && guard(&here, &places::home_folders(), &mut Vec::new())?.is_none()
+    {
+        launch.grants.push(Grant { path: here.into(), writable: true });
+    }
+    confine(launch)
+}
+
+/// One `strict` copy of a program, with this process's umask.
+pub fn plain_launch(captured: &Captured, work_dir: PathBuf) -> Launch {
+    Launch { umask: umask(), ..Launch::new(captured.program, &captured.path, work_dir) }
+}
+
+/// Keeps from a `strict` job the folders that it may not have, and gives it the toolchain.
+pub fn confine(mut launch: Launch) -> Result<Launch, Failure> {
+    let work_dir = launch.work_dir.as_path();
+    let guarded = guard(work_dir, &places::home_folders(), &mut launch.grants)?;
+    if launch.profile == Profile::Strict {
+        if let Some(reason) = guarded {
+            say!(
+                "wasq: note: the job gets an empty working folder, because this one {reason}; \
+                 run it from a folder of its own, or grant folders with --dir"
+            );
+        }
+        launch.hide_work_dir = guarded.is_some();
+        let visible = guarded.is_none().then_some(work_dir);
+        share_toolchain(launch.program, visible, &mut launch.grants, &mut launch.env);
+    }
+    Ok(launch)
+}
+
+fn umask() -> u32 {
+    let umask = rustix::process::umask(Mode::empty());
+    rustix::process::umask(umask);
+    umask.bits()
+}
+
+/// Checks now what would otherwise cost the job its output when it starts. A missing folder is made.
+pub fn output(pattern: &Path) -> Result<Option<OutputPattern>, Failure> {
+    let parse = |path: &Path| {
+        OutputPattern::parse(path)
+            .map_err(|error| Failure::new(error, "name a file, as in run-%j.out"))
+    };
+    let Some(parsed) = parse(pattern)? else { return Ok(None) };
+    let named = parsed.fixed_folder();
+    let folder = std::fs::create_dir_all(&named).and_then(|()| named.canonicalize());
+    let elsewhere = "choose another place for the output";
+    let unwritable = |error: io::Error| {
+        let cause = format!("cannot write to the output folder {}: {error}", OsText::from(&named));
+        Failure::new(cause, elsewhere)
+    };
+    let folder = folder.map_err(unwritable)?;
+    let rest: PathBuf = pattern.components().skip(named.components().count()).collect();
+    let file = folder.join(&rest);
+    match file.canonicalize() {
+        Ok(target) if target == Path::new("/dev/null") => Ok(None),
+        Ok(target) if !target.is_file() => {
+            let cause = format!("{} is a folder or a device, not a plain file", OsText::from(file));
+            Err(Failure::new(cause, elsewhere))
+        }
+        Ok(target) if rustix::fs::access(&target, Access::WRITE_OK).is_err() => {
+            let cause = format!("you may not write to {}", OsText::from(file));
+            Err(Failure::new(cause, elsewhere))
+        }
+        // A job may have left the link, to have the next one overwrite a file of its owner's.
+        _ if file.is_symlink() => {
+            let cause = format!("{} is a link, not a plain file", OsText::from(file));
+            Err(Failure::new(cause, "remove it, or choose another place for the output"))
+        }
+        found => {
+            if found.is_err() {
+                let access = rustix::fs::access(&folder, Access::WRITE_OK | Access::EXEC_OK);
+                access.map_err(|error| unwritable(error.into()))?;
+            }
+            parse(&Path::new(&OutputPattern::literal(folder.as_os_str())).join(rest))
+        }
+    }
+}
+
+/// Queues a job, and sends its program if the controller lacks that.
+pub fn submit(
+    client: &mut Client,
+    spec: &JobSpec,
+    captured: &Captured,
+) -> Result<Accepted, Failure> {
+    match client.submit(spec, None) {
+        Err(ClientError::Refused(Refusal::ContentMissing { .. })) => {}
+        other => return Ok(other?),
+    }
+    let content = captured.content.as_ref().map(Content::read).transpose()?;
+    // A module that the controller has was checked when it was first sent.
+    if let Some(Err(problem)) = captured.wasm().and(content.as_deref()).map(wasq_wasm::check) {
+        return Err(Failure::plain(format_args!("{}: {problem}", spec.payload.launch.command[0])));
+    }
+    Ok(client.submit(spec, content.as_deref())?)
+}
