@@ -14,4 +14,6 @@ for program in examples/*.rs tests/guests/*.rs; do
 done
 
 git ls-files -z '*.sh' .ci/run | xargs -0 shellcheck
+git ls-files -z '*.py' | xargs -0 "${RUFF:-ruff}" check --no-cache --quiet
+git ls-files -z '*.py' | xargs -0 "${RUFF:-ruff}" format --no-cache --check --quiet --line-length 100
 scripts/lint-c.sh

@@ -4,7 +4,7 @@ use std::os::unix::process::CommandExt;
 use std::path::Path;
 
 use clap::Args;
-use wasq_controller::SiteError;
+use wasq_site::{Site, SiteError};
 use wasq_toolchain::{Error, Language, Request, Store, Toolchain};
 
 use super::toolchain::Display;
@@ -60,7 +60,7 @@ pub fn run(options: &Options, language: Language) -> Exit {
 
 fn site_prefers_native() -> Result<bool, Failure> {
     let site = Path::new(places::SITE_FOLDER).join("site.toml");
-    match wasq_controller::prefers_native_compiler(&site) {
+    match Site::read(&site).map(|site| site.native_compiler) {
         Err(SiteError::Unreadable { .. }) => Ok(false),
         other => other.map_err(|error| Failure::new(error, "ask an administrator, or pass --wasm")),
     }

@@ -73,9 +73,9 @@ pub struct Options {
     #[arg(long, value_name = "SIGNAL@TIME", value_parser = parse_warning)]
     warn: Option<Warning>,
 
-    /// How long a native job has between SIGTERM and SIGKILL when it is stopped [default: none]
-    #[arg(long, value_name = "TIME", value_parser = parse_time)]
-    grace: Option<Duration>,
+    /// How long a native job has between SIGTERM and SIGKILL when it is stopped
+    #[arg(long, value_name = "TIME", value_parser = parse_time, default_value = "2s")]
+    grace: Duration,
 
     /// Sends you mail at these moments, if the site can
     #[arg(long, value_name = "WHEN", value_delimiter = ',')]
@@ -166,8 +166,7 @@ fn spec(options: Options) -> Result<(JobSpec, Captured), Failure> {
         },
         ..JobRequest::default()
     };
-    let (warning, grace) = (options.warn, options.grace.unwrap_or_default());
-    let conduct = Conduct { warning, grace, ..Conduct::default() };
+    let conduct = Conduct { warning: options.warn, grace: options.grace, ..Conduct::default() };
     let payload = Payload { output, errors, conduct, ..Payload::new(launch) };
     Ok((JobSpec { request, payload }, captured))
 }

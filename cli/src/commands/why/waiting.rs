@@ -79,7 +79,7 @@ pub fn explain(
         WaitReason::Limit { kind, holder, held, most } => {
             let (whose, unit, waits_for) = limit(*kind, holder, &job.queue);
             (
-                format!("would pass the limit of {most} {unit} {whose}, with {held} in use"),
+                format!("would pass the limit of {} {whose}, with {held} in use", text::count(most, unit)),
                 format!("It starts as {waits_for} end; it delays nobody meanwhile."),
             )
         }
@@ -160,14 +160,14 @@ fn condition_job(condition: &Condition) -> Option<wasq_core::Selector> {
 fn limit(kind: LimitKind, holder: &str, queue: &str) -> (String, &'static str, &'static str) {
     let (per, unit) = match kind {
         LimitKind::QueueCores => {
-            return (format!("for queue {queue}"), "cores", "that queue's jobs");
+            return (format!("for queue {queue}"), "core", "that queue's jobs");
         }
         LimitKind::QueueCoresPerUser => {
-            return (format!("for one user in queue {queue}"), "cores", "your other jobs there");
+            return (format!("for one user in queue {queue}"), "core", "your other jobs there");
         }
-        LimitKind::Jobs(per) => (per, "running jobs"),
-        LimitKind::Cores(per) => (per, "cores"),
-        LimitKind::CoreHours(per) => (per, "core-hours"),
+        LimitKind::Jobs(per) => (per, "running job"),
+        LimitKind::Cores(per) => (per, "core"),
+        LimitKind::CoreHours(per) => (per, "core-hour"),
     };
     match per {
         Holder::User => (format!("for user {holder}"), unit, "your other jobs"),
