@@ -1,1 +1,22 @@
-//! Reads and checks a site file.
+//! The site file: what an administrator decides about an instance.
+//!
+//! A [`Site`] exists only once its whole file has proved good, so a failed reload changes nothing.
+
+mod error;
+mod file;
+mod local_node;
+mod nodes;
+mod policy;
+mod practice;
+mod queues;
+mod reservations;
+mod rules;
+mod site;
+#[cfg(test)]
+mod tests;
+mod value;
+
+pub use error::SiteError;
+pub use local_node::{LocalDevices, LocalNode};
+pub use practice::{PRACTICE_SITES, Practice, is_built_in};
+pub use site::Site;

@@ -1,0 +1,63 @@
+//! Admission rules.
+
+use wasq_core::{Filter, Queue, RULE_FACTS, Rule};
+use wasq_task::Dialect;
+
+use crate::nodes::Cluster;
+use crate::queues;
+use crate::value::{Read, Table, Value, unknown};
+
+const MAX_RULES: usize = 256;
+const CHANGES: [&str; 4] = ["set_queue", "set_walltime", "set_project", "add_filter"];
+const DIALECTS: [(&str, Dialect); 4] = [
+    ("wasq", Dialect::Wasq),
+    ("slurm", Dialect::Slurm),
+    ("oar", Dialect::Oar),
+    ("torque", Dialect::Torque),
+];
+
+pub(crate) fn read(section: Value<'_>, queues: &[Queue], cluster: &Cluster) -> Read<Vec<Rule>> {
+    let keys = [&["when", "type", "dialect", "message", "refuse"][..], &CHANGES].concat();
+    section
+        .tables(&keys, MAX_RULES)?
+        .into_iter()
+        .map(|table| rule(table, queues, cluster))
+        .collect()
+}
+
+fn rule(table: Table<'_>, queues: &[Queue], cluster: &Cluster) -> Read<Rule> {
+    let queue = |value| queues::named(value, queues).map(|queue| queue.name.clone());
+    let rule = Rule {
+        when: table.get("when", condition)?,
+        job_type: table.get("type", Value::text)?,
+        dialect: table.get("dialect", |value| value.choice(&DIALECTS))?,
+        set_queue: table.get("set_queue", queue)?,
+        set_walltime: table.get("set_walltime", Value::time)?,
+        set_project: table.get("set_project", Value::name)?,
+        add_filter: table.get("add_filter", |value| cluster.filter(value))?,
+        message: table.get("message", Value::text)?,
+        refuse: table.or_default("refuse", Value::flag)?,
+    };
+    match (rule.refuse, &rule.message, table.any_of(&CHANGES)) {
+        (true, _, Some(change)) => Err(change.mistake("the rule refuses the job, so this is lost")),
+        (true, None, _) => Err(table.mistake_at("refuse", "add a `message` that tells users why")),
+        (false, None, None) => Err(table.mistake("the rule neither changes nor says anything")),
+        _ => Ok(rule),
+    }
+}
+
+fn condition(value: Value<'_>) -> Read<Filter> {
+    let filter = value.filter()?;
+    let is_fact = |name: &str| match name.split_inclusive('.').next() {
+        Some(family) => RULE_FACTS.contains(&family) && !name.ends_with('.'),
+        None => false,
+    };
+    match filter.properties().into_iter().find(|name| !is_fact(name)) {
+        Some(name @ ("group" | "type" | "group." | "type.")) => {
+            let name = name.trim_end_matches('.');
+            Err(value.mistake(format_args!("a job can have several, so write `{name}.NAME`")))
+        }
+        Some(name) => Err(value.mistake(unknown("fact", name, RULE_FACTS.into_iter()))),
+        None => Ok(filter),
+    }
+}
