@@ -127,6 +127,11 @@ impl Filter {
         self.0.holds(properties)
     }
 
+    /// What is left to decide once these properties are known, or the answer if nothing is.
+    pub fn given(&self, known: &Properties) -> Result<Self, bool> {
+        self.0.given(known).map(Self::from)
+    }
+
     /// The names that it uses, in lower case, in order and each once.
     pub fn properties(&self) -> Vec<&str> {
         let mut names = BTreeSet::new();
@@ -185,6 +190,22 @@ impl Term {
             Self::Any(terms) => terms.iter().any(|term| term.holds(properties)),
             Self::Not(term) => !term.holds(properties),
             Self::Property(name, test) => test.passes(properties.get(name).map(String::as_str)),
+        }
+    }
+
+    fn given(&self, known: &Properties) -> Result<Self, bool> {
+        let fold = |terms: &[Self], decisive: bool, join: fn(Vec<Self>) -> Self| {
+            let rest = terms.iter().map(|term| term.given(known));
+            let open: Vec<_> =
+                rest.filter(|rest| *rest != Err(!decisive)).collect::<Result<_, _>>()?;
+            if open.is_empty() { Err(!decisive) } else { Ok(join(open)) }
+        };
+        match self {
+            Self::All(terms) => fold(terms, false, Self::all),
+            Self::Any(terms) => fold(terms, true, Self::any),
+            Self::Not(term) => term.given(known).map(Self::negated).map_err(|truth| !truth),
+            Self::Property(name, _) if known.contains_key(name) => Err(self.holds(known)),
+            Self::Property(..) => Ok(self.clone()),
         }
     }
 

@@ -98,6 +98,14 @@ fn joining_adds_no_term_twice() {
 }
 
 #[test]
+fn known_properties_are_folded_away() {
+    let rest = |text| parse(text).given(&node());
+    assert_eq!(rest("gpu > 1 AND (a OR wattmeter OR NOT b)"), Ok(parse("a OR NOT b")));
+    assert_eq!(rest("a OR NOT wattmeter"), Err(true));
+    assert_eq!(rest("a AND (gpu = 3 OR wattmeter)"), Err(false));
+}
+
+#[test]
 fn any_text_is_refused_or_prints_as_it_was_understood() {
     let names = ["gpu", "HOST", "`a b`", "2080ti", "7", "é-1"];
     let tests = [
