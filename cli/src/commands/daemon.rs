@@ -7,10 +7,11 @@ use std::path::PathBuf;
 
 use clap::{Args, ValueEnum};
 use tracing::level_filters::LevelFilter;
-use wasq_controller::{ControllerError, Mode, SiteFile};
+use wasq_controller::{ControllerError, Mode, SiteChoice};
 use wasq_sandbox::{Cgroups, machine};
 use wasq_task::{Home, codec};
 
+use crate::dialects::Spoken;
 use crate::failure::{Exit, Failure, REFUSED};
 use crate::instance::Started;
 use crate::places;
@@ -27,9 +28,16 @@ pub struct Options {
     #[arg(long)]
     system: bool,
 
-    /// Empty for none. Without the option, the one that was last used.
+    /// Empty for none. Without this option or the next, the site that was last used.
     #[arg(long)]
     site_file: Option<OsString>,
+
+    /// A built-in name, or a file.
+    #[arg(long, conflicts_with = "site_file")]
+    practice: Option<OsString>,
+
+    #[arg(long, requires = "practice")]
+    load: bool,
 }
 
 #[derive(Clone, Copy, ValueEnum)]
@@ -47,22 +55,33 @@ pub fn arguments(role: &str, home: &Home) -> Vec<OsString> {
 pub fn run(options: Options) -> Exit {
     // Started through that link, `ps` would call it "exe".
     rustix::thread::set_name(c"wasq").map_err(std::io::Error::from)?;
+    // The command that started this may have had signals blocked, and every job would inherit that.
+    nix::sys::signal::SigSet::empty().thread_set_mask().map_err(std::io::Error::from)?;
     let level = std::env::var("WASQ_LOG").ok().and_then(|level| level.parse().ok());
     let log = tracing_subscriber::fmt().with_max_level(level.unwrap_or(LevelFilter::INFO));
     log.with_writer(std::io::stderr).init();
     let home = Home { state: options.state, run: options.run };
     match options.role {
-        Role::Controller => controller(home, options.system, options.site_file),
+        Role::Controller => {
+            let load = options.load;
+            let practice =
+                options.practice.map(|site| SiteChoice::Practice { site: site.into(), load });
+            let file = options.site_file.map(|path| match path.is_empty() {
+                true => SiteChoice::Without,
+                false => SiteChoice::File(path.into()),
+            });
+            controller(home, options.system, practice.or(file))
+        }
         Role::Agent => agent(home),
         Role::Supervisor => {
             let socket = UnixStream::from(rustix::stdio::stdin().try_clone_to_owned()?);
-            wasq_supervisor::serve(places::host(home)?, socket).map_err(Failure::plain)?;
+            wasq_supervisor::serve(places::host(home)?, socket, &Spoken).map_err(Failure::plain)?;
             Ok(0)
         }
     }
 }
 
-fn controller(home: Home, system: bool, site_file: Option<OsString>) -> Exit {
+fn controller(home: Home, system: bool, site: Option<SiteChoice>) -> Exit {
     let mut starter = Some(detach()?);
     let mut tell = |started: &Started| {
         // The command that started this may have been interrupted, which changes nothing here.
@@ -70,11 +89,7 @@ fn controller(home: Home, system: bool, site_file: Option<OsString>) -> Exit {
     };
     let config = wasq_controller::Config {
         mode: if system { Mode::System } else { Mode::Personal },
-        site_file: match site_file {
-            None => SiteFile::Remembered,
-            Some(path) if path.is_empty() => SiteFile::Without,
-            Some(path) => SiteFile::At(path.into()),
-        },
+        site,
         agent_program: THIS_BINARY.into(),
         agent_args: arguments("agent", &home),
         home,

@@ -6,15 +6,16 @@ use tokio::signal::unix::{SignalKind, signal};
 use tokio::sync::mpsc;
 use tokio::task::JoinSet;
 use tokio::time::{Instant, sleep};
-use wasq_core::NodeOffer;
+use wasq_core::JournalId;
 use wasq_protocol::PROTOCOL_VERSION;
 use wasq_protocol::lock::DaemonLock;
-use wasq_protocol::node::{FromAgent, Hello, ToAgent};
+use wasq_protocol::node::{FromAgent, Hello, Machine, ToAgent};
 
 use crate::lease::at;
 use crate::leases::Leases;
 use crate::link::Link;
 use crate::pool::Pool;
+use crate::processors::Processors;
 use crate::{AgentError, Config, machine, recovery, system};
 
 /// A restarted controller answers no client until the agent is back, so this is kept short.
@@ -28,10 +29,11 @@ const LAST_WORDS: Duration = Duration::from_secs(15);
 
 struct Agent {
     leases: Leases,
-    offer: NodeOffer,
+    machine: Machine,
+    journal: JournalId,
     link: Option<Link>,
-    /// What the controller calls this node, once it has said so on the current stream.
-    welcomed_as: Option<String>,
+    /// The controller has answered the hello on the current stream.
+    welcomed: bool,
     /// Set once the agent is stopping: when it stops waiting for the controller.
     leave_by: Option<Instant>,
 }
@@ -39,20 +41,17 @@ struct Agent {
 pub async fn serve(config: Config, lock: &DaemonLock) -> Result<(), AgentError> {
     let mut terminate = signal(SignalKind::terminate()).map_err(system("watch for signals"))?;
     let mut interrupt = signal(SignalKind::interrupt()).map_err(system("watch for signals"))?;
-    let (journal, recovered) = recovery::recover(&config)?;
-    let cpus = machine::cpus()?;
-    let offer = NodeOffer {
-        name: machine::name(),
-        cores: cpus.len().try_into().unwrap_or(u32::MAX),
-        memory_bytes: config.memory_bytes,
-        journal: journal.id,
-    };
-    tracing::info!(cores = offer.cores, recovered_leases = recovered.len(), "the agent is up");
+    let recovered = recovery::recover(&config)?;
+    let (journal, processors) = (recovered.0.id, Processors::find()?);
+    let machine = machine::describe(processors.topology, config.memory_bytes);
+    let (cores, recovered_leases) = (processors.cpus.len(), recovered.1.len());
+    tracing::info!(cores, recovered_leases, "the agent is up");
 
     let socket = config.home.node_socket();
     let (sender, mut updates) = mpsc::unbounded_channel();
-    let leases = Leases::new(journal, recovered, Pool::new(config), cpus, sender);
-    let mut agent = Agent { leases, offer, link: None, welcomed_as: None, leave_by: None };
+    let leases =
+        Leases::new(recovered, Pool::new(config), processors, machine.memory_bytes, sender);
+    let mut agent = Agent { leases, machine, journal, link: None, welcomed: false, leave_by: None };
     let mut state_check = tokio::time::interval(STATE_CHECK);
     let (mut dialling, mut pause) = (JoinSet::new(), Duration::ZERO);
 
@@ -74,7 +73,7 @@ pub async fn serve(config: Config, lock: &DaemonLock) -> Result<(), AgentError> 
                 Some(message) => agent.obey(message),
                 None => {
                     agent.link = None;
-                    if agent.welcomed_as.take().is_none() {
+                    if !std::mem::take(&mut agent.welcomed) {
                         pause = REDIAL_AFTER_REFUSAL;
                     }
                 }
@@ -86,6 +85,7 @@ pub async fn serve(config: Config, lock: &DaemonLock) -> Result<(), AgentError> 
                 Err(cause) => tracing::debug!(%cause, "cannot reach the controller"),
             },
             () = at(agent.leases.pool.refill_at()) => agent.leases.pool.refill(),
+            () = at(agent.leases.line.look_at()) => agent.leases.let_in(),
             _ = terminate.recv() => agent.leave("was stopped with its node's agent"),
             _ = interrupt.recv() => agent.leave("was stopped with its node's agent"),
             _ = state_check.tick() => {
@@ -116,8 +116,8 @@ impl Agent {
 
     fn greet(&mut self, link: Link) {
         let leases = self.leases.reports().map(|report| report.lease).collect();
-        let offer = self.offer.clone();
-        link.send(FromAgent::Hello(Hello { protocol: PROTOCOL_VERSION, offer, leases }));
+        let (machine, journal) = (self.machine.clone(), self.journal);
+        link.send(FromAgent::Hello(Hello { protocol: PROTOCOL_VERSION, machine, journal, leases }));
         if self.leave_by.is_some() {
             link.send(FromAgent::Leaving);
         }
@@ -127,17 +127,14 @@ impl Agent {
 
     fn obey(&mut self, message: ToAgent) {
         match message {
-            ToAgent::Welcome { name } => self.welcomed_as = Some(name),
+            ToAgent::Welcome => self.welcomed = true,
             // The controller takes back a lease that the next agent has never heard of.
             ToAgent::Start(_) if self.leave_by.is_some() => {}
-            ToAgent::Start(assignment) => {
-                let node = self.welcomed_as.as_ref().unwrap_or(&self.offer.name);
-                self.leases.start(assignment, node);
-            }
-            ToAgent::Recall { lease, cancel } => self.leases.recall(lease, cancel),
+            ToAgent::Start(assignment) => self.leases.start(assignment),
+            ToAgent::Steer(lease, steering) => self.leases.steer(lease, steering),
             ToAgent::Forget(lease) => {
                 self.leases.forget(lease);
-                if !self.leases.any_running() && self.leave_by.is_none() {
+                if !self.leases.any_open() && self.leave_by.is_none() {
                     self.leases.pool.refill();
                 }
             }
@@ -156,7 +153,7 @@ impl Agent {
     fn is_done(&self) -> bool {
         let Some(deadline) = self.leave_by else { return false };
         let all_recorded = self.leases.reports().len() == 0;
-        !self.leases.any_running()
+        !self.leases.any_open()
             && (all_recorded || self.link.is_none() || Instant::now() > deadline)
     }
 }

@@ -1,30 +1,26 @@
 //! Running the tasks of one lease, one after another, on one supervisor.
 //!
-//! A report is made at the end, and earlier only if the lease runs past its budget or is recalled.
-//! Both hand back every task that has not started, while the running one goes on.
+//! A report is made at the end, and earlier only if the lease runs past its budget, is recalled or
+//! is suspended. Each hands back every task that has not started, while the running one stays.
 
+use std::collections::VecDeque;
 use std::fmt;
 use std::io;
-use std::ops::Range;
+use std::time::Duration;
 
 use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender};
 use tokio::time::{Instant, sleep_until};
-use wasq_core::{Lease, LeaseId, LeaseReport, TaskEnd};
-use wasq_protocol::node::Assignment;
-use wasq_task::supervision::{self, Order};
-use wasq_task::{Environment, Outcome, Verdict};
+use wasq_core::{Cancellation, Lease, LeaseId, LeaseReport, TaskEnd};
+use wasq_protocol::node::{Assignment, Steering};
+use wasq_task::supervision::Order;
+use wasq_task::{Outcome, Verdict};
 
 use crate::journal::{Entry, LeaseFile};
-use crate::now;
 use crate::supervisor::{GRACE, Supervisor};
+use crate::{now, orders};
 
-/// Tasks to end if one of them is running.
-#[derive(Clone, Debug)]
-pub struct Stop {
-    pub tasks: Range<u32>,
-    pub verdict: Verdict,
-    pub message: String,
-}
+/// The most of a job's own grace that is waited for, since others may need its cores.
+const LONGEST_GRACE: Duration = Duration::from_secs(120);
 
 /// From a running lease to the agent.
 #[derive(Debug)]
@@ -38,12 +34,13 @@ pub enum Update {
 /// A lease and its channels to the agent.
 pub struct Run {
     pub assignment: Box<Assignment>,
-    pub node: String,
-    pub cpus: Vec<usize>,
-    /// Each message recalls the tasks that have not started.
-    pub recalls: UnboundedReceiver<Vec<Stop>>,
+    pub steering: UnboundedReceiver<Steering>,
     pub updates: UnboundedSender<Update>,
     pub report: LeaseReport,
+    /// What came between two tasks, and is for the second.
+    early: VecDeque<Steering>,
+    /// Set once it is no longer the one that the supervisor was started with.
+    walltime: Option<Duration>,
 }
 
 /// The report on a lease whose first task could not be started. The others get another chance.
@@ -54,19 +51,39 @@ pub fn not_started(lease: LeaseId, task: u32, cause: impl fmt::Display) -> Lease
 }
 
 impl Run {
-    pub async fn run(mut self, mut supervisor: Supervisor, mut journal: LeaseFile) {
+    pub fn new(
+        assignment: Box<Assignment>,
+        steering: UnboundedReceiver<Steering>,
+        updates: UnboundedSender<Update>,
+    ) -> Self {
+        let Lease { id, tasks, .. } = &assignment.lease;
+        let report = LeaseReport { lease: *id, ended: Vec::new(), returned_from: tasks.end };
+        Self { assignment, steering, updates, report, early: VecDeque::new(), walltime: None }
+    }
+
+    pub async fn run(
+        mut self,
+        mut supervisor: Supervisor,
+        cpus: Vec<usize>,
+        mut journal: LeaseFile,
+    ) {
         let tasks = self.assignment.lease.tasks.clone();
+        let variables = orders::shared_variables(&self.assignment);
+        let mut adoption = (!supervisor.adopted)
+            .then(|| Order::Adopt(Box::new(orders::job(&self.assignment, cpus))));
         let mut budget = (tasks.len() > 1).then(|| Instant::now() + Lease::BUDGET);
         let mut task = tasks.start;
         let mut written = journal.add(&Entry::Supervisor(supervisor.process));
 
-        while written.is_ok() && task < self.report.returned_from && self.recalls.is_empty() {
+        while written.is_ok() && task < self.report.returned_from && self.may_start(task) {
             let started_at = now();
             written = journal.add(&Entry::Started { task, at: started_at });
             if written.is_err() {
                 break;
             }
-            self.start(&mut supervisor, task).await;
+            let start = Order::Run(orders::task(&self.assignment, &variables, task));
+            let orders = [adoption.take(), Some(start), self.walltime.map(Order::Walltime)];
+            supervisor.send(orders.iter().flatten()).await;
             let end = |outcome| TaskEnd { task, started_at, ended_at: now(), outcome };
             match self.outcome(&mut supervisor, task, &mut budget).await {
                 Ok(outcome) => written = self.record(end(outcome), &mut journal),
@@ -79,6 +96,7 @@ impl Run {
             }
             task += 1;
         }
+        supervisor.adopted = adoption.is_none();
         if let Err(cause) = written
             && task == tasks.start
         {
@@ -90,41 +108,14 @@ impl Run {
         self.finish(task, Some(Box::new(supervisor)));
     }
 
-    async fn start(&self, supervisor: &mut Supervisor, task: u32) {
-        let Assignment { lease, job, payload, private_output } = &*self.assignment;
-        let mut orders = Vec::new();
-        if !std::mem::replace(&mut supervisor.adopted, true) {
-            orders.push(Order::Adopt(Box::new(supervision::Job {
-                account: job.owner,
-                launch: payload.launch.clone(),
-                limits: job.limits,
-                cpus: self.cpus.clone(),
-                private_output: *private_output,
-            })));
-        }
-        let output = payload.output.as_ref();
-        let shares_file = job.tasks() > 1 && output.is_some_and(|file| !file.differs_by_task());
-        orders.push(Order::Run(supervision::Task {
-            env: self.environment(task),
-            output: output.map(|pattern| pattern.expand(job, task)),
-            append: lease.rerun || shares_file,
-            more_follow: !(lease.last && task + 1 == lease.tasks.end),
-        }));
-        supervisor.send(&orders).await;
-    }
-
-    fn environment(&self, task: u32) -> Environment {
-        let job = &self.assignment.job;
-        let mut variables = vec![
-            ("WASQ_JOB_ID", job.task_id(task).to_string()),
-            ("WASQ_JOB_NAME", job.name.clone()),
-            ("WASQ_NODE", self.node.clone()),
-        ];
-        if let Some(index) = job.index_of(task) {
-            variables.push(("WASQ_ARRAY_ID", job.id.to_string()));
-            variables.push(("WASQ_ARRAY_INDEX", index.to_string()));
-        }
-        variables.into_iter().map(|(name, value)| (name.into(), value.into())).collect()
+    /// The controller counts the first task as running, so a suspension is for that one to undergo.
+    fn may_start(&mut self, task: u32) -> bool {
+        self.early.extend(std::iter::from_fn(|| self.steering.try_recv().ok()));
+        self.early.iter().all(|steering| match steering {
+            Steering::Recall(_) => false,
+            Steering::Suspend => task == self.assignment.lease.tasks.start,
+            _ => true,
+        })
     }
 
     /// Waits for the running task. If the supervisor gives no outcome, the error holds the stop
@@ -134,31 +125,43 @@ impl Run {
         supervisor: &mut Supervisor,
         task: u32,
         budget: &mut Option<Instant>,
-    ) -> Result<Outcome, Option<Stop>> {
-        let mut stopping: Option<Stop> = None;
-        let mut give_up_at = None;
+    ) -> Result<Outcome, Option<Cancellation>> {
+        let (mut stopping, mut give_up_at) = (None, None);
         loop {
-            tokio::select! {
-                biased;
-                outcome = supervisor.outcome() => return outcome.ok_or(stopping),
-                Some(stops) = self.recalls.recv() => {
-                    self.hand_back_after(task);
-                    let stop = stops.into_iter().find(|stop| stop.tasks.contains(&task));
-                    if let Some(stop) = stop.filter(|_| stopping.is_none()) {
-                        let (verdict, message) = (stop.verdict, stop.message.clone());
-                        supervisor.send(&[Order::Stop { verdict, message }]).await;
-                        (stopping, give_up_at) = (Some(stop), Some(Instant::now() + GRACE));
+            let steering = match self.early.pop_front() {
+                Some(steering) => steering,
+                None => tokio::select! {
+                    biased;
+                    outcome = supervisor.outcome() => return outcome.ok_or(stopping),
+                    Some(steering) = self.steering.recv() => steering,
+                    () = at(*budget) => {
+                        *budget = None;
+                        Steering::Recall(Vec::new())
                     }
-                }
-                () = at(*budget) => {
-                    *budget = None;
-                    self.hand_back_after(task);
-                }
-                () = at(give_up_at) => {
-                    supervisor.kill();
-                    return Err(stopping);
-                }
+                    () = at(give_up_at) => {
+                        supervisor.kill();
+                        return Err(stopping);
+                    }
+                },
+            };
+            if matches!(steering, Steering::Recall(_) | Steering::Suspend) {
+                self.hand_back_after(task);
             }
+            let order = match steering {
+                Steering::Recall(stops) => {
+                    let stop = stops.into_iter().find(|stop| stop.tasks.contains(&task));
+                    let Some(stop) = stop.filter(|_| stopping.is_none()) else { continue };
+                    let grace = GRACE + self.assignment.payload.conduct.grace.min(LONGEST_GRACE);
+                    (stopping, give_up_at) = (Some(stop.clone()), Some(Instant::now() + grace));
+                    Order::Stop { verdict: stop.verdict, message: stop.message }
+                }
+                Steering::Suspend => Order::Suspend,
+                Steering::Resume => Order::Resume,
+                Steering::Signal(tasks, signal) if tasks.contains(&task) => Order::Signal(signal),
+                Steering::Signal(..) => continue,
+                Steering::Walltime(walltime) => Order::Walltime(*self.walltime.insert(walltime)),
+            };
+            supervisor.send([&order]).await;
         }
     }
 
@@ -183,7 +186,7 @@ impl Run {
     }
 }
 
-fn unanswered(stop: Option<Stop>, exit: io::Result<std::process::ExitStatus>) -> Outcome {
+fn unanswered(stop: Option<Cancellation>, exit: io::Result<std::process::ExitStatus>) -> Outcome {
     let how = exit.map_or_else(|cause| cause.to_string(), |status| status.to_string());
     match stop {
         Some(stop) => Outcome::new(stop.verdict, stop.message),

@@ -1,4 +1,4 @@
-//! The leases that this node holds, from their start until the controller says to forget them.
+//! The leases that this agent holds, from their start until the controller says to forget them.
 //!
 //! When an array's lease ends, its supervisor stays with it. The controller sends the next lease for
 //! those cores before the order to forget the last, so the supervisor is either taken over or known
@@ -8,104 +8,146 @@ use std::collections::HashMap;
 use std::io;
 
 use tokio::sync::mpsc::{self, UnboundedSender};
-use wasq_core::{Cancellation, CoreSet, JobId, LeaseId, LeaseReport};
-use wasq_protocol::node::Assignment;
-use wasq_task::Verdict;
+use tokio::time::Instant;
+use wasq_core::{Cancellation, JobId, LeaseId, LeaseReport};
+use wasq_protocol::node::{Assignment, Hardware, Steering};
+use wasq_task::{Limits, Placement, Verdict};
 
 use crate::journal::Journal;
-use crate::lease::{Run, Stop, Update, not_started};
+use crate::lease::{Run, Update, not_started};
+use crate::line::Line;
 use crate::pool::Pool;
+use crate::processors::Processors;
 use crate::supervisor::Supervisor;
+use crate::{machine, pretend};
 
-/// A lease whose tasks are being run.
-struct Running {
-    recalls: UnboundedSender<Vec<Stop>>,
+/// What must be the same for a supervisor to go on with another lease.
+#[derive(PartialEq)]
+struct Setting {
     job: JobId,
-    cores: CoreSet,
+    limits: Limits,
+    hardware: Hardware,
+    placement: Placement,
+}
+
+/// A lease whose final report has not come yet.
+struct Open {
+    steering: UnboundedSender<Steering>,
+    setting: Setting,
     /// Its last task tells the supervisor that no more follow.
     last: bool,
+    /// It has come through the line, and has a place there to give up.
+    has_place: bool,
 }
 
 /// A supervisor between two leases of one array.
 struct Warm {
     lease: LeaseId,
-    job: JobId,
-    cores: CoreSet,
+    setting: Setting,
     supervisor: Supervisor,
 }
 
 pub struct Leases {
-    pub journal: Journal,
     pub pool: Pool,
-    cpus: Vec<usize>,
+    pub line: Line<Run>,
+    journal: Journal,
+    processors: Processors,
     updates: UnboundedSender<Update>,
     /// The latest report on each lease, to be sent again on every new connection.
     reports: HashMap<LeaseId, LeaseReport>,
-    running: HashMap<LeaseId, Running>,
+    open: HashMap<LeaseId, Open>,
     warm: Vec<Warm>,
 }
 
 impl Leases {
     pub fn new(
-        journal: Journal,
-        recovered: Vec<LeaseReport>,
+        (journal, recovered): (Journal, Vec<LeaseReport>),
         pool: Pool,
-        cpus: Vec<usize>,
+        processors: Processors,
+        memory_bytes: u64,
         updates: UnboundedSender<Update>,
     ) -> Self {
         let reports = recovered.into_iter().map(|report| (report.lease, report)).collect();
-        Self { journal, pool, cpus, updates, reports, running: HashMap::new(), warm: Vec::new() }
+        let line = Line::new(processors.cpus.len(), memory_bytes, Instant::now());
+        let (open, warm) = Default::default();
+        Self { pool, line, journal, processors, updates, reports, open, warm }
     }
 
     pub fn reports(&self) -> impl ExactSizeIterator<Item = &LeaseReport> {
         self.reports.values()
     }
 
-    pub fn any_running(&self) -> bool {
-        !self.running.is_empty()
+    pub fn any_open(&self) -> bool {
+        !self.open.is_empty()
     }
 
     /// Starts a lease, unless it is known already. Its reports arrive as updates.
-    pub fn start(&mut self, assignment: Box<Assignment>, node: &str) {
-        let lease = assignment.lease.clone();
-        if self.reports.contains_key(&lease.id) || self.running.contains_key(&lease.id) {
+    pub fn start(&mut self, assignment: Box<Assignment>) {
+        let Assignment { lease, job, payload, placement, hardware, .. } = &*assignment;
+        if self.reports.contains_key(&lease.id) || self.open.contains_key(&lease.id) {
             return;
         }
-        let report =
-            LeaseReport { lease: lease.id, ended: Vec::new(), returned_from: lease.tasks.end };
-        self.reports.insert(lease.id, report.clone());
-        if let Err(cause) = self.launch(assignment, node, report) {
-            let report = not_started(lease.id, lease.tasks.start, cause);
-            // The receiver lives as long as this does.
-            let _ = self.updates.send(Update::Final(report, None));
+        let (limits, hardware, placement) =
+            (lease.limits(job), hardware.clone(), placement.clone());
+        // Someone sits and waits for an attended job, and a pretended one takes no room.
+        let lines_up =
+            placement.is_virtual && !payload.conduct.attended && payload.pretend.is_none();
+        let setting = Setting { job: job.id, limits, hardware, placement };
+        let (steering, inbox) = mpsc::unbounded_channel();
+        self.open.insert(lease.id, Open { steering, setting, last: lease.last, has_place: false });
+
+        let run = Run::new(assignment, inbox, self.updates.clone());
+        self.reports.insert(run.report.lease, run.report.clone());
+        if lines_up {
+            self.line.join(run.assignment.job.id, run);
+            self.let_in();
+        } else {
+            self.launch(run);
         }
     }
 
-    fn launch(
-        &mut self,
-        assignment: Box<Assignment>,
-        node: &str,
-        report: LeaseReport,
-    ) -> io::Result<()> {
-        let context = |what| move |cause| io::Error::other(format!("{what}: {cause}"));
-        let lease = &assignment.lease;
-        let cpus = lease.cores.iter().map(|core| self.cpus.get(core as usize).copied());
-        let cpus = cpus.collect::<Option<_>>();
-        let cpus = cpus.ok_or_else(|| io::Error::other("the node has no such core"))?;
-        let file = self.journal.begin(lease.id);
-        let file = file.map_err(context("the agent cannot write its journal"))?;
+    /// Starts the leases in line that the machine has room for.
+    pub fn let_in(&mut self) {
+        let processors = self.processors.cpus.len();
+        let has_idle_processor = || machine::has_idle_processor(processors);
+        while let Some(run) = self.line.next(Instant::now(), has_idle_processor) {
+            self.open.entry(run.report.lease).and_modify(|open| open.has_place = true);
+            self.launch(run);
+        }
+    }
 
-        let warm = self.warm.iter().position(|w| w.job == lease.job && w.cores == lease.cores);
+    fn launch(&mut self, run: Run) {
+        let (lease, first_task) = (run.report.lease, run.assignment.lease.tasks.start);
+        if let Err(cause) = self.try_launch(run) {
+            self.conclude(not_started(lease, first_task, cause));
+        }
+    }
+
+    fn try_launch(&mut self, run: Run) -> io::Result<()> {
+        let context = |what| move |cause| io::Error::other(format!("{what}: {cause}"));
+        let lease = run.report.lease;
+        let cpus = match &run.assignment.hardware.cores {
+            Some(cores) => self.processors.of(cores),
+            None => Some(self.processors.cpus.clone()),
+        };
+        let cpus = cpus.ok_or_else(|| io::Error::other("the node has no such core"))?;
+        let file = self.journal.begin(lease);
+        let file = file.map_err(context("the agent cannot write its journal"))?;
+        if let Some(length) = run.assignment.payload.pretend {
+            tokio::spawn(pretend::run(run, length, file));
+            return Ok(());
+        }
+        let setting = self.open.get(&lease).map(|open| &open.setting);
+        let warm = self.warm.iter().position(|warm| Some(&warm.setting) == setting);
         let warm = warm.map(|found| self.warm.swap_remove(found).supervisor);
         let supervisor = self.pool.take(warm).map_err(context("no supervisor would start"))?;
-
-        let (sender, recalls) = mpsc::unbounded_channel();
-        let (job, cores, last) = (lease.job, lease.cores.clone(), lease.last);
-        self.running.insert(lease.id, Running { recalls: sender, job, cores, last });
-        let (node, updates) = (node.to_owned(), self.updates.clone());
-        let run = Run { assignment, node, cpus, recalls, updates, report };
-        tokio::spawn(run.run(supervisor, file));
+        tokio::spawn(run.run(supervisor, cpus, file));
         Ok(())
+    }
+
+    fn conclude(&self, report: LeaseReport) {
+        // The receiver lives as long as this does.
+        let _ = self.updates.send(Update::Final(report, None));
     }
 
     /// Takes in news of a lease, and gives the report to pass on, unless the lease is forgotten.
@@ -113,16 +155,7 @@ impl Leases {
         let report = match update {
             Update::Interim(report) => report,
             Update::Final(report, supervisor) => {
-                let lease = report.lease;
-                match (self.running.remove(&lease), supervisor.map(|boxed| *boxed)) {
-                    (Some(Running { job, cores, last: false, .. }), Some(supervisor))
-                        if self.reports.contains_key(&lease) =>
-                    {
-                        self.warm.push(Warm { lease, job, cores, supervisor });
-                    }
-                    (_, Some(supervisor)) => self.pool.retire(supervisor),
-                    (_, None) => {}
-                }
+                self.close_lease(report.lease, supervisor.map(|boxed| *boxed));
                 report
             }
         };
@@ -130,45 +163,63 @@ impl Leases {
         Some(report)
     }
 
-    pub fn recall(&self, lease: LeaseId, cancel: Vec<Cancellation>) {
-        let stop =
-            |Cancellation { tasks, message }| Stop { tasks, verdict: Verdict::Cancelled, message };
-        if let Some(running) = self.running.get(&lease) {
-            running.recall(cancel.into_iter().map(stop).collect());
+    fn close_lease(&mut self, lease: LeaseId, supervisor: Option<Supervisor>) {
+        let Some(Open { setting, last, has_place, .. }) = self.open.remove(&lease) else { return };
+        let job = setting.job;
+        match supervisor {
+            Some(supervisor) if !last && self.reports.contains_key(&lease) => {
+                self.warm.push(Warm { lease, setting, supervisor });
+            }
+            Some(supervisor) => self.pool.retire(supervisor),
+            None => {}
+        }
+        if has_place {
+            self.line.leave(job);
+            self.let_in();
+        }
+    }
+
+    pub fn steer(&mut self, lease: LeaseId, steering: Steering) {
+        let is_it = |run: &Run| run.report.lease == lease;
+        match (&steering, self.line.find(is_it)) {
+            (Steering::Recall(_), Some(waiting)) => {
+                let returned_from = waiting.lease.assignment.lease.tasks.start;
+                self.line.remove(is_it);
+                self.conclude(LeaseReport { lease, ended: Vec::new(), returned_from });
+            }
+            (Steering::Suspend, Some(waiting)) => waiting.suspended = true,
+            (Steering::Resume, Some(waiting)) => waiting.suspended = false,
+            // A lease that has just finished no longer listens, and has nothing to steer.
+            _ => drop(self.open.get(&lease).map(|open| open.steering.send(steering))),
         }
     }
 
     /// Ends every running task as lost, and hands back the others.
-    pub fn stop_all(&self, message: &str) {
-        self.running.values().for_each(|running| running.stop(message));
+    pub fn stop_all(&mut self, message: &str) {
+        let leases: Vec<_> = self.open.keys().copied().collect();
+        leases.into_iter().for_each(|lease| self.stop(lease, message));
+    }
+
+    fn stop(&mut self, lease: LeaseId, message: &str) {
+        let (verdict, message) = (Verdict::NodeLost, message.to_owned());
+        let all = Cancellation { tasks: 0..u32::MAX, verdict, message };
+        self.steer(lease, Steering::Recall(vec![all]));
     }
 
     pub fn forget(&mut self, lease: LeaseId) {
         self.reports.remove(&lease);
         self.journal.forget(lease);
-        if let Some(running) = self.running.get(&lease) {
-            running.stop("was stopped: the controller has no record of it");
+        if self.open.contains_key(&lease) {
+            self.stop(lease, "was stopped: the controller has no record of it");
         }
         for unwanted in self.warm.extract_if(.., |warm| warm.lease == lease) {
             self.pool.retire(unwanted.supervisor);
         }
     }
 
-    /// Returns once every supervisor has gone. No lease may be running.
+    /// Returns once every supervisor has gone. No lease may be open.
     pub async fn close(mut self) {
         self.warm.into_iter().for_each(|warm| self.pool.retire(warm.supervisor));
         self.pool.close().await;
-    }
-}
-
-impl Running {
-    fn recall(&self, stops: Vec<Stop>) {
-        // A lease that has just finished no longer listens, and has nothing to hand back.
-        let _ = self.recalls.send(stops);
-    }
-
-    fn stop(&self, message: &str) {
-        let (verdict, message) = (Verdict::NodeLost, message.to_owned());
-        self.recall(vec![Stop { tasks: 0..u32::MAX, verdict, message }]);
     }
 }

@@ -1,4 +1,4 @@
-//! The daemon that runs the tasks placed on one node.
+//! The daemon that runs the tasks placed on one machine, which is one node or hosts virtual ones.
 //!
 //! It is a process of its own, so jobs go on while the controller is down. It runs nothing itself:
 //! each set of allotted cores gets a supervisor process. A task's start is journalled before the
@@ -8,10 +8,14 @@ mod daemon;
 mod journal;
 mod lease;
 mod leases;
+mod line;
 mod link;
 mod machine;
+mod orders;
 mod pool;
+mod pretend;
 mod process;
+mod processors;
 mod recovery;
 mod supervisor;
 

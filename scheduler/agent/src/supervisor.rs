@@ -50,9 +50,10 @@ impl Supervisor {
     }
 
     /// A failure shows as a missing outcome, so it is not reported here.
-    pub async fn send(&mut self, orders: &[Order]) {
+    pub async fn send(&mut self, orders: impl IntoIterator<Item = &Order>) {
         let mut frames = Vec::new();
-        let encoded = orders.iter().try_for_each(|order| codec::write_frame(&mut frames, order));
+        let encoded =
+            orders.into_iter().try_for_each(|order| codec::write_frame(&mut frames, order));
         let write = tokio::time::timeout(GRACE, self.socket.get_mut().write_all(&frames));
         if encoded.is_err() || !matches!(write.await, Ok(Ok(()))) {
             self.kill();

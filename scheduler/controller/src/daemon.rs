@@ -1,5 +1,6 @@
 //! The controller's life: starting up, watching over the agent and the state folder, and stopping.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
@@ -7,16 +8,16 @@ use tokio::net::UnixListener;
 use tokio::signal::unix::{Signal, SignalKind, signal};
 use tokio::sync::mpsc;
 use tokio::time::{Instant, Interval};
-use wasq_protocol::Mode;
 use wasq_protocol::lock::DaemonLock;
+use wasq_protocol::{FrontEndLimits, Mode};
 use wasq_store::SledStore;
 
 use crate::clients::{self, Clients, Farewell};
-use crate::engine::{Command, EngineThread};
+use crate::engine::{Command, EngineThread, Setup};
 use crate::error::system;
 use crate::local_agent::LocalAgent;
-use crate::site::Site;
-use crate::{Config, ControllerError, folders, nodes};
+use crate::site::{ActiveSite, Sites};
+use crate::{Config, ControllerError, folders, load, nodes};
 
 /// How often the state folder is checked, and the lock of an agent that is not our child.
 const CHECK_EVERY: Duration = Duration::from_millis(500);
@@ -27,7 +28,7 @@ const WANTED_OPEN_FILES: u64 = 1 << 16;
 
 pub async fn serve(
     config: Config,
-    site: Site,
+    site: ActiveSite,
     lock: DaemonLock,
     on_ready: impl FnOnce(),
 ) -> Result<(), ControllerError> {
@@ -45,6 +46,9 @@ pub async fn serve(
     // deleted, a socket at that path is another instance's.
     if (result.is_ok() || !was_ready) && lock.is_in_place() {
         folders::remove_sockets(&home);
+        if let Err(cause) = FrontEndLimits::default().publish(&home) {
+            tracing::warn!(%cause, "cannot lift the limits of the front end");
+        }
     }
     drop(lock);
     for client in result? {
@@ -57,22 +61,25 @@ pub async fn serve(
 /// Runs until it is time to stop, and gives the clients that wait to hear of it.
 async fn operate(
     config: Config,
-    site: Site,
+    site: ActiveSite,
     lock: &DaemonLock,
     (client_listener, node_listener): (UnixListener, UnixListener),
     on_ready: impl FnOnce(),
 ) -> Result<Vec<Farewell>, ControllerError> {
     let (given_files, open_files) = raise_open_files();
     let mut watch = Watch::new(lock, LocalAgent::new(config.clone(), given_files))?;
+    let hang_ups = signal(SignalKind::hangup()).map_err(system("watch for signals"))?;
     let store = SledStore::open(&config.home.database())?;
-    let engine = EngineThread::start(store, config.home.content(), config.mode == Mode::System)?;
-    tokio::spawn(nodes::serve(node_listener, engine.handle(), site.local_node.clone()));
+    let (content, private_output) = (config.home.content(), config.mode == Mode::System);
+    let engine =
+        EngineThread::start(store, Setup { site: site.site.clone(), content, private_output })?;
+    tokio::spawn(nodes::serve(node_listener, engine.handle()));
 
     // A request is judged against the nodes, so clients wait until the local one has spoken.
     let deadline = Instant::now() + AGENT_WAIT;
     let trouble = loop {
         tokio::select! {
-            () = engine.node_joined() => break None,
+            () = engine.agent_joined() => break None,
             () = engine.failed() => return engine.stop().await.map(|()| Vec::new()),
             go_on = watch.step() => if !go_on {
                 return engine.stop().await.map(|()| Vec::new());
@@ -86,7 +93,9 @@ async fn operate(
         }
     };
     if let Some(cause) = trouble {
-        if engine.handle().ask(|views| Ok(views.nodes().is_empty())).await != Ok(false) {
+        if engine.handle().ask(|views| Ok(views.scheduler.nodes().next().is_none())).await
+            != Ok(false)
+        {
             watch.agent.see_off().await;
             engine.stop().await?;
             return Err(ControllerError::NoAgent { cause, log: config.home.log() });
@@ -95,7 +104,10 @@ async fn operate(
     }
 
     let (shutdowns, mut asked) = mpsc::unbounded_channel();
-    let shared = Clients::new(&config, site, engine.handle(), shutdowns, open_files);
+    let sites = Sites::new(config.home.clone(), engine.handle(), site);
+    tokio::spawn(reload_on(hang_ups, sites.clone()));
+    tokio::spawn(load::keep_busy(engine.handle(), sites.subscribe()));
+    let shared = Clients::new(&config, sites, engine.handle(), shutdowns, open_files);
     tokio::spawn(clients::serve(client_listener, shared));
     tracing::info!(mode = %config.mode, pid = std::process::id(), "the controller is up");
     on_ready();
@@ -121,6 +133,14 @@ async fn operate(
         farewells.extend(std::iter::from_fn(|| asked.try_recv().ok()));
     }
     Ok(farewells)
+}
+
+async fn reload_on(mut signal: Signal, sites: Arc<Sites>) {
+    while signal.recv().await.is_some() {
+        if let Err(cause) = sites.reload(None).await {
+            tracing::error!(%cause, "the site was not reloaded, and the old policy stays in force");
+        }
+    }
 }
 
 /// What the controller keeps an eye on at all times.

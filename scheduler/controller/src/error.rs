@@ -4,9 +4,8 @@ use std::io;
 use std::path::{Path, PathBuf};
 
 use wasq_protocol::lock::LockError;
+use wasq_site::SiteError;
 use wasq_store::StoreError;
-
-use crate::SiteError;
 
 /// Why a controller did not start, or had to stop.
 #[derive(Debug, thiserror::Error)]

@@ -9,7 +9,9 @@ mod daemon;
 mod engine;
 mod error;
 mod folders;
+mod load;
 mod local_agent;
+mod mail;
 mod nodes;
 mod peer;
 mod site;
@@ -18,7 +20,7 @@ use std::ffi::OsString;
 use std::path::PathBuf;
 
 pub use error::ControllerError;
-pub use site::{SiteError, SiteFile, prefers_native_compiler};
+pub use site::SiteChoice;
 pub use wasq_protocol::Mode;
 use wasq_protocol::lock::{DaemonLock, LockError};
 use wasq_task::Home;
@@ -30,8 +32,8 @@ pub struct Config {
     pub home: Home,
     /// Whom it serves.
     pub mode: Mode,
-    /// Which site file it reads.
-    pub site_file: SiteFile,
+    /// Its site. `None` is the one that the instance last ran with.
+    pub site: Option<SiteChoice>,
     /// The program that starts the local agent.
     pub agent_program: PathBuf,
     /// That program's arguments.
@@ -42,6 +44,7 @@ pub struct Config {
 ///
 /// It returns after a client's shutdown, on SIGTERM or SIGINT, or when the state folder is deleted.
 /// A signal stops the controller alone: the agent and its jobs go on, and wait for the next one.
+/// SIGHUP reloads the site.
 pub fn run(config: Config, on_ready: impl FnOnce()) -> Result<(), ControllerError> {
     if config.mode == Mode::System && !rustix::process::geteuid().is_root() {
         return Err(ControllerError::NeedsRoot);
@@ -53,8 +56,9 @@ pub fn run(config: Config, on_ready: impl FnOnce()) -> Result<(), ControllerErro
         }
         other => other.into(),
     })?;
-    let site = site::load(&config.site_file, &config.home)?;
+    let site = site::ActiveSite::load(config.site.clone(), &config.home)?;
     folders::prepare(&config.home, config.mode)?;
+    site.publish(&config.home)?;
 
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
     let runtime = runtime.map_err(error::system("start the async runtime"))?;

@@ -1,6 +1,5 @@
 //! The controller's end of the node protocol.
 
-use std::sync::Arc;
 use std::time::Duration;
 
 use tokio::net::{UnixListener, UnixStream};
@@ -8,28 +7,26 @@ use tokio::sync::mpsc;
 use tokio_stream::StreamExt;
 use tokio_stream::wrappers::{UnboundedReceiverStream, UnixListenerStream};
 use tonic::{Request, Response, Status, Streaming};
-use wasq_core::{NodeId, NodeOffer};
+use wasq_core::{AgentId, NodeOffer};
 use wasq_protocol::PROTOCOL_VERSION;
-use wasq_protocol::node::{FromAgent, Hello, Nodes, NodesServer, ToAgent};
+use wasq_protocol::node::{FromAgent, Hello, Machine, Nodes, NodesServer, ToAgent};
 use wasq_task::codec::MAX_FRAME_BYTES;
 use wasq_task::printable;
 
-use crate::engine::{Command, EngineHandle, NodeLink};
+use crate::engine::{AgentLink, Command, EngineHandle};
 use crate::peer;
-use crate::site::LocalNode;
 
 /// The pause after a failed accept, which mostly means that no descriptor is free.
 pub const ACCEPT_RETRY: Duration = Duration::from_millis(50);
 
 struct LocalNodeService {
     engine: EngineHandle,
-    caps: Arc<LocalNode>,
 }
 
 /// Serves the local agent for as long as the controller runs.
-pub async fn serve(listener: UnixListener, engine: EngineHandle, caps: LocalNode) {
-    let service = NodesServer::new(LocalNodeService { engine, caps: Arc::new(caps) })
-        .max_decoding_message_size(MAX_FRAME_BYTES);
+pub async fn serve(listener: UnixListener, engine: EngineHandle) {
+    let service =
+        NodesServer::new(LocalNodeService { engine }).max_decoding_message_size(MAX_FRAME_BYTES);
     let agents = UnixListenerStream::new(listener)
         .then(|accepted| async {
             if accepted.is_err() {
@@ -58,36 +55,31 @@ impl Nodes for LocalNodeService {
         request: Request<Streaming<FromAgent>>,
     ) -> Result<Response<Self::AttachStream>, Status> {
         let (link, outbound) = mpsc::unbounded_channel();
-        tokio::spawn(relay(request.into_inner(), link, self.engine.clone(), self.caps.clone()));
+        tokio::spawn(relay(request.into_inner(), link, self.engine.clone()));
         Ok(Response::new(UnboundedReceiverStream::new(outbound)))
     }
 }
 
-async fn relay(
-    mut inbound: Streaming<FromAgent>,
-    link: NodeLink,
-    engine: EngineHandle,
-    caps: Arc<LocalNode>,
-) {
-    let node = NodeId::LOCAL;
-    let Hello { offer, leases, .. } = match check_hello(inbound.message().await) {
-        Ok(hello) => hello,
+async fn relay(mut inbound: Streaming<FromAgent>, link: AgentLink, engine: EngineHandle) {
+    let agent = AgentId::LOCAL;
+    let hello = match check_hello(inbound.message().await) {
+        Ok(hello) => Box::new(hello),
         Err(status) => {
             tracing::warn!(cause = status.message(), "turned an agent away");
             let _ = link.send(Err(status));
             return;
         }
     };
-    engine.send(Command::NodeJoined { node, link: link.clone(), offer: caps.cap(offer), leases });
+    engine.send(Command::AgentJoined { agent, link: link.clone(), hello });
     while let Ok(Some(message)) = inbound.message().await {
         let link = link.clone();
         match message {
-            FromAgent::Report(report) => engine.send(Command::Report { node, link, report }),
-            FromAgent::Leaving => engine.send(Command::NodeLeft { node, link }),
+            FromAgent::Report(report) => engine.send(Command::Report { agent, link, report }),
+            FromAgent::Leaving => engine.send(Command::AgentLeft { agent, link }),
             FromAgent::Hello(_) => break,
         }
     }
-    engine.send(Command::NodeLeft { node, link });
+    engine.send(Command::AgentLeft { agent, link });
 }
 
 fn check_hello(first: Result<Option<FromAgent>, Status>) -> Result<Hello, Status> {
@@ -100,9 +92,11 @@ fn check_hello(first: Result<Option<FromAgent>, Status>) -> Result<Hello, Status
             hello.protocol
         )));
     }
-    let NodeOffer { name, cores, memory_bytes, .. } = &mut hello.offer;
-    if *cores == 0 || *memory_bytes < u64::from(*cores) {
-        return Err(Status::invalid_argument("the node offers no cores or no memory"));
+    let Machine { name, topology, memory_bytes, .. } = &mut hello.machine;
+    let counts = [topology.sockets, topology.cores_per_socket, topology.threads_per_core];
+    let cores = counts.into_iter().fold(1, u32::saturating_mul);
+    if !(1..=NodeOffer::MAX_CORES).contains(&cores) || *memory_bytes < u64::from(cores) {
+        return Err(Status::invalid_argument("the node offers no cores, too many, or no memory"));
     }
     *name = printable(name);
     name.truncate(name.floor_char_boundary(NodeOffer::MAX_NAME_BYTES));

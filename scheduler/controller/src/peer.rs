@@ -13,7 +13,7 @@ use nix::errno::Errno;
 use nix::sys::socket::{getsockopt, sockopt};
 use nix::unistd::{Gid, Uid, User, getgrouplist};
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
-use wasq_core::Job;
+use wasq_core::{Job, Submitter};
 use wasq_protocol::Refusal;
 use wasq_task::Account;
 
@@ -28,6 +28,12 @@ impl Caller {
     /// Whether the caller may change `job` and see what it runs and prints.
     pub fn controls(self, job: &Job) -> bool {
         self.is_administrator || self.account.uid == job.owner.uid
+    }
+}
+
+impl From<&Submitter> for Caller {
+    fn from(submitter: &Submitter) -> Self {
+        Self { account: submitter.account, is_administrator: submitter.is_administrator }
     }
 }
 
@@ -68,12 +74,8 @@ pub fn groups_of(uid: u32) -> Vec<Gid> {
     user(uid).and_then(groups).unwrap_or_default()
 }
 
-/// What to call `uid` in a record. This may wait on a directory server.
-pub fn name_of(uid: u32) -> String {
-    user(uid).map_or_else(|| format!("user {uid}"), |user| format!("{:.64}", user.name))
-}
-
-fn user(uid: u32) -> Option<User> {
+/// The entry of `uid` in the user database. This may wait on a directory server.
+pub fn user(uid: u32) -> Option<User> {
     User::from_uid(Uid::from_raw(uid)).ok().flatten()
 }
 

@@ -1,216 +1,174 @@
-//! The site file: what an administrator decides about an instance.
+//! Which site the controller runs: choosing it, remembering the choice, and reloading.
 
-use std::ffi::OsString;
 use std::fs::{self, File};
-use std::io::{self, Read, Write};
-use std::num::NonZeroU32;
-use std::os::unix::ffi::{OsStrExt, OsStringExt};
+use std::io::{self, Write};
 use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
-use nix::unistd::{Gid, Group};
-use serde::de::Error as _;
-use serde::{Deserialize, Deserializer};
-use wasq_core::NodeOffer;
-use wasq_task::{Home, printable, units};
+use serde::{Deserialize, Serialize};
+use tokio::sync::{Mutex, watch};
+use wasq_protocol::Refusal;
+use wasq_site::{Site, SiteError};
+use wasq_task::{Home, OsText, codec, printable};
 
+use crate::ControllerError;
+use crate::engine::{Command, EngineHandle};
 use crate::error::at;
-use crate::{ControllerError, folders};
 
-const MAX_BYTES: u64 = 1 << 20;
-
-/// Which site file a controller reads. Unless it is `Remembered`, the choice is remembered.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub enum SiteFile {
-    /// The one that the instance was last started with, if any.
-    Remembered,
-    /// None.
+/// Where a controller's site comes from. Paths are absolute.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub enum SiteChoice {
+    /// Nowhere: this machine is the one node, with the default policy.
+    #[default]
     Without,
-    /// This one.
-    At(PathBuf),
-}
-
-/// Why a site file cannot be used.
-#[derive(Debug, thiserror::Error)]
-pub enum SiteError {
-    /// It cannot be read.
-    #[error("cannot read the site file {}: {cause}", path.display())]
-    Unreadable {
-        /// The file.
-        path: PathBuf,
-        /// What the system said.
-        cause: io::Error,
-    },
-    /// It holds a mistake.
-    #[error("{}, line {line}: {cause}", path.display())]
-    Invalid {
-        /// The file.
-        path: PathBuf,
-        /// Where the mistake is, from 1.
-        line: usize,
-        /// What it is.
-        cause: String,
+    /// A site file.
+    File(OsText),
+    /// A site of virtual nodes.
+    Practice {
+        /// The name of one that is built in, or a site file.
+        site: OsText,
+        /// Pretend users keep it busy.
+        load: bool,
     },
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
-#[serde(default, deny_unknown_fields)]
-pub struct Site {
-    #[serde(skip)]
-    pub path: Option<PathBuf>,
-    #[serde(deserialize_with = "group")]
-    pub admin_group: Option<Gid>,
-    pub local_node: LocalNode,
-    /// `wasq cc` acts as if it were given `--native`.
-    pub native_compiler: bool,
-}
-
-#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
-#[serde(default, deny_unknown_fields)]
-pub struct LocalNode {
-    #[serde(deserialize_with = "node_name")]
-    name: Option<String>,
-    cores: Option<NonZeroU32>,
-    #[serde(deserialize_with = "size")]
-    memory: Option<u64>,
-}
-
-impl LocalNode {
-    /// What the site lets jobs use of what the local agent offers.
-    pub fn cap(&self, offer: NodeOffer) -> NodeOffer {
-        NodeOffer {
-            name: self.name.clone().unwrap_or(offer.name),
-            cores: offer.cores.min(self.cores.map_or(u32::MAX, NonZeroU32::get)),
-            memory_bytes: offer.memory_bytes.min(self.memory.unwrap_or(u64::MAX)),
-            journal: offer.journal,
+impl SiteChoice {
+    fn read(&self) -> Result<Site, SiteError> {
+        match self {
+            Self::Without => Ok(Site::default()),
+            Self::File(path) => Site::read(path.as_path()),
+            Self::Practice { site, .. } => Site::practice(site),
         }
     }
-}
 
-fn group<'de, D: Deserializer<'de>>(value: D) -> Result<Option<Gid>, D::Error> {
-    let name = String::deserialize(value)?;
-    match Group::from_name(&name) {
-        Ok(Some(group)) => Ok(Some(group.gid)),
-        Ok(None) => Err(D::Error::custom(format_args!("there is no group named '{name}'"))),
-        Err(cause) => Err(D::Error::custom(format_args!("cannot look up '{name}': {cause}"))),
-    }
-}
-
-fn node_name<'de, D: Deserializer<'de>>(value: D) -> Result<Option<String>, D::Error> {
-    let name = String::deserialize(value)?;
-    let most = NodeOffer::MAX_NAME_BYTES;
-    let allowed = |c: char| c.is_ascii_alphanumeric() || "-_.".contains(c);
-    if (1..=most).contains(&name.len()) && name.chars().all(allowed) {
-        return Ok(Some(name));
-    }
-    Err(D::Error::custom(format_args!("a node's name is 1 to {most} letters, digits, - _ or .")))
-}
-
-fn size<'de, D: Deserializer<'de>>(value: D) -> Result<Option<u64>, D::Error> {
-    units::parse_size(&String::deserialize(value)?).map(Some).map_err(D::Error::custom)
-}
-
-/// Reads the chosen site file, and remembers the choice once the file has proved good.
-pub fn load(choice: &SiteFile, home: &Home) -> Result<Site, ControllerError> {
-    let memo = home.state.join("site-file");
-    match choice {
-        SiteFile::Remembered => match fs::read(&memo) {
-            Ok(path) => Ok(read(Path::new(&OsString::from_vec(path)))?),
-            Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(Site::default()),
-            Err(error) => Err(at(&memo)(error)),
-        },
-        SiteFile::Without => {
-            folders::remove_if_there(&memo).map(|()| Site::default()).map_err(at(&memo))
-        }
-        SiteFile::At(path) => {
-            let path = std::path::absolute(path).map_err(at(path))?;
-            let site = read(&path)?;
-            remember(&path, &memo).map(|()| site).map_err(at(&memo))
+    fn remembered(home: &Home) -> io::Result<Self> {
+        match fs::read(memo(home)) {
+            Ok(bytes) => codec::decode(&bytes).map_err(io::Error::other),
+            Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(Self::Without),
+            Err(error) => Err(error),
         }
     }
-}
 
-/// Whether this site file has `wasq cc` use the machine's own compiler.
-pub fn prefers_native_compiler(path: &Path) -> Result<bool, SiteError> {
-    read(path).map(|site| site.native_compiler)
-}
-
-fn remember(path: &Path, memo: &Path) -> io::Result<()> {
-    let draft = memo.with_extension("new");
-    let mut options = File::options();
-    let mut file = options.write(true).create(true).truncate(true).mode(0o600).open(&draft)?;
-    file.write_all(path.as_os_str().as_bytes())?;
-    file.sync_all()?;
-    fs::rename(draft, memo)
-}
-
-fn read(path: &Path) -> Result<Site, SiteError> {
-    let unreadable = |cause| SiteError::Unreadable { path: path.to_owned(), cause };
-    let mut bytes = Vec::new();
-    let read = File::open(path).and_then(|file| file.take(MAX_BYTES + 1).read_to_end(&mut bytes));
-    if read.map_err(unreadable)? as u64 > MAX_BYTES {
-        let limit = units::Size(MAX_BYTES);
-        return Err(unreadable(io::Error::other(format!("it is over the limit of {limit}"))));
+    fn remember(&self, home: &Home) -> io::Result<()> {
+        if Self::remembered(home).is_ok_and(|old| old == *self) {
+            return Ok(());
+        }
+        let draft = memo(home).with_extension("new");
+        let mut options = File::options();
+        let mut file = options.write(true).create(true).truncate(true).mode(0o600).open(&draft)?;
+        file.write_all(&codec::encode(self))?;
+        file.sync_all()?;
+        fs::rename(draft, memo(home))
     }
-    // A comment in Latin-1 is no reason to refuse the file.
-    let text = String::from_utf8_lossy(&bytes);
-    let text = text.trim_start_matches('\u{feff}');
-    let site: Site = toml::from_str(text).map_err(|error| {
-        let before = text.bytes().take(error.span().map_or(0, |span| span.start));
-        let line = before.filter(|&byte| byte == b'\n').count() + 1;
-        SiteError::Invalid { path: path.to_owned(), line, cause: printable(error.message()) }
-    })?;
-    Ok(Site { path: Some(path.to_owned()), ..site })
+}
+
+fn memo(home: &Home) -> PathBuf {
+    home.state.join("site-choice")
+}
+
+/// A site that has proved good, and where it came from.
+#[derive(Clone, Debug)]
+pub struct ActiveSite {
+    pub choice: SiteChoice,
+    pub site: Arc<Site>,
+}
+
+impl ActiveSite {
+    /// Reads the chosen site, or else the last one, and remembers the choice if the site is good.
+    pub fn load(choice: Option<SiteChoice>, home: &Home) -> Result<Self, ControllerError> {
+        let remembered = || SiteChoice::remembered(home).map_err(at(&memo(home)));
+        let choice = choice.map_or_else(remembered, Ok)?;
+        let site = Arc::new(choice.read()?);
+        choice.remember(home).map_err(at(&memo(home)))?;
+        Ok(Self { choice, site })
+    }
+
+    /// Leaves the limits of the front end where commands look for them.
+    pub fn publish(&self, home: &Home) -> Result<(), ControllerError> {
+        self.site.front_end_limits.publish(home).map_err(at(&home.run))
+    }
+
+    pub fn has_load(&self) -> bool {
+        matches!(self.choice, SiteChoice::Practice { load: true, .. })
+    }
+}
+
+/// The site that is in force, for all but the engine, which is told of each change.
+pub struct Sites {
+    home: Home,
+    engine: EngineHandle,
+    current: watch::Sender<ActiveSite>,
+    reloading: Mutex<()>,
+}
+
+impl Sites {
+    pub fn new(home: Home, engine: EngineHandle, first: ActiveSite) -> Arc<Self> {
+        Arc::new(Self {
+            home,
+            engine,
+            current: watch::Sender::new(first),
+            reloading: Mutex::new(()),
+        })
+    }
+
+    pub fn current(&self) -> ActiveSite {
+        self.current.borrow().clone()
+    }
+
+    pub fn subscribe(&self) -> watch::Receiver<ActiveSite> {
+        self.current.subscribe()
+    }
+
+    /// Reads the site again, or the one in `file`. Nothing changes unless it is good.
+    pub async fn reload(&self, file: Option<&Path>) -> Result<(), Refusal> {
+        let _one_at_a_time = self.reloading.lock().await;
+        let bad = |cause: &str| Refusal::BadSite { cause: printable(cause) };
+        let choice = match (self.current().choice, file) {
+            (_, Some(file)) if !file.is_absolute() => {
+                return Err(bad("the path of the site file must be absolute"));
+            }
+            (SiteChoice::Without, None) => return Err(bad("this instance has no site file")),
+            (same, None) => same,
+            (SiteChoice::Practice { load, .. }, Some(file)) => {
+                SiteChoice::Practice { site: file.into(), load }
+            }
+            (_, Some(file)) => SiteChoice::File(file.into()),
+        };
+        let home = self.home.clone();
+        let load = move || {
+            let active = ActiveSite::load(Some(choice), &home)?;
+            if let Err(cause) = active.publish(&home) {
+                tracing::warn!(%cause, "the limits of the front end stay as they were");
+            }
+            Ok::<_, ControllerError>(active)
+        };
+        let loaded = tokio::task::spawn_blocking(load).await.or(Err(Refusal::ShuttingDown))?;
+        let active = loaded.map_err(|error| bad(&error.to_string()))?;
+        let site = active.site.clone();
+        self.engine.request(|reply| Command::Configure { site, reply }).await?;
+        self.current.send_replace(active);
+        tracing::info!("reloaded the site");
+        Ok(())
+    }
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
 
-    fn parse(bytes: &[u8]) -> Result<Site, SiteError> {
-        let mut file = tempfile::NamedTempFile::new().unwrap();
-        file.write_all(bytes).unwrap();
-        read(file.path())
-    }
-
-    #[test]
-    fn a_file_saved_on_windows_is_read() {
-        let text =
-            b"\xef\xbb\xbf# caf\xe9\r\nadmin_group = 'root'\r\n[local_node]\r\nmemory = '8G'";
-        let site = parse(text).unwrap();
-        assert_eq!(site.admin_group, Some(Gid::from_raw(0)));
-        assert_eq!(site.local_node, LocalNode { memory: Some(8 << 30), ..LocalNode::default() });
-    }
-
-    #[test]
-    fn a_mistake_is_named_with_its_line() {
-        for (text, wanted_line, wanted_cause) in [
-            ("\n[local_node]\ncorse = 2", 3, "unknown field `corse`"),
-            ("[local_node]\ncores = 0", 2, "nonzero"),
-            ("[local_node]\n\nmemory = '8'", 3, "give a unit"),
-            ("[local_node]\nname = 'a b'", 2, "letters, digits"),
-            ("\nadmin_group = 'no-such-group'", 2, "no group named"),
-            ("path = '/etc'", 1, "unknown field `path`"),
-            ("\n\n[local_node", 3, "]"),
-        ] {
-            let Err(SiteError::Invalid { line, cause, .. }) = parse(text.as_bytes()) else {
-                panic!("{text:?} was not refused as invalid");
-            };
-            assert!(line == wanted_line && cause.contains(wanted_cause), "{line}: {cause}");
-        }
-    }
-
     #[test]
     fn the_last_good_choice_is_remembered() {
         let folder = tempfile::tempdir().unwrap();
-        let (home, path) = (Home::at(folder.path()), folder.path().join("site.toml"));
-        fs::write(&path, "").unwrap();
-        let remembered = || load(&SiteFile::Remembered, &home).unwrap().path;
-        assert_eq!(remembered(), None);
-        load(&SiteFile::At(path.clone()), &home).unwrap();
-        assert!(load(&SiteFile::At(folder.path().join("missing")), &home).is_err());
-        assert_eq!(remembered(), Some(path));
-        load(&SiteFile::Without, &home).unwrap();
-        assert_eq!(remembered(), None);
+        let home = Home::at(folder.path());
+        let remembered = || ActiveSite::load(None, &home).unwrap().choice;
+        assert_eq!(remembered(), SiteChoice::Without);
+        let practice = SiteChoice::Practice { site: "oar-lab".into(), load: true };
+        ActiveSite::load(Some(practice.clone()), &home).unwrap();
+        let missing = SiteChoice::File(folder.path().join("missing").into());
+        assert!(ActiveSite::load(Some(missing), &home).is_err());
+        assert_eq!(remembered(), practice);
+        ActiveSite::load(Some(SiteChoice::Without), &home).unwrap();
+        assert_eq!(remembered(), SiteChoice::Without);
     }
 }

@@ -84,6 +84,22 @@ impl JobView {
         Selector { id: self.job.id, index }
     }
 
+    /// The walltime of each task: what it was given, or else what it asks for.
+    pub fn walltime(&self) -> Duration {
+        self.status.granted.as_ref().map_or(self.job.limits.walltime, |granted| granted.walltime)
+    }
+
+    /// The cores of each task, likewise.
+    pub fn cores(&self) -> u32 {
+        self.status.granted.as_ref().map_or(self.job.cores, |granted| granted.cores())
+    }
+
+    /// The memory of each task, likewise.
+    pub fn memory_bytes(&self) -> u64 {
+        let granted = self.status.granted.as_ref();
+        granted.map_or(self.job.limits.memory_bytes, |granted| granted.memory_bytes())
+    }
+
     fn first_task(&self) -> Option<u32> {
         match &self.part {
             Part::Whole => None,

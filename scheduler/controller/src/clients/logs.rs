@@ -1,7 +1,8 @@
 //! Reading a job's output for a client.
 //!
 //! The path is the owner's choice and the owner can swap the file, so it is opened with the owner's
-//! rights, through no symbolic link, and read only if it is a regular file.
+//! rights, and read only if it is a regular file. Links count as they do for the node that writes it:
+//! the file is never one, and for a `strict` job no folder is either.
 
 use std::fs::File;
 use std::io::{self, Read, Seek, SeekFrom};
@@ -12,7 +13,7 @@ use rustix::fs::{CWD, FileType, Mode, OFlags, ResolveFlags, fstat, openat2};
 use rustix::io::Errno;
 use rustix::thread::{Gid, Uid, set_thread_groups, set_thread_res_gid, set_thread_res_uid};
 use wasq_protocol::{LogChunk, Refusal};
-use wasq_task::Account;
+use wasq_task::{Account, Profile};
 
 use crate::engine::LogSource;
 use crate::peer;
@@ -21,9 +22,9 @@ const CHUNK_BYTES: u64 = 256 << 10;
 
 /// Blocks until it has the piece of the log that starts at `offset`.
 pub fn read(source: &LogSource, offset: u64) -> Result<LogChunk, Refusal> {
-    let LogSource { owner, file, ended } = source;
+    let LogSource { owner, profile, file, ended } = source;
     let Some(path) = file else { return Ok(LogChunk { bytes: Vec::new(), ended: *ended }) };
-    let bytes = match as_account(*owner, || read_piece(path.as_path(), offset)) {
+    let bytes = match as_account(*owner, || read_piece(path.as_path(), *profile, offset)) {
         Ok(bytes) => bytes,
         // The supervisor has yet to make it.
         Err(error) if error.kind() == io::ErrorKind::NotFound && !ended => Vec::new(),
@@ -58,9 +59,13 @@ fn as_account<T: Send>(
     })
 }
 
-fn read_piece(path: &Path, offset: u64) -> io::Result<Vec<u8>> {
+fn read_piece(path: &Path, profile: Profile, offset: u64) -> io::Result<Vec<u8>> {
     let flags = OFlags::RDONLY | OFlags::NONBLOCK | OFlags::NOCTTY | OFlags::CLOEXEC;
-    let file = match openat2(CWD, path, flags, Mode::empty(), ResolveFlags::NO_SYMLINKS) {
+    let links = match profile {
+        Profile::Strict => ResolveFlags::NO_SYMLINKS,
+        Profile::Account => ResolveFlags::NO_MAGICLINKS,
+    };
+    let file = match openat2(CWD, path, flags | OFlags::NOFOLLOW, Mode::empty(), links) {
         Err(Errno::LOOP) => return Err(io::Error::other("its path holds a symbolic link")),
         other => other?,
     };
@@ -96,7 +101,16 @@ mod tests {
     }
 
     fn log(owner: Account, path: &Path, ended: bool) -> Result<Vec<u8>, String> {
-        let chunk = read(&LogSource { owner, file: Some(path.into()), ended }, 2);
+        log_in(Profile::Strict, owner, path, ended)
+    }
+
+    fn log_in(
+        profile: Profile,
+        owner: Account,
+        path: &Path,
+        ended: bool,
+    ) -> Result<Vec<u8>, String> {
+        let chunk = read(&LogSource { owner, profile, file: Some(path.into()), ended }, 2);
         chunk.map(|chunk| chunk.bytes).map_err(|refusal| refusal.to_string())
     }
 
@@ -112,6 +126,8 @@ mod tests {
         assert_eq!(log(me(), &at("out"), true).unwrap(), b"llo");
         assert!(log(me(), &at("link"), true).unwrap_err().contains("symbolic link"));
         assert!(log(me(), &at("here/out"), true).unwrap_err().contains("symbolic link"));
+        assert_eq!(log_in(Profile::Account, me(), &at("here/out"), true).unwrap(), b"llo");
+        assert!(log_in(Profile::Account, me(), &at("link"), true).is_err());
         assert!(log(me(), &at("pipe"), true).unwrap_err().contains("not a regular file"));
         let own_map = format!("/proc/{}/maps", std::process::id());
         assert!(log(me(), own_map.as_ref(), true).unwrap_err().contains("not a regular file"));

@@ -1,10 +1,15 @@
 //! The client socket. Every request is untrusted, and every connection is a task of its own, so a
 //! client that stalls or sends nonsense holds up nobody else.
 
+mod attendance;
+mod directory;
+mod following;
 mod logs;
 mod quota;
 mod requests;
+mod site;
 mod submit;
+mod tightening;
 mod wire;
 
 use std::sync::Arc;
@@ -13,25 +18,28 @@ use nix::unistd::Gid;
 use tokio::net::{UnixListener, UnixStream};
 use tokio::sync::mpsc::UnboundedSender;
 use wasq_protocol::{Answer, Greeting, Mode, PROTOCOL_VERSION, Refusal, Reply, VERSION};
-use wasq_task::{Home, OsText};
+use wasq_task::Home;
 
+use self::attendance::{ConnectionId, Ties};
+use self::directory::Directory;
 use self::quota::{Quotas, Seat};
-use self::requests::Session;
+use self::requests::Client;
 use self::wire::Wire;
 use crate::Config;
 use crate::engine::EngineHandle;
 use crate::nodes::ACCEPT_RETRY;
 use crate::peer::{self, Caller};
-use crate::site::Site;
+use crate::site::Sites;
 
 /// What all connections share.
 pub struct Clients {
     home: Home,
     mode: Mode,
-    admin_group: Option<Gid>,
-    site_file: Option<OsText>,
+    sites: Arc<Sites>,
     engine: EngineHandle,
     quotas: Arc<Quotas>,
+    directory: Directory,
+    ties: Ties,
     shutdowns: UnboundedSender<Farewell>,
 }
 
@@ -48,7 +56,7 @@ impl Farewell {
 impl Clients {
     pub fn new(
         config: &Config,
-        site: Site,
+        sites: Arc<Sites>,
         engine: EngineHandle,
         shutdowns: UnboundedSender<Farewell>,
         open_files: u64,
@@ -56,10 +64,11 @@ impl Clients {
         Arc::new(Self {
             home: config.home.clone(),
             mode: config.mode,
-            admin_group: site.admin_group,
-            site_file: site.path.map(OsText::from),
+            sites,
             engine,
             quotas: Quotas::new(open_files),
+            directory: Directory::default(),
+            ties: Ties::default(),
             shutdowns,
         })
     }
@@ -71,9 +80,9 @@ impl Clients {
             return Err(Refusal::OtherAccount);
         }
         let seat = self.quotas.seat(account.uid)?;
-        let is_administrator = match self.admin_group {
+        let is_administrator = match self.sites.current().site.admin_group.map(Gid::from_raw) {
             Some(group) if !is_ours => {
-                seat.blocking(move || Ok(peer::groups_of(account.uid).contains(&group))).await?
+                self.directory.person(account, &seat).await?.group_ids.contains(&group)
             }
             _ => is_ours,
         };
@@ -83,9 +92,9 @@ impl Clients {
 
 /// Serves clients for as long as the controller runs.
 pub async fn serve(listener: UnixListener, shared: Arc<Clients>) {
-    loop {
+    for id in (0..).map(ConnectionId) {
         match listener.accept().await {
-            Ok((stream, _)) => drop(tokio::spawn(connection(stream, shared.clone()))),
+            Ok((stream, _)) => drop(tokio::spawn(connection(stream, id, shared.clone()))),
             Err(cause) => {
                 tracing::warn!(%cause, "cannot accept a client");
                 tokio::time::sleep(ACCEPT_RETRY).await;
@@ -94,14 +103,16 @@ pub async fn serve(listener: UnixListener, shared: Arc<Clients>) {
     }
 }
 
-async fn connection(stream: UnixStream, shared: Arc<Clients>) {
+async fn connection(stream: UnixStream, connection: ConnectionId, shared: Arc<Clients>) {
     let admitted = shared.admit(&stream).await;
     let refusal = admitted.as_ref().err().cloned();
     let greeting = Greeting { protocol: PROTOCOL_VERSION, version: VERSION.into(), refusal };
     let mut wire = Wire::new(stream);
-    if let (Ok(()), Ok((caller, seat))) = (wire.send(&greeting).await, admitted)
-        && let Err(cause) = Session::new(shared, caller, seat, wire).serve().await
-    {
-        tracing::debug!(%cause, uid = caller.account.uid, "a client's connection ended");
+    if let (Ok(()), Ok((caller, seat))) = (wire.send(&greeting).await, admitted) {
+        let client = Client { shared, connection, caller, seat };
+        if let Err(cause) = client.serve(wire).await {
+            tracing::debug!(%cause, uid = caller.account.uid, "a client's connection ended");
+        }
+        client.part().await;
     }
 }

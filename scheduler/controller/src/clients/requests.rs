@@ -2,45 +2,34 @@
 
 use std::io;
 use std::sync::Arc;
-use std::time::Duration;
 
-use tokio::time::{Instant, sleep_until};
-use wasq_core::{Control, JobState, Selector};
-use wasq_protocol::{Answer, Info, MAX_REQUEST_BYTES, Refusal, Reply, Request, VERSION};
-use wasq_task::codec;
+use wasq_core::{Control, JobState, Selector, Submitter};
+use wasq_protocol::{Answer, JobView, MAX_REQUEST_BYTES, Refusal, Reply, Request};
 use wasq_task::units::Size;
+use wasq_task::{Profile, codec, printable};
 
+use super::attendance::ConnectionId;
+use super::directory::Person;
 use super::quota::Seat;
 use super::submit::{self, Upload};
 use super::wire::Wire;
 use super::{Clients, Farewell, logs};
 use crate::engine::{Command, Views};
-use crate::peer::{self, Caller};
+use crate::peer::Caller;
 
 /// A request longer than this waits for one of its account's turns.
 const LARGE_REQUEST_BYTES: usize = 64 << 10;
-/// The least time between two reports of progress. The end is sent at once.
-const PROGRESS_EVERY: Duration = Duration::from_millis(100);
-
-pub struct Session {
-    client: Client,
-    wire: Wire,
-}
 
 /// Who is asking, and of which controller.
 pub struct Client {
     pub shared: Arc<Clients>,
+    pub connection: ConnectionId,
     pub caller: Caller,
     pub seat: Seat,
 }
 
-impl Session {
-    pub fn new(shared: Arc<Clients>, caller: Caller, seat: Seat, wire: Wire) -> Self {
-        Self { client: Client { shared, caller, seat }, wire }
-    }
-
-    pub async fn serve(self) -> io::Result<()> {
-        let Self { client, mut wire } = self;
+impl Client {
+    pub async fn serve(&self, mut wire: Wire) -> io::Result<()> {
         let mut upload = None;
         while let Some(length) = wire.next_length().await? {
             if length > MAX_REQUEST_BYTES {
@@ -48,62 +37,76 @@ impl Session {
                 return wire.send(&Answer::Err(Refusal::BadRequest { cause })).await;
             }
             let large = length > LARGE_REQUEST_BYTES;
-            let _turn = if large { Some(client.seat.large_request().await) } else { None };
+            let _turn = if large { Some(self.seat.large_request().await) } else { None };
             let request = codec::decode(&wire.body(length).await?);
             let answer = match request {
                 Err(error) => {
-                    Err(Refusal::BadRequest { cause: format!("{:.500}", error.to_string()) })
+                    let cause = printable(&format!("{:.500}", error.to_string()));
+                    Err(Refusal::BadRequest { cause })
                 }
-                Ok(Request::Watch(selector)) => match client.watch(selector, &mut wire).await? {
-                    Some(last) => last,
-                    None => break,
-                },
-                Ok(Request::Shutdown) if client.caller.is_administrator => {
-                    tracing::info!(uid = client.caller.account.uid, "asked to shut down");
-                    let _ = client.shared.shutdowns.send(Farewell(wire));
+                Ok(Request::List(query)) => self.list(*query, &mut wire).await?,
+                Ok(Request::Watch(selector, until)) => {
+                    match self.watch(selector, until, &mut wire).await? {
+                        Some(last) => last,
+                        None => break,
+                    }
+                }
+                Ok(Request::Shutdown) if self.caller.is_administrator => {
+                    tracing::info!(uid = self.caller.account.uid, "asked to shut down");
+                    let _ = self.shared.shutdowns.send(Farewell(wire));
                     break;
                 }
-                Ok(request) => client.answer(request, &mut upload).await,
+                Ok(request) => self.answer(request, &mut upload).await,
             };
             wire.send(&answer).await?;
         }
         Ok(())
     }
-}
 
-impl Client {
-    async fn answer(&self, request: Request, upload: &mut Option<Upload>) -> Answer {
-        let caller = self.caller;
-        match request {
-            Request::Submit(spec) => submit::submit(self, *spec).await.map(Reply::Submitted),
-            Request::Upload { bytes, last } => submit::upload(self, upload, bytes, last).await,
-            Request::List { all, from } => {
-                self.ask(move |views| views.list(caller, all, from)).await.map(Reply::Jobs)
+    /// Cancels the attended jobs that still wait on this connection.
+    pub async fn part(&self) {
+        for job in self.shared.ties.cut(self.connection) {
+            if let Ok(by) = self.submitter(Profile::Strict).await {
+                self.shared.engine.send(Command::Abandon { by, job });
             }
-            Request::Tasks { id, from } => {
-                self.ask(move |views| views.tasks(caller, id, from)).await.map(Reply::Tasks)
-            }
-            Request::Show(selector) => {
-                let detail = self.ask(move |views| views.show(caller, selector)).await?;
-                Ok(Reply::Detail(Box::new(detail)))
-            }
-            Request::Cancel(selector) => {
-                let name = self.seat.blocking(move || Ok(peer::name_of(caller.account.uid)));
-                self.control(selector, Control::Cancel { by: name.await?.into() }).await
-            }
-            Request::Hold(selector) => self.control(selector, Control::Hold).await,
-            Request::Release(selector) => self.control(selector, Control::Release).await,
-            Request::ReadLog { selector, offset } => {
-                let source = self.ask(move |views| views.log_source(caller, selector)).await?;
-                self.seat.blocking(move || logs::read(&source, offset)).await.map(Reply::Log)
-            }
-            Request::Info => self.info().await.map(Reply::Info),
-            Request::Shutdown => Err(Refusal::NotAdministrator),
-            Request::Watch(_) => unreachable!("a watch has many answers, and is served apart"),
         }
     }
 
-    async fn ask<T: Send + 'static>(
+    async fn answer(&self, request: Request, upload: &mut Option<Upload>) -> Answer {
+        let (caller, done) = (self.caller, |()| Reply::Done);
+        let accepted = |accepted| Reply::Accepted(Box::new(accepted));
+        match request {
+            Request::Submit(spec) => submit::submit(self, *spec).await.map(accepted),
+            Request::Trial(spec) => submit::trial(self, *spec).await.map(accepted),
+            Request::Upload { bytes, last } => submit::upload(self, upload, bytes, last).await,
+            Request::Show(selector) => Ok(Reply::Job(Box::new(self.show(selector).await?))),
+            Request::Control(selector, control) => self.control(selector, control).await.map(done),
+            Request::ReadLog { selector, stream, offset } => {
+                let source =
+                    self.ask(move |views| views.log_source(caller, selector, stream)).await?;
+                self.seat.blocking(move || logs::read(&source, offset)).await.map(Reply::Log)
+            }
+            Request::Info => self.info().await.map(Reply::Info),
+            Request::Site => Ok(Reply::Site(Box::new(self.site().await?))),
+            Request::Nodes => {
+                self.ask(|views| Ok(Reply::Nodes(views.scheduler.nodes().collect()))).await
+            }
+            Request::Queues => {
+                let submitter = self.submitter(Profile::Strict).await?;
+                self.ask(move |views| Ok(Reply::Queues(views.queues(&submitter)))).await
+            }
+            Request::Usage => {
+                self.ask(|views| Ok(Reply::Usage(views.scheduler.usage(views.now)))).await
+            }
+            Request::Drain { nodes, reason } => self.drain(nodes, Some(reason)).await.map(done),
+            Request::Undrain(nodes) => self.drain(nodes, None).await.map(done),
+            Request::Reload(file) => self.reload(file).await.map(done),
+            Request::Shutdown => self.must_administer("stop this instance").map(done),
+            Request::List(_) | Request::Watch(..) => unreachable!("these have many answers"),
+        }
+    }
+
+    pub async fn ask<T: Send + 'static>(
         &self,
         question: impl FnOnce(&Views<'_>) -> Result<T, Refusal> + Send + 'static,
     ) -> Result<T, Refusal> {
@@ -111,50 +114,29 @@ impl Client {
         self.shared.engine.ask(question).await
     }
 
-    async fn control(&self, selector: Selector, control: Control) -> Answer {
-        let command = |reply| Command::Control { caller: self.caller, selector, control, reply };
-        self.shared.engine.request(command).await.map(|()| Reply::Done)
+    pub async fn person(&self) -> Result<Arc<Person>, Refusal> {
+        self.shared.directory.person(self.caller.account, &self.seat).await
     }
 
-    async fn info(&self) -> Result<Info, Refusal> {
-        let (nodes, jobs) = self.ask(|views| Ok((views.nodes(), views.queue_counts()))).await?;
-        let (mode, site_file) = (self.shared.mode, self.shared.site_file.clone());
-        let (controller_pid, version) = (std::process::id(), VERSION.into());
-        Ok(Info { controller_pid, mode, version, site_file, nodes, jobs })
+    pub async fn submitter(&self, profile: Profile) -> Result<Submitter, Refusal> {
+        let (person, Caller { account, is_administrator }) = (self.person().await?, self.caller);
+        let (user, groups) = (person.name.clone(), person.groups.clone());
+        Ok(Submitter { account, user, groups, is_administrator, profile })
     }
 
-    /// Sends progress until there is a last answer. `None` ends the connection: the client has
-    /// gone, or the controller is stopping and the client should wait again with the next one.
-    async fn watch(&self, selector: Selector, wire: &mut Wire) -> io::Result<Option<Answer>> {
-        let mut updates = self.shared.engine.watch(self.caller, selector);
-        let (mut job, mut unsent, mut quiet_until) = (None, None, Instant::now());
-        let gone = loop {
-            tokio::select! {
-                biased;
-                changed = updates.changed() => {
-                    let latest = changed.ok().and_then(|()| updates.borrow_and_update().clone());
-                    match latest {
-                        Some(Ok(view)) if view.status.state != JobState::Ended => {
-                            job = Some(view.selector().id);
-                            unsent = Some(Box::new(view));
-                        }
-                        last => return Ok(last.map(|last| Ok(Reply::Job(Box::new(last?))))),
-                    }
-                }
-                () = wire.interrupted(), if job.is_some() => break Ok(None),
-                () = sleep_until(quiet_until), if unsent.is_some() => {}
-            }
-            if let Some(view) = unsent.take_if(|_| quiet_until <= Instant::now()) {
-                quiet_until = Instant::now() + PROGRESS_EVERY;
-                if let Err(error) = wire.send(&Answer::Ok(Reply::Job(view))).await {
-                    break Err(error);
-                }
-            }
-        };
-        drop(updates);
-        if let Some(job) = job {
-            self.shared.engine.send(Command::Unwatch(job));
+    async fn show(&self, selector: Selector) -> Result<JobView, Refusal> {
+        let caller = self.caller;
+        let show = || self.ask(move |views| views.show(caller, selector));
+        let view = show().await?;
+        if view.status.state != JobState::Pending {
+            return Ok(view);
         }
-        gone
+        self.shared.engine.await_forecast().await;
+        show().await
+    }
+
+    async fn control(&self, selector: Selector, control: Control) -> Result<(), Refusal> {
+        let by = self.submitter(Profile::Strict).await?;
+        self.shared.engine.request(|reply| Command::Control { by, selector, control, reply }).await
     }
 }

@@ -3,12 +3,15 @@
 use std::fmt;
 
 use wasq_content::{ContentStore, Draft};
-use wasq_core::{JobId, JobSpec};
-use wasq_protocol::{Answer, MAX_CONTENT_BYTES, Refusal, Reply};
+use wasq_core::{JobSpec, Payload, Trial};
+use wasq_protocol::{Accepted, Answer, MAX_CONTENT_BYTES, Refusal, Reply};
 use wasq_store::PackedPayload;
+use wasq_task::{OsText, Profile, printable};
 
 use super::requests::Client;
+use super::tightening;
 use crate::engine::Command;
+use crate::mail;
 
 /// A program that is arriving in pieces. Dropping it stores nothing.
 pub struct Upload {
@@ -16,23 +19,78 @@ pub struct Upload {
     bytes: u64,
 }
 
-pub async fn submit(client: &Client, spec: JobSpec) -> Result<JobId, Refusal> {
-    let (request, payload) = spec.split()?;
-    let (owner, root) = (client.caller.account, client.shared.home.content());
+pub async fn submit(client: &Client, spec: JobSpec) -> Result<Accepted, Refusal> {
+    check(client, &spec)?;
+    let JobSpec { request, payload } = spec;
+    let by = client.submitter(payload.launch.profile).await?;
+    let (uid, root) = (by.account.uid, client.shared.home.content());
     if let Some(hash) = payload.launch.program.content()
-        && !ContentStore::new(&root, owner.uid).contains(hash)
+        && !ContentStore::new(&root, uid).contains(hash)
     {
         return Err(Refusal::ContentMissing { hash });
     }
-    let payload = match PackedPayload::inline(&payload) {
-        Some(packed) => packed,
-        None => {
-            let spill = move || PackedPayload::spill(payload, &root, owner.uid).map_err(storage);
-            client.seat.blocking(spill).await?
-        }
+    let attended = payload.conduct.attended;
+    let (payload, hidden_if_strict) = match payload.launch.profile {
+        Profile::Strict => (pack(client, payload).await?, None),
+        Profile::Account => ready_for_strict(client, payload).await?,
     };
     let request = Box::new(request);
-    client.shared.engine.request(|reply| Command::Submit { owner, request, payload, reply }).await
+    let command = |reply| Command::Submit { by, request, payload, reply };
+    let mut accepted = client.shared.engine.request(command).await?;
+    if attended {
+        client.shared.ties.tie(accepted.job.id, client.connection);
+    }
+    if let Some(folder) = hidden_if_strict.filter(|_| accepted.job.profile == Profile::Strict) {
+        accepted.messages.push(format!(
+            "Queue {} runs jobs in the strict sandbox, which keeps {folder} from them, so the job \
+             starts in an empty folder. Submit it from a folder of its own instead.",
+            accepted.job.queue
+        ));
+    }
+    Ok(accepted)
+}
+
+pub async fn trial(client: &Client, spec: JobSpec) -> Result<Accepted, Refusal> {
+    check(client, &spec)?;
+    let by = client.submitter(spec.payload.launch.profile).await?;
+    let trial = client.ask(move |views| views.trial(by, spec.request)).await?;
+    let Trial { job, messages, snapshot } = trial;
+    let plan = move || Ok(Accepted { estimate: snapshot.plan().estimate(job.id), job, messages });
+    client.seat.blocking(plan).await
+}
+
+fn check(client: &Client, spec: &JobSpec) -> Result<(), Refusal> {
+    spec.validate()?;
+    let sends_mail = client.shared.sites.current().site.mail_command.is_some();
+    match spec.payload.mail_to.iter().find(|address| sends_mail && !mail::is_address(address)) {
+        Some(address) => Err(Refusal::BadMailAddress { address: printable(address) }),
+        None => Ok(()),
+    }
+}
+
+async fn pack(client: &Client, payload: Payload) -> Result<PackedPayload, Refusal> {
+    if let Some(packed) = PackedPayload::inline(&payload) {
+        return Ok(packed);
+    }
+    let (root, uid) = (client.shared.home.content(), client.caller.account.uid);
+    client.seat.blocking(move || PackedPayload::spill(payload, &root, uid).map_err(storage)).await
+}
+
+/// Packs the payload of an `account` job, and gives its working folder if `strict` would hide that.
+async fn ready_for_strict(
+    client: &Client,
+    mut payload: Payload,
+) -> Result<(PackedPayload, Option<OsText>), Refusal> {
+    let (person, instance) = (client.person().await?, client.shared.home.clone());
+    let decide = move || {
+        let home_folder = person.home_folder.as_deref();
+        let hide = tightening::must_hide_work_dir(&payload.launch, home_folder, &instance);
+        payload.launch.hide_work_dir = hide;
+        Ok(payload)
+    };
+    let payload = client.seat.blocking(decide).await?;
+    let hidden = payload.launch.hide_work_dir.then(|| payload.launch.work_dir.clone());
+    Ok((pack(client, payload).await?, hidden))
 }
 
 /// Adds a piece to the connection's upload. Any failure abandons the whole of it.

@@ -5,55 +5,79 @@
 
 use std::path::PathBuf;
 use std::sync::{Arc, mpsc};
+use std::time::Duration;
 
 use tokio::sync::{Notify, oneshot, watch};
 use wasq_core::{
-    Control, JobId, JobRequest, LeaseId, LeaseReport, NodeId, NodeOffer, Scheduler, Selector,
+    AgentId, Control, Drain, Forecast, JobId, JobRequest, LeaseReport, Scheduler, Selector,
+    Submitter,
 };
-use wasq_protocol::node::ToAgent;
-use wasq_protocol::{JobView, Refusal};
+use wasq_protocol::node::{Hello, ToAgent};
+use wasq_protocol::{Accepted, JobView, Refusal};
+use wasq_site::Site;
 use wasq_store::{PackedPayload, Store, StoreError};
-use wasq_task::Account;
 
+use super::forecasts::Forecasts;
+use super::payloads::Payloads;
 use super::watchers::Watcher;
 use super::{Deferred, Engine, Views};
 use crate::ControllerError;
 use crate::error::system;
+use crate::mail::Postbox;
 use crate::peer::Caller;
 
+/// How long a client waits for fresh estimates before it makes do with the last.
+const FORECAST_PATIENCE: Duration = Duration::from_secs(2);
+
 /// One stream to an agent.
-pub type NodeLink = tokio::sync::mpsc::UnboundedSender<Result<ToAgent, tonic::Status>>;
+pub type AgentLink = tokio::sync::mpsc::UnboundedSender<Result<ToAgent, tonic::Status>>;
 
 pub enum Command {
     Submit {
-        owner: Account,
+        by: Submitter,
         request: Box<JobRequest>,
         payload: PackedPayload,
-        reply: Replier<JobId>,
+        reply: Replier<Accepted>,
     },
     Control {
-        caller: Caller,
+        by: Submitter,
         selector: Selector,
         control: Control,
+        reply: Replier<()>,
+    },
+    /// Cancel this attended job if it still waits.
+    Abandon {
+        by: Submitter,
+        job: JobId,
+    },
+    Drain {
+        nodes: Vec<String>,
+        drain: Option<Drain>,
+        reply: Replier<()>,
+    },
+    Configure {
+        site: Arc<Site>,
         reply: Replier<()>,
     },
     Ask(Deferred),
     Watch(Watcher),
     /// Some watcher of this job has gone.
     Unwatch(JobId),
-    NodeJoined {
-        node: NodeId,
-        link: NodeLink,
-        offer: NodeOffer,
-        leases: Vec<LeaseId>,
+    AwaitForecast(oneshot::Sender<()>),
+    /// The planner is done, or has failed.
+    Planned(Option<Box<Forecast>>),
+    AgentJoined {
+        agent: AgentId,
+        link: AgentLink,
+        hello: Box<Hello>,
     },
-    NodeLeft {
-        node: NodeId,
-        link: NodeLink,
+    AgentLeft {
+        agent: AgentId,
+        link: AgentLink,
     },
     Report {
-        node: NodeId,
-        link: NodeLink,
+        agent: AgentId,
+        link: AgentLink,
         report: LeaseReport,
     },
     /// Start nothing more, and tell the nodes to stop.
@@ -98,6 +122,13 @@ impl EngineHandle {
         self.request(|reply| Command::Ask(reply.after_commit(question))).await
     }
 
+    /// Returns once the estimates reflect the queue as it is now, or that has taken too long.
+    pub async fn await_forecast(&self) {
+        let (waiter, fresh) = oneshot::channel();
+        self.send(Command::AwaitForecast(waiter));
+        let _ = tokio::time::timeout(FORECAST_PATIENCE, fresh).await;
+    }
+
     /// The latest view of a job or task, from its first change to `Some` until it has ended.
     pub fn watch(&self, caller: Caller, selector: Selector) -> watch::Receiver<Watched> {
         let (updates, receiver) = watch::channel(None);
@@ -108,34 +139,43 @@ impl EngineHandle {
 
 pub type Watched = Option<Result<JobView, Refusal>>;
 
+/// What an engine is started with, beside its store.
+pub struct Setup {
+    pub site: Arc<Site>,
+    /// The root of the content store.
+    pub content: PathBuf,
+    pub private_output: bool,
+}
+
 /// The engine's thread, as its owner sees it.
 pub struct EngineThread {
     handle: EngineHandle,
-    node_joined: Arc<Notify>,
+    agent_joined: Arc<Notify>,
     /// Closed when the thread ends, however it does.
     alive: watch::Sender<()>,
     result: oneshot::Receiver<Result<(), StoreError>>,
 }
 
 impl EngineThread {
-    pub fn start(
-        store: impl Store + 'static,
-        content: PathBuf,
-        private_output: bool,
-    ) -> Result<Self, ControllerError> {
-        let scheduler = Scheduler::restore(store.records()?);
-        let node_joined = Arc::new(Notify::new());
-        let (links, watchers) = Default::default();
-        let engine = Engine {
-            scheduler,
-            store,
-            content,
-            private_output,
-            links,
-            watchers,
-            node_joined: node_joined.clone(),
-        };
+    pub fn start(store: impl Store + 'static, setup: Setup) -> Result<Self, ControllerError> {
+        let Setup { site, content, private_output } = setup;
         let (sender, commands) = mpsc::channel();
+        let (handle, agent_joined) = (EngineHandle(sender), Arc::new(Notify::new()));
+        let (agents, watchers, round) = Default::default();
+        let engine = Engine {
+            scheduler: Scheduler::restore(store.records()?, site.policy.clone()),
+            store,
+            site,
+            payloads: Payloads::new(content),
+            private_output,
+            agents,
+            watchers,
+            forecasts: Forecasts::new(handle.clone()),
+            postbox: Postbox::open(),
+            agent_joined: agent_joined.clone(),
+            round,
+            stopping: false,
+        };
         let (alive, while_alive) = watch::channel(());
         let (finished, result) = oneshot::channel();
         let run = move || {
@@ -144,16 +184,16 @@ impl EngineThread {
         };
         let thread = std::thread::Builder::new().name("engine".into());
         thread.spawn(run).map_err(system("start the engine's thread"))?;
-        Ok(Self { handle: EngineHandle(sender), node_joined, alive, result })
+        Ok(Self { handle, agent_joined, alive, result })
     }
 
     pub fn handle(&self) -> EngineHandle {
         self.handle.clone()
     }
 
-    /// Returns once a node has joined.
-    pub async fn node_joined(&self) {
-        self.node_joined.notified().await;
+    /// Returns once an agent has joined.
+    pub async fn agent_joined(&self) {
+        self.agent_joined.notified().await;
     }
 
     /// Returns if the engine stops by itself. [`stop`](Self::stop) then says why.

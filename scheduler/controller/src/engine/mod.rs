@@ -4,33 +4,43 @@
 //! and answers. A lone command is committed at once, and under load many share one sync. Questions
 //! are answered after the commit too, so nobody sees what a crash could undo.
 
+mod commands;
 mod dispatch;
+mod forecasts;
 mod handle;
+mod hosting;
+mod listing;
+mod payloads;
 #[cfg(test)]
 mod tests;
 mod views;
 mod watchers;
 
 use std::collections::{BTreeSet, HashMap};
-use std::path::PathBuf;
 use std::sync::Arc;
 use std::sync::mpsc::Receiver;
-use std::time::SystemTime;
+use std::time::{Duration, Instant, SystemTime};
 
 use tokio::sync::Notify;
-use wasq_core::{Control, Event, JobId, NodeId, Rejection, Scheduler, Selector};
+use wasq_core::{AgentId, Event, Job, JobId, Milestone, Rejection, Scheduler, Timestamp};
 use wasq_protocol::Refusal;
-use wasq_protocol::node::ToAgent;
+use wasq_site::Site;
 use wasq_store::{Batch, Store, StoreError};
 
-use self::dispatch::Dispatch;
-pub use self::handle::{Command, EngineHandle, EngineThread, NodeLink};
+use self::dispatch::{Agent, Dispatch};
+use self::forecasts::Forecasts;
+pub use self::handle::{AgentLink, Command, EngineHandle, EngineThread, Setup};
+pub use self::listing::Listing;
+use self::payloads::{Payloads, Variables};
 pub use self::views::{LogSource, Views};
 use self::watchers::Watchers;
-use crate::peer::Caller;
+use crate::mail::{Letter, Postbox};
 
 /// The most commands in one round, which bounds how long the first of them waits.
 const MAX_ROUND: usize = 256;
+/// The longest sleep towards a time on the wall clock, which may be set, or run on while a laptop
+/// is closed.
+const LONGEST_SLEEP: Duration = Duration::from_secs(5);
 
 /// Runs after a round's commit, with its failure if it failed.
 type Deferred = Box<dyn FnOnce(Result<&Views<'_>, Refusal>) + Send>;
@@ -41,139 +51,118 @@ struct Round {
     batch: Batch,
     touched: BTreeSet<JobId>,
     dispatches: Vec<Dispatch>,
+    milestones: Vec<Milestone>,
     answers: Vec<Deferred>,
     new_watchers: Vec<watchers::Watcher>,
-    stop: bool,
 }
 
 struct Engine<S> {
     scheduler: Scheduler,
     store: S,
-    content: PathBuf,
+    site: Arc<Site>,
+    payloads: Payloads,
     private_output: bool,
-    links: HashMap<NodeId, NodeLink>,
+    agents: HashMap<AgentId, Agent>,
     watchers: Watchers,
-    node_joined: Arc<Notify>,
+    forecasts: Forecasts,
+    postbox: Postbox,
+    agent_joined: Arc<Notify>,
+    round: Round,
+    stopping: bool,
+}
+
+fn now() -> Timestamp {
+    SystemTime::now().into()
+}
+
+/// What jobs and listings call the cluster.
+pub fn site_name(site: &Site) -> &str {
+    site.name.as_deref().unwrap_or("wasq")
 }
 
 impl<S: Store> Engine<S> {
     fn run(mut self, commands: &Receiver<Command>) -> Result<(), StoreError> {
-        let mut round = Round::default();
-        while !round.stop {
-            // What the last round could not dispatch is committed without waiting for more.
-            let idle = round.batch.changes.is_empty();
-            let first = if idle { Some(commands.recv().unwrap_or(Command::Stop)) } else { None };
+        self.observe(Event::Tick);
+        while !self.stopping {
+            let first = match self.patience() {
+                Some(patience) => commands.recv_timeout(patience).ok(),
+                None => commands.recv().ok(),
+            };
             for command in first.into_iter().chain(commands.try_iter()).take(MAX_ROUND) {
-                self.apply(command, &mut round);
+                self.apply(command)?;
             }
-            round = self.conclude(round)?;
+            if self.scheduler.next_wake().is_some_and(|wake| wake <= now()) {
+                self.observe(Event::Tick);
+            }
+            self.conclude()?;
+            self.forecasts.advance(&mut self.scheduler);
         }
         Ok(())
     }
 
-    fn apply(&mut self, command: Command, round: &mut Round) {
-        match command {
-            Command::Submit { owner, request, payload, reply } => {
-                let accepted = self.handle(Event::Submit { owner, request: *request }, round);
-                let id =
-                    accepted.map(|id| id.expect("a submission that is not rejected has an id"));
-                if let Ok(id) = id {
-                    tracing::debug!(job = %id, owner = owner.uid, "accepted a job");
-                    round.batch.payloads.push((id, payload));
-                }
-                round.answers.push(reply.after_commit(|_| Ok(id?)));
-            }
-            Command::Control { caller, selector, control, reply } => {
-                let answer = match self.control(caller, selector, control, round) {
-                    // It may have ended in this very round, so only the committed store can tell.
-                    Err(Refusal::Queue(Rejection::NoSuchJob { .. })) => {
-                        reply.after_commit(move |views| Err(views.why_not_live(caller, selector)))
-                    }
-                    done => reply.after_commit(|_| done),
-                };
-                round.answers.push(answer);
-            }
-            Command::Ask(question) => round.answers.push(question),
-            Command::Watch(watcher) => round.new_watchers.push(watcher),
-            Command::Unwatch(job) => self.watchers.prune(job),
-            Command::NodeJoined { node, link, offer, leases } => {
-                tracing::info!(node = offer.name, cores = offer.cores, "a node has joined");
-                let welcome = ToAgent::Welcome { name: offer.name.clone() };
-                round.dispatches.push(Dispatch::Plain(link.clone(), welcome));
-                self.links.insert(node, link);
-                self.observe(Event::NodeJoined { node, offer, leases }, round);
-                self.node_joined.notify_one();
-            }
-            Command::NodeLeft { node, link } if self.is_current(node, &link) => {
-                self.observe(Event::NodeLeft { node }, round);
-            }
-            Command::Report { node, link, report } if self.is_current(node, &link) => {
-                self.observe(Event::Report { node, report }, round);
-            }
-            Command::NodeLeft { .. } | Command::Report { .. } => {}
-            Command::Shutdown => self.observe(Event::Shutdown, round),
-            Command::Stop => round.stop = true,
+    /// How long to wait for a command before there is something else to do.
+    fn patience(&self) -> Option<Duration> {
+        // What the last round could not dispatch is committed without waiting for more.
+        if !self.round.batch.changes.is_empty() {
+            return Some(Duration::ZERO);
         }
-    }
-
-    fn is_current(&self, node: NodeId, link: &NodeLink) -> bool {
-        self.links.get(&node).is_some_and(|current| current.same_channel(link))
-    }
-
-    fn control(
-        &mut self,
-        caller: Caller,
-        selector: Selector,
-        control: Control,
-        round: &mut Round,
-    ) -> Result<(), Refusal> {
-        if self.scheduler.job(selector.id).is_some_and(|job| !caller.controls(job)) {
-            return Err(Refusal::NotOwner { id: selector.id });
-        }
-        self.handle(Event::Control { selector, control }, round)?;
-        Ok(())
+        let wake = self.scheduler.next_wake().map(|wake| wake.since(now()).min(LONGEST_SLEEP));
+        let forecast = self.forecasts.due_at(&self.scheduler);
+        let forecast = forecast.map(|due| due.saturating_duration_since(Instant::now()));
+        wake.into_iter().chain(forecast).min()
     }
 
     /// Applies an event that is no user's request.
-    fn observe(&mut self, event: Event, round: &mut Round) {
-        self.handle(event, round).expect("only a user's request can be rejected");
+    fn observe(&mut self, event: Event) {
+        self.handle(event).expect("only a user's request can be rejected");
     }
 
-    fn handle(&mut self, event: Event, round: &mut Round) -> Result<Option<JobId>, Rejection> {
-        let actions = self.scheduler.handle(event, SystemTime::now().into())?;
-        round.batch.changes.extend(actions.changes);
-        round.touched.extend(actions.touched);
-        // An order belongs to the stream that the node has now. If the node joins again before the
+    /// Gives the job that the event submitted, and what the rules had to say of it.
+    fn handle(&mut self, event: Event) -> Result<(Option<Arc<Job>>, Vec<String>), Rejection> {
+        let actions = self.scheduler.handle(event, now())?;
+        self.round.batch.changes.extend(actions.changes);
+        self.round.touched.extend(actions.touched);
+        self.round.milestones.extend(actions.milestones);
+        // An order belongs to the stream that the agent has now. If the agent joins again before the
         // commit, the scheduler takes back the leases that it has not seen, and they must not reach
         // it after all.
-        for (node, order) in actions.orders {
-            if let Some(link) = self.links.get(&node) {
-                round.dispatches.push(Dispatch::new(link.clone(), order, &self.scheduler));
+        for (agent, order) in actions.orders {
+            if let Some(agent) = self.agents.get(&agent) {
+                self.round.dispatches.push(Dispatch::new(
+                    agent,
+                    order,
+                    &self.scheduler,
+                    &self.site,
+                ));
             }
         }
-        Ok(actions.accepted)
+        Ok((actions.accepted, actions.messages))
     }
 
-    /// Commits a round and acts on it. The next round starts with what could not be dispatched.
-    fn conclude(&mut self, round: Round) -> Result<Round, StoreError> {
+    /// Commits the round and acts on it. The next round starts with what could not be dispatched.
+    fn conclude(&mut self) -> Result<(), StoreError> {
+        let round = std::mem::take(&mut self.round);
         if let Err(error) = self.store.commit(&round.batch) {
             tracing::error!(%error, "a commit failed, so the controller must stop");
             round.answers.into_iter().for_each(|answer| answer(Err(views::storage(&error))));
             return Err(error);
         }
-        let views =
-            Views { scheduler: &self.scheduler, store: &self.store, content: &self.content };
+        let (scheduler, store, payloads) = (&self.scheduler, &self.store, &self.payloads);
+        let views = Views { scheduler, now: now(), store, payloads };
         let undeliverable: Vec<_> = (round.dispatches.into_iter())
             .filter_map(|dispatch| dispatch.send(&views, self.private_output).err())
             .collect();
         self.watchers.notify(&round.touched, &views);
         round.answers.into_iter().for_each(|answer| answer(Ok(&views)));
         round.new_watchers.into_iter().for_each(|watcher| self.watchers.add(watcher, &views));
-
-        let mut next = Round { stop: round.stop, ..Round::default() };
-        for (node, report) in undeliverable {
-            self.observe(Event::Report { node, report }, &mut next);
+        for milestone in round.milestones.iter().filter(|_| self.site.mail_command.is_some()) {
+            if let Ok(payload) = views.payload(&milestone.job, 0..0, Variables::Without) {
+                self.postbox.post(Letter::about(milestone, payload.mail_to, &self.site));
+            }
         }
-        Ok(next)
+        for (agent, report) in undeliverable {
+            self.observe(Event::Report { agent, report });
+        }
+        Ok(())
     }
 }

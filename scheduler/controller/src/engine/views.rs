@@ -1,33 +1,35 @@
 //! Answers to questions, from the scheduler for what is live and from the store for what has ended.
 //!
-//! This is where another account's job is hidden: anyone sees its name, owner, size, state and
-//! verdict, and nothing of what it runs or says.
+//! This is where another account's job is hidden: anyone sees what it asks for and how it stands,
+//! and nothing of what it runs or says.
 
-use std::path::Path;
+use std::ops::Range;
 use std::sync::Arc;
 
 use wasq_core::{
-    Job, JobId, JobState, NodeStatus, Payload, QueueCounts, Rejection, Scheduler, Selector, Status,
+    Job, JobId, JobRequest, JobState, OutputPattern, Payload, Rejection, Scheduler, Selector,
+    Status, Submission, Submitter, Timestamp, Trial,
 };
-use wasq_protocol::{JobDetail, JobView, Page, Refusal, TaskOf};
+use wasq_protocol::{JobView, Part, Private, QueueStatus, Refusal, Stream};
 use wasq_store::{Store, StoreError};
-use wasq_task::{Account, OsText, Outcome, printable};
+use wasq_task::supervision::Errors;
+use wasq_task::{Account, OsText, Outcome, Profile};
 
+use super::payloads::{Payloads, Variables};
 use crate::peer::Caller;
-
-/// Few enough that a page holds up the engine for only milliseconds.
-const PAGE_ROWS: u16 = 500;
 
 /// The committed state of the queue.
 pub struct Views<'a> {
-    pub(super) scheduler: &'a Scheduler,
+    pub scheduler: &'a Scheduler,
+    pub now: Timestamp,
     pub(super) store: &'a dyn Store,
-    pub(super) content: &'a Path,
+    pub(super) payloads: &'a Payloads,
 }
 
 /// Where a task's output is.
 pub struct LogSource {
     pub owner: Account,
+    pub profile: Profile,
     /// `None` until the task has started: a file of that name would be another job's.
     pub file: Option<OsText>,
     pub ended: bool,
@@ -37,60 +39,56 @@ pub(super) fn storage(error: &StoreError) -> Refusal {
     Refusal::Storage { cause: error.to_string() }
 }
 
-fn stored<T>(result: Result<T, StoreError>) -> Result<T, Refusal> {
+pub(super) fn stored<T>(result: Result<T, StoreError>) -> Result<T, Refusal> {
     result.map_err(|error| storage(&error))
 }
 
 impl Views<'_> {
-    pub fn nodes(&self) -> Vec<NodeStatus> {
-        self.scheduler.nodes().collect()
-    }
-
-    pub fn queue_counts(&self) -> QueueCounts {
-        self.scheduler.queue_counts()
-    }
-
-    pub fn list(&self, caller: Caller, all: bool, from: JobId) -> Result<Page<JobId>, Refusal> {
-        let with_next = usize::from(PAGE_ROWS) + 1;
-        let mut rows: Vec<_> = if all {
-            let jobs = stored(self.store.jobs(from, with_next))?;
-            jobs.iter().map(|job| self.view(caller, job, None)).collect::<Result<_, _>>()?
-        } else {
-            let jobs = self.scheduler.jobs_from(from).take(with_next);
-            jobs.map(|(job, status)| row(caller, job, None, status)).collect()
-        };
-        let next = if rows.len() == with_next { rows.pop().map(|row| row.id) } else { None };
-        Ok(Page { rows, next })
-    }
-
-    pub fn tasks(&self, caller: Caller, id: JobId, from: u32) -> Result<Page<u32>, Refusal> {
-        let (job, _) = self.resolve(id.into())?;
-        let end = from.saturating_add(PAGE_ROWS.into()).min(job.tasks());
-        let rows = (from..end).map(|task| self.view(caller, &job, Some(task)));
-        Ok(Page { rows: rows.collect::<Result<_, _>>()?, next: (end < job.tasks()).then_some(end) })
-    }
-
-    pub fn show(&self, caller: Caller, selector: Selector) -> Result<JobDetail, Refusal> {
+    pub fn show(&self, caller: Caller, selector: Selector) -> Result<JobView, Refusal> {
         let (job, task) = self.resolve(selector)?;
-        let view = self.view(caller, &job, task)?;
-        // A job whose command is lost can still be shown, and its outcome says what happened.
-        let payload = caller.controls(&job).then(|| self.payload(&job).ok()).flatten();
-        let output_file =
-            payload.as_ref().and_then(|payload| output_file(&job, task, payload).ok());
-        let output_file = output_file.flatten();
-        Ok(JobDetail { view, array: job.array.clone(), requeue: job.requeue, payload, output_file })
+        self.view(caller, &job, task, Some(Variables::With))
     }
 
-    pub fn log_source(&self, caller: Caller, selector: Selector) -> Result<LogSource, Refusal> {
+    pub fn queues(&self, submitter: &Submitter) -> Vec<QueueStatus> {
+        let queues = self.scheduler.policy().queues.iter().map(|queue| QueueStatus {
+            name: queue.name.clone(),
+            jobs: self.scheduler.counts_of(&queue.name),
+            is_open: queue.access.allows(submitter),
+        });
+        queues.collect()
+    }
+
+    pub fn trial(&self, by: Submitter, request: JobRequest) -> Result<Trial, Refusal> {
+        let past = stored(self.store.past(&request.dependencies))?;
+        Ok(self.scheduler.trial(Submission { by, request, past }, self.now)?)
+    }
+
+    /// The job's id, if it is an attended one of the caller's own that has not ended.
+    pub fn attended_by(&self, caller: Caller, selector: Selector) -> Option<JobId> {
+        let job =
+            self.scheduler.job(selector.id).filter(|job| job.owner.uid == caller.account.uid)?;
+        self.payload(job, 0..0, Variables::Without).ok()?.conduct.attended.then_some(job.id)
+    }
+
+    pub fn log_source(
+        &self,
+        caller: Caller,
+        selector: Selector,
+        stream: Stream,
+    ) -> Result<LogSource, Refusal> {
         let (job, task) = self.resolve(selector)?;
         if !caller.controls(&job) {
             return Err(Refusal::NotOwner { id: selector.id });
         }
-        let file = output_file(&job, task, &self.payload(&job)?)?;
-        let file = file.ok_or(Refusal::NoOutput { selector })?;
+        let payload = self.payload(&job, 0..0, Variables::Without)?;
+        let pattern = pattern_of(&payload, stream).ok_or(Refusal::NoOutput { selector })?;
         let status = self.status(&job, task)?;
-        let (file, ended) = (status.started_at.map(|_| file), status.state == JobState::Ended);
-        Ok(LogSource { owner: job.owner, file, ended })
+        let first_index = job.index_of(0).unwrap_or(0);
+        let file = one_file(pattern, &job, task, &status);
+        let file = file.ok_or(Refusal::TaskNeeded { id: job.id, first_index })?;
+        let has_started = status.started_at.is_some() || status.restarts > 0;
+        let (file, ended) = (has_started.then_some(file), status.state == JobState::Ended);
+        Ok(LogSource { owner: job.owner, profile: payload.launch.profile, file, ended })
     }
 
     /// Why `selector`, which the scheduler does not hold, cannot be changed.
@@ -108,69 +106,114 @@ impl Views<'_> {
 
     /// The job that `selector` names, and the task unless it names the whole job.
     pub(super) fn resolve(&self, selector: Selector) -> Result<(Arc<Job>, Option<u32>), Refusal> {
-        let job = match self.scheduler.job(selector.id) {
-            Some(job) => job.clone(),
-            None => {
-                let job = stored(self.store.jobs(selector.id, 1))?.pop();
-                Arc::new(job.ok_or(Rejection::NoSuchJob { id: selector.id })?)
-            }
-        };
+        let job = self.job(selector.id)?;
         let task = job.select(selector)?;
         Ok((job, task))
+    }
+
+    /// The job whose run of ids holds `id`.
+    pub(super) fn job(&self, id: JobId) -> Result<Arc<Job>, Refusal> {
+        if let Some(job) = self.scheduler.job(id) {
+            return Ok(job.clone());
+        }
+        let job = stored(self.store.jobs(id, 1))?.pop().filter(|job| job.covers(id));
+        Ok(Arc::new(job.ok_or(Rejection::NoSuchJob { id })?))
     }
 
     pub(super) fn view(
         &self,
         caller: Caller,
-        job: &Job,
+        job: &Arc<Job>,
         task: Option<u32>,
+        private: Option<Variables>,
     ) -> Result<JobView, Refusal> {
-        Ok(row(caller, job, task, self.status(job, task)?))
+        let part = task.map_or(Part::Whole, Part::Task);
+        Ok(self.row(caller, job, part, self.status(job, task)?, private))
     }
 
-    pub(super) fn payload(&self, job: &Job) -> Result<Payload, Refusal> {
-        stored(stored(self.store.payload(job.id))?.unpack(self.content, job.owner.uid))
+    /// What `caller` may see. The private part is left out unless `private` says how much is wanted.
+    pub(super) fn row(
+        &self,
+        caller: Caller,
+        job: &Arc<Job>,
+        part: Part,
+        mut status: Status,
+        private: Option<Variables>,
+    ) -> JobView {
+        if !caller.controls(job) {
+            let hidden = "has ended; only its owner and administrators see how";
+            status.outcome =
+                status.outcome.map(|Outcome { verdict, exit_code, signal, .. }| Outcome {
+                    exit_code,
+                    signal,
+                    ..Outcome::new(verdict, hidden)
+                });
+        }
+        let private = private.filter(|_| caller.controls(job));
+        let private = private.and_then(|variables| self.private(job, &part, &status, variables));
+        JobView { job: job.clone(), part, status, private }
     }
 
-    fn status(&self, job: &Job, task: Option<u32>) -> Result<Status, Refusal> {
+    /// A job whose command is lost can still be shown, and its outcome says what happened.
+    fn private(
+        &self,
+        job: &Job,
+        part: &Part,
+        status: &Status,
+        variables: Variables,
+    ) -> Option<Box<Private>> {
+        let task = if let Part::Task(task) = *part { Some(task) } else { None };
+        let tasks = task.map_or(0..job.tasks(), |task| task..task + 1);
+        let payload = self.payload(job, tasks, variables).ok()?;
+        let file = |stream| one_file(pattern_of(&payload, stream)?, job, task, status);
+        let (output_file, error_file) = (file(Stream::Output), file(Stream::Errors));
+        Some(Box::new(Private { payload, output_file, error_file }))
+    }
+
+    pub(super) fn payload(
+        &self,
+        job: &Job,
+        tasks: Range<u32>,
+        variables: Variables,
+    ) -> Result<Payload, Refusal> {
+        stored(self.payloads.read(self.store, job, tasks, variables))
+    }
+
+    pub(super) fn status(&self, job: &Job, task: Option<u32>) -> Result<Status, Refusal> {
         let live = match task {
-            Some(task) => self.scheduler.task_status(job.id, task),
-            None => self.scheduler.job_status(job.id),
+            Some(task) => self.scheduler.task_status(job.id, task, self.now),
+            None => self.scheduler.job_status(job.id, self.now),
         };
         Ok(match (live, task) {
             (Some(status), _) => status,
-            (None, Some(task)) => Status::of_ended_task(&stored(self.store.result(job.id, task))?),
-            (None, None) => Status::of_ended_job(job, &stored(self.store.progress(job.id))?),
+            (None, None) if job.array.is_some() => {
+                Status::of_ended_job(job, &stored(self.store.progress(job.id))?)
+            }
+            (None, task) => {
+                Status::of_ended_task(&stored(self.store.result(job.id, task.unwrap_or(0)))?)
+            }
         })
     }
 }
 
-fn row(caller: Caller, job: &Job, task: Option<u32>, mut status: Status) -> JobView {
-    if !caller.controls(job) {
-        let hidden = "has ended; only its owner and administrators see how";
-        status.outcome = status.outcome.map(|outcome| Outcome::new(outcome.verdict, hidden));
-    }
-    let index = task.and_then(|task| job.index_of(task));
-    JobView {
-        id: job.task_id(task.unwrap_or(0)),
-        task_of: index.map(|index| TaskOf { array: job.id, index }),
-        name: printable(&job.name),
-        owner: job.owner.uid,
-        queue: job.queue.clone(),
-        cores: job.cores,
-        limits: job.limits,
-        submitted_at: job.submitted_at,
-        status,
+fn pattern_of(payload: &Payload, stream: Stream) -> Option<&OutputPattern> {
+    match (stream, &payload.errors) {
+        _ if payload.conduct.attended => None,
+        (Stream::Output, _) | (_, Errors::WithOutput) => payload.output.as_ref(),
+        (_, Errors::To(pattern)) => Some(pattern),
+        (_, Errors::Discarded) => None,
     }
 }
 
-/// The one file that takes the output of a task or a whole job, or `None` if it is discarded.
-fn output_file(job: &Job, task: Option<u32>, payload: &Payload) -> Result<Option<OsText>, Refusal> {
-    let Some(pattern) = &payload.output else { return Ok(None) };
-    match (task, job.index_of(0)) {
-        (None, Some(first_index)) if job.tasks() > 1 && pattern.differs_by_task() => {
-            Err(Refusal::TaskNeeded { id: job.id, first_index })
-        }
-        _ => Ok(Some(pattern.expand(job, task.unwrap_or(0)))),
-    }
+/// The file of a task, or of a whole job unless each of its tasks has its own.
+fn one_file(
+    pattern: &OutputPattern,
+    job: &Job,
+    task: Option<u32>,
+    status: &Status,
+) -> Option<OsText> {
+    let granted = status.granted.as_ref().and_then(|granted| granted.nodes.first());
+    let first_node = granted.map(|first| &first.node).or(status.nodes.first());
+    (task.is_some() || job.tasks() == 1 || !pattern.differs_by_task())
+        .then(|| pattern.expand(job, task.unwrap_or(0), first_node.map_or("%N", String::as_str)))
 }

@@ -24,8 +24,11 @@ struct Subscription {
 
 impl Subscription {
     /// Sends the view if it has changed, and says whether more will follow.
-    fn update(&self, views: &Views<'_>) -> bool {
-        let view = views.view(self.watcher.caller, &self.job, self.task);
+    fn update(&mut self, views: &Views<'_>) -> bool {
+        if let Some(amended) = views.scheduler.job(self.job.id) {
+            self.job = amended.clone();
+        }
+        let view = views.view(self.watcher.caller, &self.job, self.task, None);
         let goes_on = view.as_ref().is_ok_and(|view| view.status.state != JobState::Ended);
         let view = Some(view);
         if *self.watcher.updates.borrow() != view {
@@ -43,7 +46,7 @@ impl Watchers {
     pub fn add(&mut self, watcher: Watcher, views: &Views<'_>) {
         match views.resolve(watcher.selector) {
             Ok((job, task)) => {
-                let subscription = Subscription { watcher, job, task };
+                let mut subscription = Subscription { watcher, job, task };
                 if subscription.update(views) {
                     self.0.entry(subscription.job.id).or_default().push(subscription);
                 }
@@ -58,14 +61,23 @@ impl Watchers {
         }
     }
 
+    /// The watched jobs that wait, and whose estimates a forecast may change.
+    pub fn waiting_jobs(&self) -> impl Iterator<Item = JobId> {
+        let waits = |subscription: &Subscription| {
+            let latest = subscription.watcher.updates.borrow();
+            matches!(&*latest, Some(Ok(view)) if view.status.state == JobState::Pending)
+        };
+        self.0.iter().filter(move |(_, all)| all.iter().any(waits)).map(|(&job, _)| job)
+    }
+
     /// Drops the subscriptions to `job` that nobody listens to.
     pub fn prune(&mut self, job: JobId) {
         self.keep(job, |subscription| !subscription.watcher.updates.is_closed());
     }
 
-    fn keep(&mut self, job: JobId, wanted: impl FnMut(&Subscription) -> bool) {
+    fn keep(&mut self, job: JobId, wanted: impl FnMut(&mut Subscription) -> bool) {
         if let Some(subscriptions) = self.0.get_mut(&job) {
-            subscriptions.retain(wanted);
+            subscriptions.retain_mut(wanted);
             if subscriptions.is_empty() {
                 self.0.remove(&job);
             }

@@ -49,6 +49,8 @@ pub struct Machine {
     pub memory_bytes: u64,
     /// The device file of each of its GPUs, in the driver's order.
     pub gpu_files: Vec<OsText>,
+    /// The device files that every user of one of those GPUs needs too.
+    pub gpu_driver_files: Vec<OsText>,
 }
 
 /// From an agent to the controller.
