@@ -1,0 +1,104 @@
+//! What an OAR job finds when it starts, and its last line if it is killed.
+
+use std::ffi::OsStr;
+use std::os::unix::ffi::OsStrExt;
+
+use wasq_core::Timestamp;
+use wasq_task::supervision::Job;
+use wasq_task::{Environment, Identity, OsText, Outcome, Surroundings, Verdict};
+
+use super::kept::{self, DATE, DEFAULT_PROJECT, note};
+use super::resource;
+use crate::common::clock;
+
+const NODE_FILE: &str = "oar_nodes";
+const PROPERTIES_FILE: &str = "oar_resources";
+
+/// What a login on a node would have given, and the submitter's search path.
+const LOGIN_VARIABLES: [&str; 5] = ["HOME", "LOGNAME", "PATH", "SHELL", "USER"];
+/// How the names start that Environment Modules, Lmod and wasq itself work through.
+const SITE_VARIABLES: [&str; 12] = [
+    "BASH_FUNC__module_raw",
+    "BASH_FUNC_ml",
+    "BASH_FUNC_module",
+    "LMOD_",
+    "LOADEDMODULES",
+    "MODULEPATH",
+    "MODULESHOME",
+    "MODULES_",
+    "WASQ_",
+    "_LMFILES_",
+    "_ModuleTable",
+    "__MODULES_",
+];
+
+/// The few of the submitter's variables that reach a job. OAR starts each with a fresh login.
+pub fn login_environment(submitters: &Environment) -> Environment {
+    let is_kept = |name: &OsStr| {
+        LOGIN_VARIABLES.iter().any(|kept| name == *kept)
+            || SITE_VARIABLES.iter().any(|start| name.as_bytes().starts_with(start.as_bytes()))
+    };
+    let kept = submitters.iter().filter(|(name, _)| is_kept(name));
+    let mut env: Environment = kept.map(|(name, value)| (name.clone(), value.clone())).collect();
+    if let Some(home) = env.get(&"HOME".into()) {
+        let start_up = home.as_path().join(".bashrc");
+        env.insert("BASH_ENV".into(), start_up.into());
+    }
+    env.insert("TERM".into(), "unknown".into());
+    env
+}
+
+/// The `OAR_*` variables, the node file and the file of resource properties.
+pub fn surroundings(job: &Job, identity: Identity) -> Surroundings {
+    let Some(placement) = &job.placement else { return Surroundings::default() };
+    let noted = |key: &str| job.conduct.notes.get(key).cloned().unwrap_or_default();
+    let name = noted(note::NAME);
+    let output = |key| kept::output_file(&noted(key), &name, identity.id).into();
+    let in_folder = |file| format!("{}/{file}", Surroundings::FOLDER).into();
+    let number = |number: u64| number.to_string().into();
+    let (array_id, index) = identity.array.map_or((identity.id, 1), |at| (at.id, at.index));
+    let variables: [(&[&str], OsText); 14] = [
+        (&["OAR_JOB_ID", "OAR_JOBID"], number(identity.id)),
+        (&["OAR_ARRAY_ID", "OAR_ARRAYID"], number(array_id)),
+        (&["OAR_ARRAY_INDEX", "OAR_ARRAYINDEX"], number(index.into())),
+        (&["OAR_JOB_NAME"], name.clone()),
+        (&["OAR_PROJECT_NAME"], placement.project.as_deref().unwrap_or(DEFAULT_PROJECT).into()),
+        (&["OAR_USER", "USER", "LOGNAME"], placement.user.as_str().into()),
+        (&["OAR_JOB_WALLTIME"], kept::walltime(job.limits.walltime).into()),
+        (&["OAR_JOB_WALLTIME_SECONDS"], number(job.limits.walltime.as_secs())),
+        (&["OAR_KEY"], number(1)),
+        (
+            &["OAR_NODEFILE", "OAR_NODE_FILE", "OAR_FILE_NODES", "OAR_RESOURCE_FILE"],
+            in_folder(NODE_FILE),
+        ),
+        (&["OAR_RESOURCE_PROPERTIES_FILE"], in_folder(PROPERTIES_FILE)),
+        (&["OAR_WORKDIR", "OAR_O_WORKDIR", "OAR_WORKING_DIRECTORY"], job.launch.work_dir.clone()),
+        (&["OAR_STDOUT"], output(note::STDOUT)),
+        (&["OAR_STDERR"], output(note::STDERR)),
+    ];
+    let named = variables.iter().flat_map(|(names, value)| {
+        names.iter().map(move |name| (OsText::from(name), value.clone()))
+    });
+
+    // Scripts pipe the node file through `uniq`, so a node that serves two groups stays together.
+    let mut allotments: Vec<_> = placement.allotments.iter().collect();
+    allotments.sort_by_cached_key(|allotment| {
+        placement.allotments.iter().position(|first| first.node == allotment.node)
+    });
+    let (mut nodes, mut resources) = (String::new(), String::new());
+    for allotment in allotments {
+        for &core in &allotment.cores {
+            nodes.extend([&allotment.node, "\n"]);
+            let properties = resource::properties(&allotment.properties, allotment.topology, core);
+            resources.push_str(&resource::line(&properties));
+        }
+    }
+    let files = vec![(NODE_FILE.into(), nodes.into()), (PROPERTIES_FILE.into(), resources.into())];
+    Surroundings { env: named.collect(), files, slots: Vec::new() }
+}
+
+/// The line that ends the stderr of a job that was deleted, pre-empted or past its walltime.
+pub fn farewell(_: &Job, identity: Identity, outcome: &Outcome, now: Timestamp) -> Option<String> {
+    matches!(outcome.verdict, Verdict::Cancelled | Verdict::Timeout | Verdict::Preempted)
+        .then(|| format!("## OAR [{}] Job {} KILLED ##", clock::format(now, DATE), identity.id))
+}

@@ -1,0 +1,1 @@
+//! Tests drawn from recorded runs of OAR 2.5.9.
