@@ -96,7 +96,8 @@ pub fn find(name: &OsStr) -> Result<Found, FindError> {
 /// Captures `bytes`, which were given as a job's script. `interpreter` runs text that names none.
 pub fn given(bytes: &[u8], path: &Path, interpreter: &OsStr) -> Result<Captured, FindError> {
     let text = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(bytes);
-    let script = |text: &[u8]| Ok(Captured::new(path.into(), Program::Script, script::clean(text)?));
+    let script =
+        |text: &[u8]| Ok(Captured::new(path.into(), Program::Script, script::clean(text)?));
     let captured = match start_of_wasm(bytes) {
         Some(start) => Ok(Captured::new(path.into(), Program::Wasm, bytes[start..].to_vec())),
         None if bytes.is_empty() => Err(Problem::Empty),

@@ -13,41 +13,46 @@ use rustix::process::{Resource, Rlimit};
 use rustix::thread::CpuSet;
 
 use crate::error::During;
-use crate::init::Report;
-use crate::{Channel, Exec, Payload, Plan, SandboxError, landlock, seccomp, sys};
+use crate::{Exec, Payload, Plan, SandboxError, Stdio, landlock, seccomp, sys, terminal};
 
-const NOT_STARTED: i32 = 125;
+pub(crate) const NOT_STARTED: i32 = 125;
 
-pub(crate) fn run(plan: Plan, payload: &Payload, has_cpuset: bool, control: &Channel) -> i32 {
-    let start = || {
-        SigSet::empty().thread_set_mask().during("unblock signals")?;
-        pin(plan.resources.cpus).during("pin the job to its cores")?;
-        set_limits(plan).during("set resource limits")?;
-        plan.identity.take_for_good()?;
-        match payload {
-            Payload::Exec(exec) => match execute(plan, exec, has_cpuset)? {},
-            Payload::Call { function, channel } => {
-                forget_stdio().during("close stdin, stdout and stderr")?;
-                landlock::restrict(plan)?;
-                seccomp::for_own_code().install()?;
-                sys::close_all_except(&[channel.as_fd()]).during("close descriptors")?;
-                Ok(function(channel))
+/// Returns only for our own code, with its exit code.
+pub(crate) fn run(plan: Plan, payload: &Payload, has_cpuset: bool) -> Result<i32, SandboxError> {
+    SigSet::empty().thread_set_mask().during("unblock signals")?;
+    pin(plan.resources.cpus).during("pin the job to its cores")?;
+    set_limits(plan).during("set resource limits")?;
+    match payload {
+        Payload::Exec(exec) => {
+            match exec.stdio {
+                Stdio::Guarded(_) => Ok(()),
+                Stdio::Lent(_) => terminal::lead_session(None),
+                Stdio::Terminal(_) => terminal::lead_session(Some(rustix::stdio::stdin())),
             }
+            .during("start a session")?;
+            plan.identity.take_for_good()?;
+            match execute(plan, exec, has_cpuset)? {}
         }
-    };
-    start().unwrap_or_else(|error| {
-        // If the supervisor is gone there is nobody left to tell.
-        let _ = control.send(&Report::Failed(error), &[]);
-        NOT_STARTED
-    })
+        Payload::Call { function, channel, terminal } => {
+            if terminal.is_some() {
+                terminal::lead_session(*terminal).during("start a session")?;
+            }
+            plan.identity.take_for_good()?;
+            forget_stdio().during("close stdin, stdout and stderr")?;
+            landlock::restrict(plan)?;
+            seccomp::for_own_code().install()?;
+            sys::close_all_except(&[channel.as_fd()]).during("close descriptors")?;
+            Ok(function(channel))
+        }
+    }
 }
 
+/// The init has taken on the Landlock rules already.
 fn execute(plan: Plan, exec: &Exec, has_cpuset: bool) -> Result<Infallible, SandboxError> {
     std::env::set_current_dir(exec.work_dir).map_err(|cause| SandboxError::Path {
         path: exec.work_dir.into(),
         cause: cause.to_string(),
     })?;
-    landlock::restrict(plan)?;
     let may_repin = has_cpuset || plan.resources.cpus.is_empty();
     seccomp::for_native(plan.view.profile(), may_repin).install()?;
     let mut command = Command::new(exec.path);
@@ -56,12 +61,13 @@ fn execute(plan: Plan, exec: &Exec, has_cpuset: bool) -> Result<Infallible, Sand
     }
     command.env_clear().envs(exec.env.iter().map(|(name, value)| (&**name, &**value)));
     let error = command.exec();
-    let cause = if error.kind() == io::ErrorKind::NotFound && exec.path.exists() {
+    let is_missing = error.kind() == io::ErrorKind::NotFound;
+    let cause = if is_missing && exec.path.exists() && exec.path.parent() != Some("".as_ref()) {
         "its interpreter or loader is not in the sandbox".to_owned()
     } else {
         error.to_string()
     };
-    Err(SandboxError::Exec { path: exec.path.into(), cause })
+    Err(SandboxError::Exec { path: exec.path.into(), cause, is_missing })
 }
 
 fn pin(cpus: &[usize]) -> rustix::io::Result<()> {
@@ -94,12 +100,16 @@ fn set_limits(plan: Plan) -> rustix::io::Result<()> {
     Ok(())
 }
 
-/// Makes `stdio` this process's descriptors 0, 1 and 2. The host's files must still be in view.
+/// Makes `stdio` this process's descriptors 0, 1 and 2.
 pub(crate) fn take_stdio([stdin, stdout, stderr]: [BorrowedFd; 3]) -> io::Result<()> {
-    let reopened = reopen_read_only(stdin);
-    rustix::stdio::dup2_stdin(reopened.as_ref().map_or(stdin, AsFd::as_fd))?;
+    rustix::stdio::dup2_stdin(stdin)?;
     rustix::stdio::dup2_stdout(stdout)?;
     Ok(rustix::stdio::dup2_stderr(stderr)?)
+}
+
+/// As [`take_stdio`], with a stdin that can only be read. The host's files must still be in view.
+pub(crate) fn take_guarded_stdio([stdin, stdout, stderr]: [BorrowedFd; 3]) -> io::Result<()> {
+    take_stdio([reopen_read_only(stdin).as_ref().map_or(stdin, AsFd::as_fd), stdout, stderr])
 }
 
 /// A descriptor lets its holder change the file's mode and reopen it for writing, unless it came
@@ -127,7 +137,7 @@ fn reopen_read_only(file: BorrowedFd) -> Option<OwnedFd> {
 }
 
 /// Points descriptors 0 to 2 at a dead pipe, so that their numbers are not reused by a real file.
-fn forget_stdio() -> io::Result<()> {
+pub(crate) fn forget_stdio() -> io::Result<()> {
     let (dead, _) = io::pipe()?;
     take_stdio([dead.as_fd(); 3])
 }

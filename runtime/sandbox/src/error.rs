@@ -27,6 +27,8 @@ pub enum SandboxError {
         path: OsText,
         /// What the system said.
         cause: String,
+        /// There is no such file.
+        is_missing: bool,
     },
     /// A step that should work on any machine did not.
     #[error("cannot {action}: {cause}")]

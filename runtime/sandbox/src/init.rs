@@ -4,36 +4,29 @@
 //! so the payload cannot trace it or read its memory either.
 
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
-use std::os::unix::process::ExitStatusExt;
-use std::process::ExitStatus;
 
 use nix::sys::signal::{SigSet, Signal::SIGCHLD};
 use nix::sys::signalfd::{SfdFlags, SignalFd};
-use rustix::event::{PollFd, PollFlags, poll};
-use rustix::io::retry_on_intr;
-use rustix::process::{Pid, Signal, WaitOptions};
 use rustix::thread::UnshareFlags;
 use serde::{Deserialize, Serialize};
 
 use crate::cgroup::Cgroup;
 use crate::error::During;
+use crate::family::{Family, Nursery, Order, set_host_name};
 use crate::sys::{self, Alone};
-use crate::{Channel, Exit, Payload, Plan, SandboxError, confine, view};
+use crate::{Channel, Exit, Payload, Plan, SandboxError, Stdio, Terminal, confine, landlock, view};
 
 /// From inside the sandbox to the supervisor.
 #[derive(Serialize, Deserialize)]
 pub(crate) enum Report {
-    /// The payload is about to start. The descriptors that the meter reads are attached.
-    Built,
+    /// The payload is about to start. The descriptors that the meter reads are attached, and then
+    /// the master side of its terminal.
+    Built { has_terminal: bool },
     /// The sandbox could not be built, or the payload could not be started.
     Failed(SandboxError),
     /// The payload has ended, and every other process has been killed.
     Ended(Exit),
 }
-
-/// From the supervisor: pass this signal on.
-#[derive(Serialize, Deserialize)]
-pub(crate) struct SignalAll(pub i32);
 
 pub(crate) fn run(
     alone: &Alone,
@@ -45,25 +38,35 @@ pub(crate) fn run(
 ) -> i32 {
     let serve = || {
         shed_inheritance(alone, plan, payload, control)?;
-        let gauges = build(plan, namespaces, payload, cgroup)?;
-        let attached: Vec<BorrowedFd> = gauges.iter().map(AsFd::as_fd).collect();
-        control.send(&Report::Built, &attached).during("reach the supervisor")?;
-        drop(gauges);
+        let mut handles = build(plan, namespaces, payload, cgroup)?;
+        let terminal = prepare_for_native(plan, payload)?;
+        let has_terminal = terminal.is_some();
+        handles.extend(terminal);
+        let attached: Vec<BorrowedFd> = handles.iter().map(AsFd::as_fd).collect();
+        control.send(&Report::Built { has_terminal }, &attached).during("reach the supervisor")?;
+        drop(handles);
         let child_signals = SigSet::from(SIGCHLD);
         child_signals.thread_block().during("block signals")?;
         let has_cpuset = cgroup.is_some_and(Cgroup::has_cpuset);
-        let first = sys::fork(alone, || confine::run(plan, payload, has_cpuset, control))
-            .during("start a process")?;
+        let first = sys::fork(alone, || {
+            confine::run(plan, payload, has_cpuset).unwrap_or_else(|error| {
+                // If the supervisor is gone there is nobody left to tell.
+                let _ = control.send(&Report::Failed(error), &[]);
+                confine::NOT_STARTED
+            })
+        });
+        let first = first.during("start a process")?;
+        let mut family = Family::new(first, has_terminal, Nursery::new(alone, plan, has_cpuset));
         // Whoever holds the far end of a pipe or channel must see it close when the payload ends.
-        sys::close_all_except(&[control.as_fd()]).during("close descriptors")?;
-        let ended = SignalFd::with_flags(&child_signals, SfdFlags::SFD_CLOEXEC);
-        let family = Family { first, alone_in_namespace: plan.namespaces };
-        let exit = ended.during("watch for signals").and_then(|ended| family.tend(control, &ended));
+        let exit = sys::close_all_except(&[control.as_fd()])
+            .and_then(|()| confine::forget_stdio())
+            .and_then(|()| Ok(SignalFd::with_flags(&child_signals, SfdFlags::SFD_CLOEXEC)?))
+            .and_then(|ended| family.tend(control, &ended));
         match exit {
             Ok(Some(_)) => family.kill_the_rest(),
             _ => family.abandon(),
         }
-        exit
+        exit.during("wait for the job")
     };
     let report = match serve() {
         Ok(Some(exit)) => Report::Ended(exit),
@@ -72,7 +75,7 @@ pub(crate) fn run(
     };
     if control.send(&report, &[]).is_ok() {
         // The supervisor's last sample reads this process's totals, so it stays until dismissed.
-        while let Ok(Some(_)) = control.receive::<SignalAll>() {}
+        while let Ok(Some(_)) = control.receive::<Order>() {}
     }
     0
 }
@@ -90,8 +93,13 @@ fn shed_inheritance(
     let mut kept = vec![control.as_fd()];
     kept.extend(plan.view.listener());
     match payload {
-        Payload::Exec(exec) => kept.extend(exec.stdio),
-        Payload::Call { channel, .. } => kept.push(channel.as_fd()),
+        Payload::Exec(exec) => match exec.stdio {
+            Stdio::Guarded(streams) | Stdio::Lent(streams) => kept.extend(streams),
+            Stdio::Terminal(_) => {}
+        },
+        Payload::Call { channel, terminal, .. } => {
+            kept.extend([channel.as_fd()].into_iter().chain(*terminal));
+        }
     }
     sys::close_all_except(&kept).during("close descriptors")
 }
@@ -112,8 +120,14 @@ fn build(
         return Ok(Vec::new());
     }
     view::detach_from_host(plan.view)?;
+    plan.host_name.map(set_host_name).transpose().during("set the host name")?;
     if let Payload::Exec(exec) = payload {
-        confine::take_stdio(exec.stdio).during("set up stdin, stdout and stderr")?;
+        match exec.stdio {
+            Stdio::Guarded(streams) => confine::take_guarded_stdio(streams),
+            Stdio::Lent(streams) => confine::take_stdio(streams),
+            Stdio::Terminal(_) => Ok(()),
+        }
+        .during("set up stdin, stdout and stderr")?;
         if plan.is_strict() {
             sys::raise_loopback().during("turn on the private loopback interface")?;
         }
@@ -121,62 +135,15 @@ fn build(
     view::build(plan.view, plan.identity)
 }
 
-struct Family {
-    first: Pid,
-    alone_in_namespace: bool,
-}
-
-impl Family {
-    /// Reaps orphans and passes signals on until the first process ends, or the supervisor does.
-    fn tend(&self, control: &Channel, ended: &SignalFd) -> Result<Option<Exit>, SandboxError> {
-        loop {
-            while let Ok(Some((pid, status))) = rustix::process::wait(WaitOptions::NOHANG) {
-                if pid == self.first {
-                    return Ok(Some(ExitStatus::from_raw(status.as_raw()).into()));
-                }
-            }
-            let mut events =
-                [PollFd::new(control, PollFlags::IN), PollFd::new(ended, PollFlags::IN)];
-            retry_on_intr(|| poll(&mut events, None)).during("wait for the job")?;
-            if events[0].revents().is_empty() {
-                ended.read_signal().during("wait for the job")?;
-            } else if let Ok(Some((SignalAll(signal), _))) = control.receive() {
-                self.signal(Signal::from_named_raw(signal).unwrap_or(Signal::KILL));
-            } else {
-                return Ok(None);
-            }
-        }
+/// Returns the master side of the program's terminal, if it is to have one.
+fn prepare_for_native(plan: Plan, payload: &Payload) -> Result<Option<OwnedFd>, SandboxError> {
+    let Payload::Exec(exec) = payload else { return Ok(None) };
+    let mut master = None;
+    if let Stdio::Terminal(size) = exec.stdio {
+        let terminal = Terminal::open(size).during("make a terminal")?;
+        confine::take_stdio([terminal.slave.as_fd(); 3]).during("take the terminal")?;
+        master = Some(terminal.master);
     }
-
-    fn signal(&self, signal: Signal) {
-        // Failure means that nobody is left to signal.
-        let _ = if self.alone_in_namespace && rustix::process::getpid().is_init() {
-            // kill(-1): every process in this namespace but its init.
-            rustix::process::kill_process_group(Pid::INIT, signal)
-        } else {
-            rustix::process::kill_process(self.first, signal)
-        };
-    }
-
-    /// Ends a payload that nobody is waiting for.
-    fn abandon(&self) {
-        self.signal(Signal::KILL);
-        // A namespace reaps its own, while its init is exiting too.
-        if !self.alone_in_namespace {
-            Self::reap_all();
-        }
-    }
-
-    /// Reaping here, rather than leaving it to the kernel, keeps the dead in this process's totals.
-    fn kill_the_rest(&self) {
-        // Outside a namespace the payload cannot fork, and its id may be someone else's by now.
-        if self.alone_in_namespace {
-            self.signal(Signal::KILL);
-            Self::reap_all();
-        }
-    }
-
-    fn reap_all() {
-        while retry_on_intr(|| rustix::process::wait(WaitOptions::empty())).is_ok() {}
-    }
+    // Here, so that all the job's processes are in one domain: two could not signal each other.
+    landlock::restrict(plan).map(|()| master)
 }

@@ -17,7 +17,7 @@ use crate::{Access, Plan, SandboxError};
 /// The newest version whose rights the rules below account for.
 const KNOWN: ABI = ABI::V9;
 
-/// Holds a `strict` payload to its view.
+/// Holds this process, and all that it starts, to a `strict` view.
 pub(crate) fn restrict(plan: Plan) -> Result<(), SandboxError> {
     if plan.is_strict() { apply(plan).during("apply Landlock rules") } else { Ok(()) }
 }
@@ -55,14 +55,14 @@ fn apply(plan: Plan) -> Result<(), RulesetError> {
 
 fn rights_for(kind: &Kind) -> Option<BitFlags<AccessFs>> {
     match kind {
-        Kind::Host(Access::ReadOnly) | Kind::Proc | Kind::Own(_) | Kind::Script { .. } => {
+        Kind::Host(Access::ReadOnly) | Kind::Proc | Kind::Own(_) | Kind::File { .. } => {
             Some(AccessFs::from_read(KNOWN))
         }
         Kind::Host(Access::ReadWrite | Access::Device)
         | Kind::Scratch { .. }
         | Kind::Terminals
         | Kind::Socket(_) => Some(AccessFs::from_all(KNOWN)),
-        Kind::Cover | Kind::Link(_) | Kind::Alias(_) => None,
+        Kind::Cover | Kind::Link(_) | Kind::Links { .. } | Kind::Alias(_) => None,
     }
 }
 

@@ -2,8 +2,10 @@
 
 use std::fs::File;
 use std::os::fd::OwnedFd;
+use std::time::Duration;
 
 use rustix::fs::{Dir, Mode, OFlags};
+use rustix::process::Pid;
 
 use crate::cgroup::Cgroup;
 use crate::machine::number_after;
@@ -23,6 +25,14 @@ pub struct Usage {
     pub scratch_bytes: u64,
     /// One of them can take no more.
     pub scratch_is_full: bool,
+}
+
+/// What the child of `init` holds. Our own code has no `/proc` in its sandbox, and is one process.
+pub(crate) fn memory_of_child(init: Pid) -> Option<u64> {
+    let init = init.as_raw_pid();
+    let children = std::fs::read_to_string(format!("/proc/{init}/task/{init}/children")).ok()?;
+    let status = std::fs::read_to_string(format!("/proc/{}/status", children.trim())).ok()?;
+    Some((number_after(&status, "RssAnon:") + number_after(&status, "RssShmem:")) * 1024)
 }
 
 #[derive(Default)]
@@ -71,6 +81,19 @@ impl Meter {
             None => self.add_up_processes(pids.get(1..).unwrap_or_default(), &mut usage),
         }
         usage
+    }
+
+    /// The processor time so far of the payload's processes, dead ones included.
+    pub(crate) fn cpu_time(&self) -> Duration {
+        let ticks = |pid| {
+            let line = self.read(pid, "stat");
+            // After the name, the 12th and 13th fields are its own and the next two its children's.
+            let fields = line.rsplit_once(')').unwrap_or_default().1.split_whitespace();
+            let times = fields.take(15).skip(if pid == 1 { 13 } else { 11 });
+            times.filter_map(|field| field.parse::<u64>().ok()).sum::<u64>()
+        };
+        let ticks: u64 = self.pids().into_iter().map(ticks).sum();
+        Duration::from_millis(ticks * 1000 / rustix::param::clock_ticks_per_second())
     }
 
     fn add_up_processes(&mut self, pids: &[u32], usage: &mut Usage) {

@@ -45,8 +45,11 @@ fn try_sandbox(
     namespaces: bool,
     cgroups: Option<&Cgroups>,
 ) -> Result<(), SandboxError> {
-    let resources = Resources { cpus: &[], memory_bytes: 64 << 20, processes: 8, file_bytes: None };
-    let plan = Plan { identity: &Identity::current(), view, resources, cgroups, namespaces };
+    let resources = Resources { memory_bytes: 64 << 20, processes: 8, ..Resources::default() };
+    let identity = &Identity::current();
+    let plan = Plan { identity, view, resources, cgroups, host_name: None, namespaces };
     let (channel, _) = &Channel::pair().during("make a socket")?;
-    Sandbox::start(plan, &Payload::Call { function: &|_| 0, channel })?.finish().map(drop)
+    Sandbox::start(plan, &Payload::Call { function: &|_| 0, channel, terminal: None })?
+        .finish()
+        .map(drop)
 }

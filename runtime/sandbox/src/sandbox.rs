@@ -1,10 +1,12 @@
 //! The supervisor's handle on a running sandbox.
 
-use std::os::fd::{AsFd, BorrowedFd};
+use std::io;
+use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::os::unix::process::ExitStatusExt;
 use std::process::ExitStatus;
 use std::time::Duration;
 
+use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::io::Errno;
 use rustix::process::{Pid, Signal};
 use rustix::thread::UnshareFlags;
@@ -12,9 +14,10 @@ use serde::{Deserialize, Serialize};
 
 use crate::cgroup::Cgroup;
 use crate::error::During;
-use crate::init::{self, Report, SignalAll};
-use crate::meter::Meter;
-use crate::{Channel, Payload, Plan, Refusals, SandboxError, Usage, sys};
+use crate::family::Order;
+use crate::init::{self, Report};
+use crate::meter::{self, Meter};
+use crate::{Channel, Payload, Plan, Process, Refusals, SandboxError, Target, Usage, sys};
 
 /// How the payload's first process ended.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -53,6 +56,9 @@ pub struct Sandbox {
     control: Channel,
     cgroup: Option<Cgroup>,
     meter: Meter,
+    terminal: Option<OwnedFd>,
+    /// Its processes were sent SIGSTOP, for want of a freezer.
+    is_stopped: bool,
 }
 
 impl Sandbox {
@@ -84,20 +90,101 @@ impl Sandbox {
             _ => forked.during("start a process")?,
         };
         drop(far_end);
-        let mut sandbox = Self { init: Some(init), control, cgroup, meter: Meter::default() };
+        let mut sandbox = Self {
+            init: Some(init),
+            control,
+            cgroup,
+            meter: Meter::default(),
+            terminal: None,
+            is_stopped: false,
+        };
         match sandbox.control.receive().during("hear from the sandbox")? {
             Some((Report::Failed(error), _)) => return Err(error),
-            Some((Report::Built, gauges)) => sandbox.meter = Meter::new(gauges),
+            Some((Report::Built { has_terminal }, mut attached)) => {
+                sandbox.terminal = attached.pop_if(|_| has_terminal);
+                sandbox.meter = Meter::new(attached);
+            }
             // A memory limit can be too small even for this; `finish` then shows the kill.
             _ => {}
         }
         Ok(sandbox)
     }
 
-    /// Sends a signal to every process of the payload.
-    pub fn signal(&self, signal: Signal) {
-        // This fails only if the init is gone, and with it everything that could be signalled.
-        let _ = self.control.send(&SignalAll(signal.as_raw()), &[]);
+    /// The master side of the terminal that the payload asked for.
+    pub fn take_terminal(&mut self) -> Option<OwnedFd> {
+        self.terminal.take()
+    }
+
+    /// Sends a signal, by Linux's number for it.
+    pub fn signal(&self, number: i32, to: Target) {
+        self.order(&Order::Signal { number, to }, &[]);
+    }
+
+    /// Sends SIGTERM to every process. The payload has then ended only once all of them have.
+    pub fn terminate(&mut self) {
+        self.order(&Order::Terminate, &[]);
+        self.resume();
+    }
+
+    /// Kills every process of the payload.
+    pub fn kill(&self) {
+        self.signal(Signal::KILL.as_raw(), Target::All);
+        self.cgroup.iter().for_each(Cgroup::thaw);
+    }
+
+    /// Kills the init itself, for one that does not obey. Its totals are lost.
+    pub fn destroy(&self) {
+        self.kill();
+        // It has not been reaped, so the id is still its own.
+        let _ = self.init.map(|init| rustix::process::kill_process(init, Signal::KILL));
+    }
+
+    /// Stops every process of the payload. Repeating it stops whatever has got away since.
+    pub fn suspend(&mut self) {
+        let cgroup = self.cgroup.as_mut().zip(self.init);
+        match cgroup.and_then(|(cgroup, init)| cgroup.freeze(init).ok()) {
+            Some(Some(switch)) => self.order(&Order::Frozen, &[switch.as_fd()]),
+            Some(None) => {}
+            None => {
+                self.is_stopped = true;
+                self.signal(Signal::STOP.as_raw(), Target::All);
+            }
+        }
+    }
+
+    /// Undoes [`Self::suspend`].
+    pub fn resume(&mut self) {
+        self.cgroup.iter().for_each(Cgroup::thaw);
+        if std::mem::take(&mut self.is_stopped) {
+            self.signal(Signal::CONT.as_raw(), Target::All);
+        }
+    }
+
+    /// Whether the init keeps up with its orders. If not, this becomes writable once it does.
+    pub fn is_attentive(&self) -> bool {
+        poll(&mut [PollFd::new(self, PollFlags::OUT)], Some(&Timespec::default())) == Ok(1)
+    }
+
+    /// Starts a further process beside a native payload, and returns the [line](crate::line) to it.
+    pub fn spawn(&self, process: Process, streams: &[OwnedFd]) -> io::Result<Channel> {
+        let (inner, outer) = Channel::pair_with_stranger()?;
+        let attached: Vec<_> = streams.iter().map(AsFd::as_fd).chain([inner.as_fd()]).collect();
+        self.control.send_now(&Order::Spawn(process), &attached).map(|()| outer)
+    }
+
+    fn order(&self, order: &Order, attached: &[BorrowedFd]) {
+        // This fails only if the init is gone or stuck, and `destroy` is the answer to the latter.
+        let _ = self.control.send_now(order, attached);
+    }
+
+    /// The processor time of a native payload so far.
+    pub fn cpu_time(&self) -> Duration {
+        self.meter.cpu_time()
+    }
+
+    /// What our own code holds now.
+    pub fn own_code_memory_bytes(&self) -> u64 {
+        self.init.and_then(meter::memory_of_child).unwrap_or(0)
     }
 
     /// What a native payload is using now.
@@ -142,9 +229,10 @@ impl Sandbox {
         })
     }
 
-    fn take_down(&mut self) -> Option<std::io::Result<sys::Reaped>> {
+    fn take_down(&mut self) -> Option<io::Result<sys::Reaped>> {
         let init = self.init.take()?;
         self.meter = Meter::default();
+        self.cgroup.iter().for_each(Cgroup::thaw);
         // The init takes the end of its channel as the order to kill everything and exit.
         let _ = rustix::net::shutdown(&self.control, rustix::net::Shutdown::Write);
         Some(sys::reap(init))

@@ -1,4 +1,4 @@
-//! How the world outside ends a task early.
+//! How the world outside changes a task's course.
 
 use std::fmt::Display;
 use std::io;
@@ -7,20 +7,29 @@ use std::time::Duration;
 
 use nix::sys::signal::{SigSet, Signal};
 use nix::sys::signalfd::{SfdFlags, SignalFd};
-use wasq_sandbox::Sandbox;
+use wasq_sandbox::Refusals;
+use wasq_task::supervision::Job;
 use wasq_task::units::{Size, Time};
 use wasq_task::{Outcome, Verdict};
+
+use crate::ending::killed_by;
 
 /// A reason to end a task, which becomes its verdict.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Stop {
     verdict: Verdict,
     message: String,
+    signal: Option<i32>,
 }
 
 impl Stop {
     pub(crate) fn new(verdict: Verdict, message: impl Display) -> Self {
-        Self { verdict, message: message.to_string() }
+        Self { verdict, message: message.to_string(), signal: None }
+    }
+
+    pub(crate) fn killed_by(signal: i32) -> Self {
+        let Outcome { verdict, message, signal, .. } = killed_by(signal);
+        Self { verdict, message, signal }
     }
 
     pub(crate) fn timeout(limit: Duration) -> Self {
@@ -34,6 +43,23 @@ impl Stop {
         )
     }
 
+    pub(crate) fn out_of_shared_memory(limit: u64) -> Self {
+        let limit = Size(limit);
+        let message = format_args!(
+            "was the largest job when all of them together passed the {limit} of real memory \
+             that the virtual nodes share"
+        );
+        Self::new(Verdict::OutOfMemory, message)
+    }
+
+    /// The kernel has killed one of the job's processes.
+    pub(crate) fn killed_for_memory(job: &Job, refusals: Refusals) -> Self {
+        match job.shared_memory_bytes.filter(|_| refusals.pool) {
+            Some(shared) => Self::out_of_shared_memory(shared),
+            None => Self::out_of_memory(job.limits.memory_bytes),
+        }
+    }
+
     pub(crate) fn out_of_disk(limit: u64) -> Self {
         Self::new(Verdict::OutOfDisk, format_args!("wrote more than its limit of {}", Size(limit)))
     }
@@ -44,7 +70,7 @@ impl Stop {
     }
 
     pub(crate) fn outcome(&self) -> Outcome {
-        Outcome::new(self.verdict, &self.message)
+        Outcome { signal: self.signal, ..Outcome::new(self.verdict, &self.message) }
     }
 }
 
@@ -55,26 +81,20 @@ pub enum Interruption {
     Stop(Stop),
     /// Stop the task and the supervisor until the shell continues them. The walltime runs on.
     Pause,
+    /// Stop the task and its walltime.
+    Suspend,
+    /// Undo that.
+    Resume,
+    /// Signal the task.
+    Signal(wasq_task::Signal),
+    /// Give the task another walltime, counted from its start.
+    Walltime(Duration),
 }
 
 /// A source of interruptions. It is read when its descriptor is readable.
 pub trait Control: AsFd {
     /// Takes the next interruption.
     fn read(&mut self) -> Interruption;
-}
-
-/// Reads `control`. A pause is served here; a stop is the caller's to carry out.
-pub(crate) fn attend(control: &mut dyn Control, sandbox: &Sandbox) -> Option<Stop> {
-    match control.read() {
-        Interruption::Stop(stop) => Some(stop),
-        Interruption::Pause => {
-            sandbox.signal(rustix::process::Signal::STOP);
-            // It cannot fail: the signal is valid and the target is this process.
-            let _ = nix::sys::signal::raise(Signal::SIGSTOP);
-            sandbox.signal(rustix::process::Signal::CONT);
-            None
-        }
-    }
 }
 
 /// The signals that a terminal or `kill` sends to a command in the foreground.
@@ -84,19 +104,29 @@ pub struct Signals {
 }
 
 impl Signals {
-    /// Takes these signals over until this is dropped.
+    /// Takes those that end or stop a command over, until this is dropped.
     pub fn catch() -> io::Result<Self> {
         use Signal::{SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGTSTP};
+        Self::catch_these(&[SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGTSTP])
+    }
+
+    /// Takes these over, but for any that is ignored, until this is dropped.
+    pub fn catch_these(signals: &[Signal]) -> io::Result<Self> {
         // A blocked signal is kept even if it is ignored, which would defeat `nohup`.
         let status = std::fs::read_to_string("/proc/self/status")?;
         let ignored = status.lines().find_map(|line| line.strip_prefix("SigIgn:"));
         let ignored = ignored.and_then(|mask| u64::from_str_radix(mask.trim(), 16).ok());
         let is_heeded = |&signal: &Signal| ignored.unwrap_or(0) >> (signal as u32 - 1) & 1 == 0;
-        let caught: SigSet =
-            [SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGTSTP].into_iter().filter(is_heeded).collect();
+        let caught: SigSet = signals.iter().copied().filter(is_heeded).collect();
         let pending = SignalFd::with_flags(&caught, SfdFlags::SFD_CLOEXEC)?;
         caught.thread_block()?;
         Ok(Self { pending, caught })
+    }
+
+    /// Waits for the next one.
+    pub fn take(&mut self) -> Option<Signal> {
+        let number = self.pending.read_signal().ok()??.ssi_signo;
+        Signal::try_from(number.cast_signed()).ok()
     }
 }
 
@@ -115,9 +145,7 @@ impl AsFd for Signals {
 
 impl Control for Signals {
     fn read(&mut self) -> Interruption {
-        let number = self.pending.read_signal().ok().flatten().map(|info| info.ssi_signo);
-        let signal = number.and_then(|number| Signal::try_from(number.cast_signed()).ok());
-        match signal.unwrap_or(Signal::SIGTERM) {
+        match self.take().unwrap_or(Signal::SIGTERM) {
             Signal::SIGTSTP => Interruption::Pause,
             signal => Interruption::Stop(Stop::new(
                 Verdict::Cancelled,

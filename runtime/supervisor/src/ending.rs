@@ -16,12 +16,19 @@ pub struct Ending {
 impl Ending {
     /// What to add to the task's stderr. A program that simply exits speaks for itself.
     pub fn notice(&self) -> String {
+        self.notice_with(None)
+    }
+
+    /// The same, with a dialect's `farewell` in the place of the verdict.
+    pub(crate) fn notice_with(&self, farewell: Option<&str>) -> String {
         let Outcome { verdict, exit_code, message, .. } = &self.outcome;
         let mut notice = String::new();
         for note in self.note.iter().flat_map(|notes| notes.lines()) {
             notice += &format!("wasq: note: {note}\n");
         }
-        if exit_code.is_none_or(|code| *message != Outcome::exited(code).message) {
+        if let Some(farewell) = farewell {
+            notice.extend(farewell.lines().map(|line| format!("{line}\n")));
+        } else if exit_code.is_none_or(|code| *message != Outcome::exited(code).message) {
             notice += &format!("wasq: {verdict}: {message}\n");
         }
         for line in self.backtrace.iter().flat_map(|backtrace| backtrace.lines()) {
@@ -45,6 +52,10 @@ impl From<wasq_wasm::Ending> for Ending {
 
 /// The outcome of a process that a signal ended, with no limit in its way.
 pub(crate) fn killed_by(signal: i32) -> Outcome {
+    Outcome { signal: Some(signal), ..describe_death(signal) }
+}
+
+fn describe_death(signal: i32) -> Outcome {
     let Ok(signal) = Signal::try_from(signal) else {
         return Outcome::new(Verdict::Failed, format_args!("was killed by signal {signal}"));
     };

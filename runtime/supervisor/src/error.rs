@@ -19,6 +19,20 @@ pub enum TaskError {
         /// What must stay hidden or read-only.
         inner: OsText,
     },
+    /// The working folder has been removed or renamed since the job was submitted.
+    #[error("its working folder {path} is not there any more")]
+    WorkDirGone {
+        /// The folder.
+        path: OsText,
+    },
+    /// The input file cannot be used.
+    #[error("cannot read the input from {path}: {cause}")]
+    Input {
+        /// The file.
+        path: OsText,
+        /// What is wrong with it.
+        cause: String,
+    },
     /// The output file cannot be used.
     #[error("cannot write the output to {path}: {cause}")]
     Output {
@@ -64,6 +78,8 @@ impl TaskError {
         let verdict = match self {
             Self::Sandbox(SandboxError::Path { .. } | SandboxError::Exec { .. })
             | Self::CannotHide { .. }
+            | Self::WorkDirGone { .. }
+            | Self::Input { .. }
             | Self::Output { .. }
             | Self::Program { .. } => Verdict::Failed,
             Self::Sandbox(_)

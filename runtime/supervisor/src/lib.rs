@@ -4,19 +4,26 @@
 //! the node agent. It forks the sandbox, the compiler and the wasm runner, opens the job's paths with
 //! the job's own rights, and trusts nothing that comes back across the wall.
 
+mod brief;
 mod control;
+mod course;
+mod dialects;
 mod ending;
 mod error;
+mod ledger;
 mod native;
-mod output;
 mod serve;
+pub mod session;
 mod setting;
 pub mod step;
+mod stopwatch;
 mod supervisor;
+mod task_files;
 mod waiting;
 mod wasm;
 
 pub use control::{Control, Interruption, Signals, Stop};
+pub use dialects::Dialects;
 pub use ending::Ending;
 pub use error::TaskError;
 pub use serve::{ServeError, serve};

@@ -1,6 +1,5 @@
 //! A supervisor that takes its orders from a node agent.
 
-use std::io::Write;
 use std::os::fd::{AsFd, BorrowedFd};
 use std::os::unix::net::UnixStream;
 
@@ -8,7 +7,10 @@ use wasq_task::codec::{self, CodecError};
 use wasq_task::supervision::{Order, Task};
 use wasq_task::{Outcome, Verdict};
 
-use crate::{Control, Ending, Host, Interruption, Stop, Streams, Supervisor, TaskError, output};
+use crate::brief::Brief;
+use crate::course::Course;
+use crate::task_files::TaskFiles;
+use crate::{Control, Dialects, Ending, Host, Interruption, Stop, Supervisor};
 
 /// Why a supervisor gave up on its agent.
 #[derive(Debug, thiserror::Error)]
@@ -22,7 +24,7 @@ pub enum ServeError {
 }
 
 /// Speaks [`wasq_task::supervision`] on `socket` until the agent closes it.
-pub fn serve(host: Host, socket: UnixStream) -> Result<(), ServeError> {
+pub fn serve(host: Host, socket: UnixStream, dialects: &dyn Dialects) -> Result<(), ServeError> {
     let mut agent = Agent { socket, is_gone: false };
     let mut supervisor = match codec::read_frame(&agent.socket)? {
         Some(Order::Adopt(job)) => Supervisor::new(host, *job, None),
@@ -31,10 +33,11 @@ pub fn serve(host: Host, socket: UnixStream) -> Result<(), ServeError> {
     };
     while let Some(order) = codec::read_frame(&agent.socket)? {
         let outcome = match (order, &mut supervisor) {
-            (Order::Run(task), Ok(supervisor)) => run(supervisor, &task, &mut agent),
+            (Order::Run(task), Ok(supervisor)) => run(supervisor, &task, dialects, &mut agent),
             (Order::Run(_), Err(error)) => error.outcome(),
-            (Order::Stop { .. }, _) => continue,
             (Order::Adopt(_), _) => return Err(ServeError::OutOfTurn),
+            // It was for a task that has ended since.
+            _ => continue,
         };
         if agent.is_gone {
             break;
@@ -44,24 +47,30 @@ pub fn serve(host: Host, socket: UnixStream) -> Result<(), ServeError> {
     Ok(())
 }
 
-fn run(supervisor: &mut Supervisor, task: &Task, agent: &mut Agent) -> Outcome {
-    let open = |path| output::open(supervisor.setting(), path, task.append);
-    let output = match task.output.as_ref().map(open).transpose() {
-        Ok(output) => output,
-        Err(error) => return error.outcome(),
-    };
-    let stdout = output.as_ref().map(AsFd::as_fd);
-    let ending = supervisor.run(&task.env, Streams { stdin: None, stdout, stderr: stdout }, agent);
-    let ending = ending.unwrap_or_else(|error: TaskError| Ending::from(error.outcome()));
+fn run(
+    supervisor: &mut Supervisor,
+    task: &Task,
+    dialects: &dyn Dialects,
+    agent: &mut Agent,
+) -> Outcome {
+    let setting = supervisor.setting();
+    let brief = Brief::new(task, dialects.surroundings(&setting.job, task.identity));
+    let mut course = Course::new(&setting.job, agent);
+    let mut files = TaskFiles::default();
+    let opened = if setting.job.conduct.attended { Ok(()) } else { files.open(setting, task) };
+    let ending = opened.and_then(|()| supervisor.run_task(&brief, files.streams(), &mut course));
+    let ending = ending.unwrap_or_else(|error| Ending::from(error.outcome()));
     if ending.outcome.verdict == Verdict::Error {
         tracing::error!("a task could not be run: {}", ending.outcome.message);
     }
-    if let Some(mut output) = output {
-        // On a full disk the notice is lost, but the outcome on record says the same.
-        let _ = output.write_all(ending.notice().as_bytes());
-    }
     if !task.more_follow {
         supervisor.retire();
+    }
+    let farewell = dialects.farewell(&supervisor.setting().job, task.identity, &ending.outcome);
+    let notice = ending.notice_with(farewell.as_deref());
+    match course.attendant {
+        Some(attendant) => attendant.take_leave(&ending.outcome, notice),
+        None => files.add_to_stderr(&notice),
     }
     ending.outcome
 }
@@ -79,12 +88,19 @@ impl AsFd for Agent {
 
 impl Control for Agent {
     fn read(&mut self) -> Interruption {
-        Interruption::Stop(match codec::read_frame(&self.socket) {
-            Ok(Some(Order::Stop { verdict, message })) => Stop::new(verdict, message),
-            _ => {
-                self.is_gone = true;
-                Stop::new(Verdict::NodeLost, "was ended because its node agent went away")
+        match codec::read_frame(&self.socket) {
+            Ok(Some(Order::Stop { verdict, message })) => {
+                Interruption::Stop(Stop::new(verdict, message))
             }
-        })
+            Ok(Some(Order::Suspend)) => Interruption::Suspend,
+            Ok(Some(Order::Resume)) => Interruption::Resume,
+            Ok(Some(Order::Signal(signal))) => Interruption::Signal(signal),
+            Ok(Some(Order::Walltime(walltime))) => Interruption::Walltime(walltime),
+            Ok(Some(Order::Adopt(_) | Order::Run(_)) | None) | Err(_) => {
+                self.is_gone = true;
+                let message = "was ended because its node agent went away";
+                Interruption::Stop(Stop::new(Verdict::NodeLost, message))
+            }
+        }
     }
 }

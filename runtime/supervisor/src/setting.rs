@@ -1,12 +1,18 @@
 //! What a job finds around it: its files, and the variables that wasq sets.
 
 use std::ffi::OsString;
+use std::io;
+use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
-use wasq_sandbox::{Access, Cgroups, Identity, Plan, Resources, View};
+use wasq_sandbox::{Access, Cgroups, Identity, Plan, Pool, Resources, View, machine};
 use wasq_task::supervision::Job;
-use wasq_task::{Environment, Grant, Home, OsText, Profile, Ranks};
+use wasq_task::{ContentHash, Environment, Grant, Home, OsText, Profile, Ranks};
 use wasq_wasm::Folder;
+
+use crate::TaskError;
+use crate::brief::{Brief, JobFiles};
 
 /// The folder of wasq's own commands inside a job.
 pub(crate) const COMMANDS: &str = "/dev/wasq/bin";
@@ -20,6 +26,8 @@ pub const COMMAND_NAMES: [&str; 34] = [
     "showq", "showstart", "checkjob",
 ];
 const SYSTEM_PATH: &str = "/usr/local/bin:/usr/bin:/bin";
+/// A file that nobody can open, which lies on top of the devices that are not the job's.
+const WITHHELD: &str = "/dev/wasq/withheld";
 pub(crate) const TMP: &str = "/tmp";
 
 /// What a supervisor knows of its machine before it has a job.
@@ -48,9 +56,91 @@ pub(crate) struct Setting {
     pub host: Host,
     pub job: Job,
     pub identity: Identity,
+    /// The processors that it can run on, pinned or not.
+    pub cpus: Vec<usize>,
+    pool: Option<Pool>,
+    /// The machine's own name.
+    machine_name: String,
 }
 
 impl Setting {
+    pub(crate) fn new(host: Host, mut job: Job) -> Result<Self, TaskError> {
+        if job.placement.as_ref().is_some_and(|placement| placement.is_virtual) {
+            job.cpus.clear();
+        }
+        job.withheld_devices.retain(|device| !job.devices.contains(device));
+        let pool = job.shared_memory_bytes.map(|memory_bytes| {
+            let name = ContentHash::of(host.home.state.as_os_str().as_bytes()).to_string();
+            Pool { name: format!("{name:.16}"), memory_bytes }
+        });
+        Ok(Self {
+            identity: Identity::of(job.account)?,
+            cpus: if job.cpus.is_empty() { machine::cpus() } else { job.cpus.clone() },
+            machine_name: rustix::system::uname().nodename().to_string_lossy().into_owned(),
+            host,
+            job,
+            pool,
+        })
+    }
+
+    pub(crate) fn is_virtual(&self) -> bool {
+        self.job.placement.as_ref().is_some_and(|placement| placement.is_virtual)
+    }
+
+    /// The name of the job's first node, unless that is the machine's own.
+    pub(crate) fn host_name(&self) -> Option<&str> {
+        let first = &self.job.placement.as_ref()?.allotments.first()?.node;
+        (*first != self.machine_name).then_some(first)
+    }
+
+    /// Each of the job's nodes once, the first one first. There is at least one.
+    pub(crate) fn cores_by_node(&self) -> Vec<(String, u32)> {
+        let mut nodes: Vec<(String, u32)> = Vec::new();
+        for allotment in self.job.placement.iter().flat_map(|placement| &placement.allotments) {
+            let cores = allotment.cores.len().try_into().unwrap_or(u32::MAX);
+            match nodes.iter_mut().find(|(name, _)| *name == allotment.node) {
+                Some((_, sum)) => *sum = sum.saturating_add(cores),
+                None => nodes.push((allotment.node.clone(), cores)),
+            }
+        }
+        if nodes.is_empty() {
+            nodes.push((self.machine_name.clone(), self.job.launch.ranks.cores()));
+        }
+        nodes
+    }
+
+    /// How many ranks go on each node.
+    pub(crate) fn slots(&self, brief: &Brief) -> Vec<(String, u32)> {
+        if !brief.slots.is_empty() {
+            return brief.slots.clone();
+        }
+        let each = self.job.launch.ranks.cores_each.max(1);
+        self.cores_by_node()
+            .into_iter()
+            .map(|(node, cores)| (node, (cores / each).max(1)))
+            .collect()
+    }
+
+    pub(crate) fn check_work_dir(&self) -> Result<(), TaskError> {
+        let is_gone = || self.work_dir().try_exists().is_ok_and(|exists| !exists);
+        if !self.job.launch.hide_work_dir && self.identity.act(is_gone)? {
+            return Err(TaskError::WorkDirGone { path: self.work_dir().into() });
+        }
+        Ok(())
+    }
+
+    /// What the job's own processes may use, with no limit on the size of a file.
+    pub(crate) fn resources(&self) -> Resources<'_> {
+        Resources {
+            cpus: &self.job.cpus,
+            memory_bytes: self.job.limits.memory_bytes,
+            processes: self.job.limits.processes,
+            file_bytes: None,
+            pool: self.pool.as_ref(),
+            withheld_devices: &self.job.withheld_devices,
+        }
+    }
+
     pub(crate) fn is_strict(&self) -> bool {
         self.job.launch.profile == Profile::Strict
     }
@@ -60,12 +150,12 @@ impl Setting {
     }
 
     pub(crate) fn cpu_count(&self) -> u32 {
-        self.job.cpus.len().try_into().unwrap_or(u32::MAX)
+        self.cpus.len().try_into().unwrap_or(u32::MAX)
     }
 
     pub(crate) fn plan<'a>(&'a self, view: &'a View, resources: Resources<'a>) -> Plan<'a> {
-        let cgroups = self.host.cgroups.as_ref();
-        Plan { identity: &self.identity, view, resources, cgroups, namespaces: true }
+        let (cgroups, host_name) = (self.host.cgroups.as_ref(), self.host_name());
+        Plan { identity: &self.identity, view, resources, cgroups, host_name, namespaces: true }
     }
 
     /// What a folder in memory may hold: it is both memory and something written.
@@ -126,10 +216,27 @@ impl Setting {
                 view.scratch(&session, self.scratch_bytes());
             }
         }
+        self.withhold_devices(view);
     }
 
-    /// The folders that a wasm guest can name by an absolute path. Of two, the later wins.
-    pub(crate) fn guest_folders(&self) -> Vec<Folder> {
+    /// A job's `/dev` is its own, so only a device that is elsewhere, or that all jobs have, shows.
+    fn withhold_devices(&self, view: &mut View) {
+        if self.job.withheld_devices.is_empty() {
+            return;
+        }
+        let devices = self.job.withheld_devices.iter().map(OsText::as_path);
+        let reachable = || devices.flat_map(Path::canonicalize).collect::<Vec<_>>();
+        view.file(Path::new(WITHHELD), Vec::new(), 0);
+        for device in self.identity.act(reachable).unwrap_or_default() {
+            if view.access_to(&device).is_some() {
+                view.alias(&device, Path::new(WITHHELD));
+            }
+        }
+    }
+
+    /// The folders that a wasm guest can name by an absolute path. Of two, the later wins. That of
+    /// `files` is the last.
+    pub(crate) fn guest_folders(&self, files: &JobFiles) -> Vec<Folder> {
         let mut paths = vec![PathBuf::from(TMP)];
         if !self.is_strict() {
             let top = std::fs::read_dir("/").into_iter().flatten().flatten().map(|top| top.path());
@@ -141,7 +248,8 @@ impl Setting {
         let in_place =
             |path: &Path, writable| Folder { host: path.into(), guest: path.into(), writable };
         let granted = self.grants().map(|grant| in_place(grant.path.as_path(), grant.writable));
-        paths.iter().map(|path| in_place(path, true)).chain(granted).collect()
+        let files = files.folder().map(|folder| in_place(folder, false));
+        paths.iter().map(|path| in_place(path, true)).chain(granted).chain(files).collect()
     }
 
     /// The job's variables: defaults, then the submitter's, then those that wasq vouches for.
@@ -153,12 +261,33 @@ impl Setting {
             }
         }
         env.extend(self.job.launch.env.clone());
-        let mut path = OsString::from(format!("{COMMANDS}:"));
-        path.push(env.get(&"PATH".into()).map_or(SYSTEM_PATH.as_ref(), |path| &**path));
-        env.insert("PATH".into(), path.into());
         env.insert("PWD".into(), self.work_dir().into());
         env.extend(rank_variables(self.job.launch.ranks));
         env.extend(of_task.clone());
+        put_commands_on_path(&mut env, 1);
         env
+    }
+}
+
+/// For a process whose job has had its say on the order of its `PATH`.
+pub(crate) fn keep_commands_on_path(env: &mut Environment) {
+    put_commands_on_path(env, usize::MAX);
+}
+
+/// Puts wasq's commands first, unless they are among the first `places` already.
+fn put_commands_on_path(env: &mut Environment, places: usize) {
+    let path = env.entry("PATH".into()).or_insert_with(|| SYSTEM_PATH.into());
+    if !std::env::split_paths(&**path).take(places).any(|folder| folder == Path::new(COMMANDS)) {
+        *path = OsString::from_iter([COMMANDS.as_ref(), ":".as_ref(), &**path]).into();
+    }
+}
+
+/// Makes a folder of the instance's that everyone can look into, whatever the job's umask.
+pub(crate) fn make_folder(path: &Path) -> io::Result<()> {
+    match std::fs::create_dir(path) {
+        Err(error) if error.kind() == io::ErrorKind::AlreadyExists => Ok(()),
+        made => {
+            made.and_then(|()| std::fs::set_permissions(path, PermissionsExt::from_mode(0o755)))
+        }
     }
 }

@@ -3,12 +3,15 @@ use std::os::fd::BorrowedFd;
 
 use rustix::fs::Mode;
 use wasq_content::{Content, ContentStore};
-use wasq_sandbox::Identity;
 use wasq_task::supervision::Job;
 use wasq_task::{ContentHash, Environment, Program};
 
+use crate::brief::Brief;
+use crate::course::Course;
+use crate::session::await_attendant;
 use crate::setting::Setting;
-use crate::wasm::{CodeCache, Runner};
+use crate::step::Steps;
+use crate::wasm::{CodeCache, Runner, Wiring};
 use crate::{Control, Ending, Host, TaskError, native};
 
 /// A task's stdin, stdout and stderr. `None` is empty, or discarded.
@@ -20,6 +23,13 @@ pub struct Streams<'a> {
     pub stdout: Option<BorrowedFd<'a>>,
     /// Where its errors go.
     pub stderr: Option<BorrowedFd<'a>>,
+}
+
+pub(crate) fn are_one_file(one: Option<BorrowedFd>, other: Option<BorrowedFd>) -> bool {
+    let file = |stream: Option<BorrowedFd>| {
+        stream.and_then(|fd| rustix::fs::fstat(fd).ok()).map(|file| (file.st_dev, file.st_ino))
+    };
+    file(one) == file(other)
 }
 
 /// Runs the tasks of one job, one at a time. The process must have a single thread.
@@ -37,8 +47,7 @@ impl Supervisor {
     pub fn new(host: Host, job: Job, captured: Option<Content>) -> Result<Self, TaskError> {
         rustix::process::umask(Mode::from(job.launch.umask & 0o777));
         let code = CodeCache::new(ContentStore::new(&host.home.compiled(), job.account.uid));
-        let identity = Identity::of(job.account)?;
-        Ok(Self { setting: Setting { host, job, identity }, captured, code, warm: None })
+        Ok(Self { setting: Setting::new(host, job)?, captured, code, warm: None })
     }
 
     /// Runs one task to its end. `env` holds the variables that are particular to it.
@@ -48,39 +57,64 @@ impl Supervisor {
         streams: Streams,
         control: &mut dyn Control,
     ) -> Result<Ending, TaskError> {
+        let brief = Brief { env: env.clone(), ..Brief::default() };
+        self.run_task(&brief, streams, &mut Course::new(&self.setting.job, control))
+    }
+
+    pub(crate) fn run_task(
+        &mut self,
+        brief: &Brief,
+        streams: Streams,
+        course: &mut Course,
+    ) -> Result<Ending, TaskError> {
         let script = match self.setting.job.launch.program {
             Program::Binary => None,
             Program::Script(hash) => Some(content(&self.setting, self.captured.as_ref(), hash)?),
-            Program::Wasm(hash) => {
-                return match self.run_wasm(hash, env, streams, control) {
-                    // The damaged code is gone now, and nothing has run.
-                    Err(TaskError::Unloadable { .. }) => self.run_wasm(hash, env, streams, control),
-                    other => other,
-                };
-            }
+            Program::Wasm(hash) => return self.run_wasm(hash, brief, streams, course),
         };
-        native::run(&self.setting, &mut self.code, script.as_deref(), env, streams, control)
+        native::run(&self.setting, &mut self.code, script.as_deref(), brief, streams, course)
             .map(Ending::from)
     }
 
     fn run_wasm(
         &mut self,
         hash: ContentHash,
-        env: &Environment,
+        brief: &Brief,
         streams: Streams,
-        control: &mut dyn Control,
+        course: &mut Course,
+    ) -> Result<Ending, TaskError> {
+        let mut wiring = Wiring::Given(streams);
+        if self.setting.job.conduct.attended {
+            match await_attendant(&mut Steps::new(&self.setting, brief, &mut self.code), course)? {
+                Ok(io) => wiring = Wiring::attended(&self.setting, io, course)?,
+                Err(stop) => return Ok(stop.outcome().into()),
+            }
+        }
+        match self.try_wasm(hash, brief, &wiring, course) {
+            // The damaged code is gone now, and nothing has run.
+            Err(TaskError::Unloadable { .. }) => self.try_wasm(hash, brief, &wiring, course),
+            other => other,
+        }
+    }
+
+    fn try_wasm(
+        &mut self,
+        hash: ContentHash,
+        brief: &Brief,
+        wiring: &Wiring,
+        course: &mut Course,
     ) -> Result<Ending, TaskError> {
         let Self { setting, captured, code, warm } = self;
         let module = || content(setting, captured.as_ref(), hash);
-        let runner = match warm.take() {
+        let runner = match warm.take().filter(|runner| runner.suits(brief, wiring)) {
             Some(runner) => runner,
-            None => match Runner::start(setting, code, hash, &module, control)? {
+            None => match Runner::start(setting, code, hash, &module, brief, wiring, course)? {
                 Ok(runner) => runner,
                 Err(stop) => return Ok(stop.outcome().into()),
             },
         };
         let ending;
-        (ending, *warm) = runner.run(setting, code, env, streams, control)?;
+        (ending, *warm) = runner.run(setting, code, brief, wiring, course)?;
         Ok(ending)
     }
 

@@ -2,13 +2,18 @@
 
 use std::io;
 use std::os::fd::{AsFd, BorrowedFd};
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
-use wasq_sandbox::Sandbox;
+use wasq_sandbox::{Channel, Sandbox};
 
-use crate::control::attend;
-use crate::{Control, Stop};
+use crate::Stop;
+use crate::course::{Course, Duty, Source};
+use crate::ledger::Ledger;
+use crate::stopwatch::Stopwatch;
+
+/// How often a task's use is measured, where only that holds it to a limit.
+pub(crate) const SAMPLE_EVERY: Duration = Duration::from_millis(20);
 
 /// A descriptor to wait on, and the caller's name for its being ready.
 pub(crate) struct Interest<'a, T> {
@@ -47,23 +52,35 @@ pub(crate) enum Awaited {
     Late,
 }
 
+#[derive(Clone, Copy)]
+enum Event {
+    Answer,
+    Interrupted(Source),
+}
+
+/// Waits until the task's stopwatch shows `patience`, which may depend on its walltime.
 pub(crate) fn await_answer(
-    channel: impl AsFd,
-    sandbox: &Sandbox,
-    control: &mut dyn Control,
-    deadline: Instant,
+    channel: &Channel,
+    sandbox: &mut Sandbox,
+    course: &mut Course,
+    patience: impl Fn(&Stopwatch) -> Duration,
+    mut ledger: Option<&mut Ledger>,
 ) -> io::Result<Awaited> {
     loop {
-        let interests =
-            [Interest::readable(channel.as_fd(), true), Interest::readable(control.as_fd(), false)];
-        match wait(&interests, deadline)?.first() {
-            Some(true) => return Ok(Awaited::Answer),
-            Some(false) => {
-                if let Some(stop) = attend(control, sandbox) {
-                    return Ok(Awaited::Stopped(stop));
-                }
+        let deadline = course.stopwatch.when(patience(&course.stopwatch));
+        let next_sample = ledger.is_some().then(|| Instant::now() + SAMPLE_EVERY);
+        let mut interests = vec![Interest::readable(channel.as_fd(), Event::Answer)];
+        interests.extend(course.interests(Event::Interrupted));
+        let stop = match wait(&interests, next_sample.unwrap_or(deadline).min(deadline))?.first() {
+            Some(Event::Answer) => return Ok(Awaited::Answer),
+            _ if Instant::now() >= deadline => return Ok(Awaited::Late),
+            Some(&Event::Interrupted(source)) => {
+                course.hear(source, Some(sandbox)).and_then(Duty::without_handlers)
             }
-            None => return Ok(Awaited::Late),
+            None => ledger.as_mut().and_then(|all| all.enter(sandbox.own_code_memory_bytes())),
+        };
+        if let Some(stop) = stop {
+            return Ok(Awaited::Stopped(stop));
         }
     }
 }

@@ -102,6 +102,9 @@ pub struct Launch {
     pub path: OsText,
     /// The program's name as it was typed, then its arguments.
     pub command: Vec<OsText>,
+    /// The first word of `command`, an absolute path, is executed, and the script only put in view.
+    #[serde(default)]
+    pub by_command: bool,
     /// The variables that the submitter gave the job. The supervisor adds wasq's own.
     pub env: Environment,
     /// Where relative paths start: absolute, with no symbolic link in it.
@@ -126,6 +129,7 @@ impl Launch {
             program,
             command: vec![path.clone()],
             path,
+            by_command: false,
             env: Environment::new(),
             work_dir: work_dir.into(),
             hide_work_dir: false,

@@ -61,6 +61,24 @@ pub struct Job {
     pub shared_memory_bytes: Option<u64>,
 }
 
+impl Job {
+    /// A job outside the queue, which the command that asked for it supervises.
+    pub fn unqueued(account: Account, launch: Launch, limits: Limits, cpus: Vec<usize>) -> Self {
+        Self {
+            account,
+            launch,
+            limits,
+            cpus,
+            private_output: false,
+            conduct: Conduct { grace: Duration::from_secs(2), ..Conduct::default() },
+            placement: None,
+            devices: Vec::new(),
+            withheld_devices: Vec::new(),
+            shared_memory_bytes: None,
+        }
+    }
+}
+
 /// Where a task's stderr goes.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]

@@ -10,6 +10,7 @@
 mod backtrace;
 mod check;
 mod code;
+mod deadline;
 mod engine;
 mod fuel;
 mod guest;

@@ -8,10 +8,11 @@ use std::io;
 use std::sync::Mutex;
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError, Sender};
 use std::thread;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
-use wasq_task::{Limits, Outcome, Verdict};
+use wasq_task::{Outcome, Verdict};
 
+use crate::deadline::Deadline;
 use crate::task::Linked;
 use crate::{Ending, Invocation, STACK_BYTES, lock};
 
@@ -37,8 +38,18 @@ impl Program {
 
     /// Runs one task to its end. A failure of wasq's own is the verdict `error`.
     pub fn run(&self, invocation: Invocation) -> Ending {
+        self.run_extendable(invocation, || Duration::ZERO)
+    }
+
+    /// As [`Self::run`]. Whenever the walltime seems up, `overtime` says how much has been added to
+    /// it in all.
+    pub fn run_extendable(
+        &self,
+        invocation: Invocation,
+        overtime: impl FnMut() -> Duration + Send + 'static,
+    ) -> Ending {
         let mut slot = lock(&self.worker);
-        let deadline = Instant::now() + invocation.limits.walltime.min(Limits::MAX_WALLTIME);
+        let deadline = Deadline::after(invocation.limits.walltime, Box::new(overtime));
         if invocation.ranks != 1 || !self.is_simple {
             return self.linked.run_together(invocation, deadline);
         }
@@ -63,7 +74,7 @@ pub(crate) fn guest_thread() -> thread::Builder {
 
 /// The thread ends when this is dropped.
 struct Worker {
-    tasks: Sender<(Invocation, Instant)>,
+    tasks: Sender<(Invocation, Deadline)>,
     endings: Receiver<Ending>,
 }
 
@@ -84,17 +95,17 @@ impl Worker {
         &self,
         engine: &wasmtime::Engine,
         invocation: Invocation,
-        deadline: Instant,
+        deadline: Deadline,
     ) -> Option<Ending> {
-        self.tasks.send((invocation, deadline)).ok()?;
-        let mut patience = deadline.saturating_duration_since(Instant::now());
+        self.tasks.send((invocation, deadline.clone())).ok()?;
+        let mut patience = deadline.left().unwrap_or_default();
         loop {
             match self.endings.recv_timeout(patience) {
                 Ok(ending) => return Some(ending),
                 Err(RecvTimeoutError::Timeout) => engine.increment_epoch(),
                 Err(RecvTimeoutError::Disconnected) => return None,
             }
-            patience = TICK;
+            patience = deadline.left().unwrap_or(TICK);
         }
     }
 }

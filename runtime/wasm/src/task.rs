@@ -1,12 +1,12 @@
 //! One run of a program: its ranks are started, and waited for.
 
 use std::sync::Arc;
-use std::time::Instant;
 
 use wasmtime_wasi::I32Exit;
 use wasmtime_wasi::p2::bindings::sync::CommandPre;
 use wasq_task::{Outcome, Verdict};
 
+use crate::deadline::Deadline;
 use crate::guest::{self, Guest};
 use crate::job::{Job, Remains, ThreadName, Traits};
 use crate::module::LinkedModule;
@@ -36,12 +36,12 @@ impl Linked {
     }
 
     /// Runs a task of one thread on this thread. Another must tick the epoch from the deadline on.
-    pub fn run_alone(&self, invocation: Invocation, deadline: Instant) -> Ending {
+    pub fn run_alone(&self, invocation: Invocation, deadline: Deadline) -> Ending {
         self.with_job(invocation, deadline, |job| drop(self.run_rank(job, 0)))
     }
 
     /// Runs each rank on a new thread, and keeps their time on this one.
-    pub fn run_together(&self, invocation: Invocation, deadline: Instant) -> Ending {
+    pub fn run_together(&self, invocation: Invocation, deadline: Deadline) -> Ending {
         self.with_job(invocation, deadline, |job| {
             let linked = self.clone();
             job.run_ranks(move |job, rank| linked.run_rank(job, rank));
@@ -51,7 +51,7 @@ impl Linked {
     fn with_job(
         &self,
         invocation: Invocation,
-        deadline: Instant,
+        deadline: Deadline,
         run: impl FnOnce(&Arc<Job>),
     ) -> Ending {
         match Job::new(self.engine(), self.traits(), invocation, deadline) {

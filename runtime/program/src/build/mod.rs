@@ -206,6 +206,7 @@ impl Builder<'_> {
             program: Program::Binary,
             path: call.tool.into(),
             command: [call.tool.into()].into_iter().chain(arguments).collect(),
+            by_command: false,
             env: call.env,
             work_dir: call.work_dir.into(),
             hide_work_dir: call.work_dir == Path::new("/"),
@@ -215,8 +216,7 @@ impl Builder<'_> {
             profile: call.profile,
         };
         let account = Identity::current().account();
-        let job =
-            Job { account, launch, limits: LIMITS, cpus: machine::cpus(), private_output: false };
+        let job = Job::unqueued(account, launch, LIMITS, machine::cpus());
         let mut stdout = tempfile::tempfile().map_err(TaskError::Io)?;
         let streams = Streams { stdin: None, stdout: Some(stdout.as_fd()), stderr };
         let mut supervisor = Supervisor::new(self.host.clone(), job, None)?;

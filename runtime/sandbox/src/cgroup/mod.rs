@@ -3,22 +3,29 @@
 //! A sandbox's cgroup is named after its supervisor's process id, so one that a killed supervisor
 //! left behind can be told from a live one and swept away.
 
+mod folders;
+mod freezer;
+mod pool;
+mod sweep;
 mod v1;
 mod v2;
 
 use std::fmt::Display;
-use std::fs::OpenOptions;
+use std::fs::{File, OpenOptions};
 use std::io::{self, Write};
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicU64, Ordering};
 
-use rustix::io::Errno;
 use rustix::process::Pid;
 
 use crate::error::During;
 use crate::machine::number_after;
 use crate::{Resources, SandboxError};
+use folders::Folders;
+use freezer::Freezer;
+
+pub(crate) use freezer::thaw;
 
 const MOUNTS: &str = "/sys/fs/cgroup";
 const PREFIX: &str = "wasq-";
@@ -30,22 +37,6 @@ pub enum CgroupVersion {
     V1,
     /// One hierarchy.
     V2,
-}
-
-/// A folder for each controller. In version 2 they are all the same folder.
-#[derive(Clone, Debug)]
-struct Folders {
-    version: CgroupVersion,
-    memory: PathBuf,
-    pids: PathBuf,
-    cpuset: Option<PathBuf>,
-}
-
-impl Folders {
-    fn distinct(&self) -> impl Iterator<Item = &PathBuf> {
-        let count = if self.version == CgroupVersion::V1 { 3 } else { 1 };
-        [&self.memory, &self.pids].into_iter().chain(&self.cpuset).take(count)
-    }
 }
 
 /// Where this account may make cgroups.
@@ -71,18 +62,7 @@ impl Cgroups {
 
     /// Removes the cgroups of supervisors that were killed.
     pub fn sweep(&self) {
-        let entries = self.0.distinct().flat_map(std::fs::read_dir).flatten().flatten();
-        for entry in entries {
-            let name = entry.file_name();
-            let owner = name.to_str().and_then(|name| {
-                Pid::from_raw(name.strip_prefix(PREFIX)?.split_once('-')?.0.parse().ok()?)
-            });
-            if owner.is_some_and(|pid| rustix::process::test_kill_process(pid) == Err(Errno::SRCH))
-            {
-                // The kernel refuses while anything is still dying in it; the next sweep gets it.
-                let _ = std::fs::remove_dir(entry.path());
-            }
-        }
+        sweep::below(&self.0);
     }
 
     /// Only a native program can change its affinity, so only it needs a cpuset.
@@ -90,14 +70,12 @@ impl Cgroups {
         static MADE: AtomicU64 = AtomicU64::new(0);
         let name =
             format!("{PREFIX}{}-{}", std::process::id(), MADE.fetch_add(1, Ordering::Relaxed));
-        let cpuset = self.0.cpuset.as_ref().filter(|_| is_native && !most.cpus.is_empty());
-        let folders = Folders {
-            version: self.0.version,
-            memory: self.0.memory.join(&name),
-            pids: self.0.pids.join(&name),
-            cpuset: cpuset.map(|parent| parent.join(&name)),
-        };
-        let mut cgroup = Cgroup { folders, birthplace: None };
+        let pool = most.pool.map(|pool| pool::folders(&self.0, &pool.name));
+        let mut folders = pool.as_ref().unwrap_or(&self.0).child(&name);
+        folders.cpuset.take_if(|_| !is_native || most.cpus.is_empty());
+        folders.devices.take_if(|_| most.withheld_devices.is_empty());
+        let memory_bytes = most.memory_bytes;
+        let mut cgroup = Cgroup { folders, pool, memory_bytes, birthplace: None, freezer: None };
         cgroup.set_up(most).during(format_args!("make the cgroup {name}"))?;
         Ok(cgroup)
     }
@@ -108,6 +86,8 @@ impl Cgroups {
 pub struct Refusals {
     /// It killed a process for want of memory.
     pub memory: bool,
+    /// That was for the pool's limit, and not the sandbox's own.
+    pub pool: bool,
     /// It refused a new process or thread.
     pub processes: bool,
 }
@@ -115,19 +95,17 @@ pub struct Refusals {
 /// One sandbox's cgroup. Dropping it removes it, which works once its processes are gone.
 pub(crate) struct Cgroup {
     folders: Folders,
+    pool: Option<Folders>,
+    memory_bytes: u64,
     birthplace: Option<OwnedFd>,
+    freezer: Option<Freezer>,
 }
 
 impl Cgroup {
     fn set_up(&mut self, most: Resources) -> io::Result<()> {
-        for folder in self.folders.distinct() {
-            match std::fs::create_dir(folder) {
-                // A dead supervisor with the same id left it, and its counters are stale.
-                Err(error) if error.kind() == io::ErrorKind::AlreadyExists => {
-                    std::fs::remove_dir(folder).and_then(|()| std::fs::create_dir(folder))?;
-                }
-                other => other?,
-            }
+        match self.pool.as_ref().zip(most.pool) {
+            Some((folders, pool)) => pool::enter(folders, pool, || self.folders.make())?,
+            None => self.folders.make()?,
         }
         match self.folders.version {
             CgroupVersion::V1 => v1::limit(&self.folders, most)?,
@@ -157,13 +135,39 @@ impl Cgroup {
         self.folders.cpuset.is_some()
     }
 
+    /// Freezes every process but `init`. The first time, returns the switch that [`thaw`] takes.
+    pub(crate) fn freeze(&mut self, init: Pid) -> io::Result<Option<File>> {
+        let folder = self.folders.freezer.as_ref().ok_or(io::ErrorKind::Unsupported)?;
+        let mut switch = None;
+        let freezer = match &mut self.freezer {
+            Some(freezer) => freezer,
+            none => {
+                let freezer = none.insert(Freezer::create(self.folders.version, folder)?);
+                switch = Some(freezer.switch()?);
+                freezer
+            }
+        };
+        freezer.freeze(&self.folders.pids, init).map(|()| switch)
+    }
+
+    pub(crate) fn thaw(&self) {
+        self.freezer.iter().for_each(Freezer::thaw);
+    }
+
     pub(crate) fn refusals(&self) -> Refusals {
         let memory_events = match self.folders.version {
             CgroupVersion::V1 => "memory.oom_control",
             CgroupVersion::V2 => "memory.events",
         };
+        let events = get(&self.folders.memory, memory_events);
+        let memory = number_after(&events, "oom_kill") > 0;
+        let met_own_limit = || match self.folders.version {
+            CgroupVersion::V1 => v1::has_met(&self.folders.memory, self.memory_bytes),
+            CgroupVersion::V2 => number_after(&events, "oom") > 0,
+        };
         Refusals {
-            memory: number_after(&get(&self.folders.memory, memory_events), "oom_kill") > 0,
+            memory,
+            pool: memory && self.pool.is_some() && !met_own_limit(),
             processes: number_after(&get(&self.folders.pids, "pids.events"), "max") > 0,
         }
     }
@@ -177,10 +181,8 @@ impl Cgroup {
 
 impl Drop for Cgroup {
     fn drop(&mut self) {
-        for folder in self.folders.distinct() {
-            // A folder that cannot be removed now is swept once this supervisor has exited.
-            let _ = std::fs::remove_dir(folder);
-        }
+        self.folders.remove(self.freezer.is_some());
+        self.pool.iter().for_each(pool::remove_if_empty);
     }
 }
 

@@ -24,11 +24,13 @@ pub(super) fn discover(membership: &Membership) -> Option<Folders> {
         memory: parent.to_owned(),
         pids: parent.to_owned(),
         cpuset: hands_down(parent, "cpuset").then(|| parent.to_owned()),
+        devices: None,
+        freezer: None,
     })
 }
 
 /// Turns the controller on for the folder's children, if it is not on and the kernel allows it.
-fn hands_down(folder: &Path, controller: &str) -> bool {
+pub(super) fn hands_down(folder: &Path, controller: &str) -> bool {
     const FILE: &str = "cgroup.subtree_control";
     get(folder, FILE).split_whitespace().any(|name| name == controller)
         || set(folder, FILE, format_args!("+{controller}")).is_ok()
@@ -36,7 +38,11 @@ fn hands_down(folder: &Path, controller: &str) -> bool {
 
 /// Returns the folder, opened for the init to be born in.
 pub(super) fn limit(folder: &Path, most: Resources) -> io::Result<OwnedFd> {
-    set(folder, "memory.max", most.memory_bytes)?;
-    set_if_present(folder, "memory.swap.max", 0)?;
+    limit_memory(folder, most.memory_bytes)?;
     File::open(folder).map(OwnedFd::from)
+}
+
+pub(super) fn limit_memory(folder: &Path, bytes: u64) -> io::Result<()> {
+    set(folder, "memory.max", bytes)?;
+    set_if_present(folder, "memory.swap.max", 0)
 }

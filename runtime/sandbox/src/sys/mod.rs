@@ -5,6 +5,6 @@ mod process;
 
 pub(crate) use kernel::{landlock_version, raise_loopback, restrict_mount};
 pub(crate) use process::{
-    Alone, Reaped, close_all_except, erase_environment, fork, fork_into, keep_dead_children, reap,
-    reset_signals,
+    Alone, Reaped, close_all_except, erase_environment, fork, fork_into, keep_dead_children, kill,
+    reap, reset_signals, unshare_host_name,
 };

@@ -111,6 +111,18 @@ pub(crate) fn keep_dead_children() {
     unsafe { libc::signal(libc::SIGCHLD, libc::SIG_DFL) };
 }
 
+/// Signals a process, or the group of `-target`. rustix has no safe way to name a real-time signal.
+pub(crate) fn kill(target: i32, signal: i32) -> bool {
+    // SAFETY: the call reads no memory.
+    unsafe { libc::kill(target, signal) == 0 }
+}
+
+/// Gives this process a host name of its own to change.
+pub(crate) fn unshare_host_name() -> io::Result<()> {
+    // SAFETY: only unsharing the table of descriptors could invalidate anything.
+    Ok(unsafe { rustix::thread::unshare_unsafe(UnshareFlags::NEWUTS) }?)
+}
+
 /// What a child, and the descendants that were waited for, came to.
 pub(crate) struct Reaped {
     pub status: ExitStatus,

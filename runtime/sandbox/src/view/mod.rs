@@ -6,6 +6,7 @@
 mod mounts;
 mod system;
 
+use std::borrow::Cow;
 use std::os::fd::BorrowedFd;
 use std::path::{Path, PathBuf};
 
@@ -37,8 +38,14 @@ pub(crate) enum Kind<'a> {
     /// A read-only folder that holds nothing but the entries below it.
     Cover,
     Link(PathBuf),
-    Script {
-        text: &'a [u8],
+    /// Links in the folder at this path, all to one target.
+    Links {
+        names: &'a [&'a str],
+        target: &'a Path,
+    },
+    File {
+        text: Cow<'a, [u8]>,
+        mode: u32,
     },
     /// Another entry of this view, a second time. It is placed last.
     Alias(PathBuf),
@@ -101,14 +108,14 @@ impl<'a> View<'a> {
         self.add(path, Kind::Own(source.to_owned()));
     }
 
-    /// Adds a symbolic link.
-    pub fn link(&mut self, path: &Path, target: &Path) {
-        self.add(path, Kind::Link(target.to_owned()));
+    /// Adds symbolic links to `target` in a folder of this view's own making.
+    pub fn links(&mut self, folder: &Path, names: &'a [&'a str], target: &'a Path) {
+        self.add(folder, Kind::Links { names, target });
     }
 
-    /// Adds an executable file with this text.
-    pub fn script(&mut self, path: &Path, text: &'a [u8]) {
-        self.add(path, Kind::Script { text });
+    /// Adds a file with this text and these permission bits.
+    pub fn file(&mut self, path: &Path, text: impl Into<Cow<'a, [u8]>>, mode: u32) {
+        self.add(path, Kind::File { text: text.into(), mode });
     }
 
     /// Shows the entry at `original` at `path` too, on top of what is there.

@@ -8,7 +8,7 @@ use std::io::{self, Write};
 use std::os::fd::{AsFd, AsRawFd, BorrowedFd, OwnedFd};
 use std::path::Path;
 
-use rustix::fs::{CWD, FileType, Mode, OFlags, ResolveFlags};
+use rustix::fs::{AtFlags, CWD, FileType, Mode, OFlags, ResolveFlags};
 use rustix::io::Errno;
 use rustix::mount::{
     self, FsMountFlags, FsOpenFlags, MountAttrFlags as Attr, MountPropagationFlags, MoveMountFlags,
@@ -170,7 +170,10 @@ impl Tree {
                 let (folder, name) = self.new_name(path)?;
                 Ok(rustix::fs::symlinkat(target, folder, name)?)
             }
-            (Kind::Script { text }, _) => File::from(self.create_file(path)?).write_all(text),
+            (Kind::Links { names, target }, _) => self.create_links(path, names, target),
+            (Kind::File { text, mode }, _) => {
+                File::from(self.create_file(path, *mode)?).write_all(text)
+            }
             (Kind::Socket(listener), _) => {
                 let (folder, name) = self.new_name(path)?;
                 let via = Path::new(&format!("/proc/self/fd/{}", folder.as_raw_fd())).join(name);
@@ -196,7 +199,7 @@ impl Tree {
         let is_folder = FileType::from_raw_mode(rustix::fs::fstat(mount)?.st_mode).is_dir();
         let point = match open_without_links(&self.root, path) {
             Err(Errno::NOENT) if is_folder => self.create_folder(path)?,
-            Err(Errno::NOENT) => self.create_file(path)?,
+            Err(Errno::NOENT) => self.create_file(path, 0o755)?,
             other => other?,
         };
         attach(mount, point)
@@ -208,10 +211,20 @@ impl Tree {
         Ok(open_without_links(folder, name)?)
     }
 
-    fn create_file(&self, path: &Path) -> io::Result<OwnedFd> {
+    /// One link under many names, which is quicker to make and to take down than many links.
+    fn create_links(&self, folder: &Path, names: &[&str], target: &Path) -> io::Result<()> {
+        let Some((first, others)) = names.split_first() else { return Ok(()) };
+        let (folder, _) = self.new_name(&folder.join(first))?;
+        rustix::fs::symlinkat(target, &folder, *first)?;
+        let link =
+            |name: &&str| rustix::fs::linkat(&folder, *first, &folder, *name, AtFlags::empty());
+        Ok(others.iter().try_for_each(link)?)
+    }
+
+    fn create_file(&self, path: &Path, mode: u32) -> io::Result<OwnedFd> {
         let (folder, name) = self.new_name(path)?;
         let flags = OFlags::WRONLY | OFlags::CREATE | OFlags::EXCL | OFlags::CLOEXEC;
-        Ok(rustix::fs::openat(folder, name, flags, Mode::from(0o755))?)
+        Ok(rustix::fs::openat(folder, name, flags, Mode::from(mode))?)
     }
 
     /// The folder in which `path` can be made, itself made if need be, and the name to make.

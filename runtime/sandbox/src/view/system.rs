@@ -3,7 +3,7 @@
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
-use wasq_task::Profile;
+use wasq_task::{OsText, Profile};
 
 use super::{Access, Kind, View};
 
@@ -54,6 +54,20 @@ impl View<'_> {
         }
         self.add(dev.join("pts"), Kind::Terminals);
         self.scratch(&dev.join("shm"), shared_memory_bytes);
+    }
+
+    /// Shows devices of the host's, and what their drivers' libraries read about them.
+    pub fn add_devices(&mut self, devices: &[OsText]) {
+        if self.profile == Profile::Strict && !devices.is_empty() {
+            self.mirror(Path::new("/sys"));
+        }
+        for device in devices.iter().map(OsText::as_path) {
+            let real = device.canonicalize().unwrap_or_else(|_| device.to_owned());
+            if device != real && device.starts_with("/dev") && self.access_to(device).is_none() {
+                self.add(device, Kind::Link(real.clone()));
+            }
+            self.show(&real, Access::Device);
+        }
     }
 
     fn add_settings(&mut self) {

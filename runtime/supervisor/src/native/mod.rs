@@ -1,106 +1,110 @@
 //! Native tasks: a binary or a script, in a sandbox of its own.
 
 mod disk;
+mod furnishing;
 mod relay;
+mod verdict;
 mod watch;
 
 use std::io;
 use std::os::fd::AsFd;
 use std::path::{Path, PathBuf};
 
-use wasq_sandbox::{Access, Channel, Exec, Payload, Resources, Sandbox, View};
-use wasq_task::{Environment, Outcome};
+use wasq_sandbox::{Channel, Exec, Payload, Resources, Sandbox, Stdio, View};
+use wasq_task::{OsText, Outcome};
 
-use crate::setting::{COMMAND_NAMES, COMMANDS, Setting};
+use crate::brief::Brief;
+use crate::course::Course;
+use crate::session::{Io, await_attendant};
+use crate::setting::Setting;
 use crate::step::{self, Steps};
 use crate::wasm::CodeCache;
-use crate::{Control, Streams, TaskError};
-use disk::DiskGauge;
+use crate::{Streams, TaskError};
 use relay::Output;
+use verdict::Judge;
 use watch::Watch;
 
-/// Where a job's captured script is kept inside its sandbox.
-const SCRIPTS: &str = "/dev/wasq/script";
 /// What runs a script that has no `#!` line, as it would from most users' shells.
 const BASH: &str = "/bin/bash";
 
+/// An attended task has its attendant's streams in the place of `streams`.
 pub(crate) fn run(
     setting: &Setting,
     cache: &mut CodeCache,
     script: Option<&[u8]>,
-    env: &Environment,
+    brief: &Brief,
     streams: Streams,
-    control: &mut dyn Control,
+    course: &mut Course,
 ) -> Result<Outcome, TaskError> {
     let job = &setting.job;
+    let mut steps = Steps::new(setting, brief, cache);
+    let attendance = job.conduct.attended.then(|| await_attendant(&mut steps, course));
+    let attendance = match attendance.transpose()?.transpose() {
+        Ok(attendance) => attendance,
+        Err(stop) => return Ok(stop.outcome()),
+    };
+    if let Some(stop) = course.await_resumption()? {
+        return Ok(stop.outcome());
+    }
+    setting.check_work_dir()?;
+
     let listener = Channel::listener()?;
     let mut view = View::new(job.launch.profile);
     view.add_system(job.limits.memory_bytes);
     setting.add_folders(&mut view);
-    // If it has been removed under a running instance, only steps have to fail.
-    if setting.host.executable.is_file() {
-        view.provide(&Path::new(COMMANDS).join("wasq"), &setting.host.executable);
-    }
-    for name in COMMAND_NAMES {
-        view.link(&Path::new(COMMANDS).join(name), Path::new("wasq"));
-    }
+    view.add_devices(&job.devices);
+    brief.files.add_to(&mut view);
     view.socket(Path::new(step::SOCKET), listener.as_fd());
-    let mut path = add_program(setting, script, &mut view)?;
-    let mut command = job.launch.command.clone();
-    if script.is_some_and(|text| !text.starts_with(b"#!")) {
-        let shell = if Path::new(BASH).exists() { BASH } else { "/bin/sh" };
-        command.splice(
-            ..command.len().min(1),
-            [shell.into(), std::mem::replace(&mut path, shell.into()).into()],
-        );
-    }
+    furnishing::add_commands(setting, &mut view);
+    furnishing::add_node_names(setting, &mut view);
+    let program = furnishing::add_program(setting, script, &mut view)?;
+    let (path, command) = command_line(setting, brief, script, program);
 
-    let disk = DiskGauge::new(setting);
-    // Made by the account, so that the job can open them again as `/dev/stdout` and the like.
-    let pipes =
-        || Ok::<_, io::Error>((io::pipe()?.0, Output::new(streams, job.limits.disk_bytes)?));
-    let (empty, (output, [stdout, stderr])) = setting.identity.act(pipes)??;
-    let resources = Resources {
-        cpus: &job.cpus,
-        memory_bytes: job.limits.memory_bytes,
-        processes: job.limits.processes,
-        file_bytes: job.limits.disk_bytes,
+    let judge = Judge::new(setting);
+    let (mut output, mut pipes) = (Output::default(), None);
+    let stdio = match &attendance {
+        Some(Io::Streams(lent)) => Stdio::Lent(lent.each_ref().map(AsFd::as_fd)),
+        Some(Io::Terminal(size)) => Stdio::Terminal(*size),
+        None => {
+            // Made by the account, so that the job can open them again as `/dev/stdout` and the like.
+            let make = || {
+                Ok::<_, io::Error>((io::pipe()?.0, Output::new(streams, job.limits.disk_bytes)?))
+            };
+            let (empty, (relays, far_ends)) = setting.identity.act(make)??;
+            output = relays;
+            let (empty, [stdout, stderr]) = &*pipes.insert((empty, far_ends));
+            Stdio::Guarded([streams.stdin.unwrap_or(empty.as_fd()), stdout.as_fd(), stderr.as_fd()])
+        }
     };
-    let exec = Exec {
-        path: &path,
-        command: &command,
-        env: &setting.environment(env),
-        work_dir: setting.work_dir(),
-        stdio: [streams.stdin.unwrap_or(empty.as_fd()), stdout.as_fd(), stderr.as_fd()],
-    };
-    let sandbox = Sandbox::start(setting.plan(&view, resources), &Payload::Exec(exec))?;
-    drop((stdout, stderr));
-    Watch::new(job.limits, output, Steps::new(setting, cache, listener), disk).run(sandbox, control)
+    let resources = Resources { file_bytes: job.limits.disk_bytes, ..setting.resources() };
+    let env = &setting.environment(&brief.env);
+    let exec = Exec { path: &path, command: &command, env, work_dir: setting.work_dir(), stdio };
+    let mut sandbox = Sandbox::start(setting.plan(&view, resources), &Payload::Exec(exec))?;
+    drop((pipes, attendance));
+    steps.listen(listener);
+    match &mut course.attendant {
+        Some(attendant) => attendant.welcome(sandbox.take_terminal()),
+        None => course.stopwatch.restart(),
+    }
+    Watch::new(setting, course, output, steps, judge).run(sandbox)
 }
 
-/// Puts the program in view, and returns the path to execute.
-///
-/// A captured script lies on top of its original where that still exists, so that `$0` leads to the
-/// files beside it.
-fn add_program<'a>(
+/// The file to execute, and its name and arguments.
+fn command_line(
     setting: &Setting,
-    script: Option<&'a [u8]>,
-    view: &mut View<'a>,
-) -> Result<PathBuf, TaskError> {
-    let original = setting.job.launch.path.as_path();
-    let Some(text) = script else {
-        if view.access_to(original).is_none() {
-            view.show(original, Access::ReadOnly);
-        }
-        return Ok(original.to_owned());
-    };
-    let copy = Path::new(SCRIPTS).join(original.file_name().unwrap_or("script".as_ref()));
-    view.script(&copy, text);
-    let is_there =
-        || original.is_file() && original.canonicalize().is_ok_and(|real| real == original);
-    if !setting.identity.act(is_there)? {
-        return Ok(copy);
+    brief: &Brief,
+    script: Option<&[u8]>,
+    program: PathBuf,
+) -> (PathBuf, Vec<OsText>) {
+    let launch = &setting.job.launch;
+    let mut command = [launch.command.as_slice(), &brief.arguments].concat();
+    if let Some(first) = command.first().filter(|_| launch.by_command) {
+        return (first.as_path().to_owned(), command);
     }
-    view.alias(original, &copy);
-    Ok(original.to_owned())
+    if script.is_none_or(|text| text.starts_with(b"#!")) {
+        return (program, command);
+    }
+    let shell = if Path::new(BASH).exists() { BASH } else { "/bin/sh" };
+    command.splice(..launch.command.len().min(1), [shell.into(), program.into()]);
+    (shell.into(), command)
 }

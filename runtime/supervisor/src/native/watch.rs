@@ -1,213 +1,233 @@
-//! Watches a native task until it ends, and decides its verdict.
+//! Watches a native task until it ends.
 
 use std::os::fd::AsFd;
 use std::time::{Duration, Instant};
 
 use rustix::process::Signal;
-use wasq_sandbox::{Exit, Finished, Refusals, Sandbox, Usage};
+use wasq_sandbox::{Sandbox, Target};
 use wasq_task::{Limits, Outcome, Verdict};
 
-use super::disk::DiskGauge;
 use super::relay::Output;
-use crate::control::attend;
-use crate::ending::killed_by;
+use super::verdict::Judge;
+use crate::course::{Course, Duty, Source};
+use crate::setting::Setting;
 use crate::step::{self, Steps};
-use crate::waiting::{Interest, wait};
-use crate::{Control, Interruption, Stop, TaskError};
+use crate::waiting::{Interest, SAMPLE_EVERY, wait};
+use crate::{Stop, TaskError};
 
-/// Between SIGTERM and SIGKILL, for a task that is cancelled or out of time.
-const GRACE: Duration = Duration::from_secs(2);
-const SAMPLE_EVERY: Duration = Duration::from_millis(20);
+const SAMPLE_SUSPENDED_EVERY: Duration = Duration::from_millis(200);
 /// Sampling a task with many processes is slowed to take at most one part in this many of a core.
 const SAMPLE_SHARE: u32 = 10;
+/// The processor time that a task may have used during one suspension before it is ended for it.
+const STOLEN_TIME: Duration = Duration::from_secs(1);
+/// How long the init has to kill a task, before it is killed itself.
+const INIT_PATIENCE: Duration = Duration::from_secs(5);
+/// How long the reader of a stopped task's output has to take the last of it.
+const READER_PATIENCE: Duration = Duration::from_secs(2);
 
 #[derive(Clone, Copy)]
 enum Event {
-    Interrupted,
+    Interrupted(Source),
     Relay(usize),
     Step(step::Event),
     Ended,
 }
 
-pub(super) struct Watch<'a> {
-    limits: Limits,
-    output: Output<'a>,
-    steps: Steps<'a>,
-    disk: DiskGauge,
-    started: Instant,
-    /// The walltime's end, and after that the grace's.
-    deadline: Instant,
-    /// The first reason that there was to end the task.
-    stop: Option<Stop>,
-    peak_memory_bytes: u64,
-    peak_processes: u64,
+#[derive(Clone, Copy)]
+enum Phase {
+    Running,
+    /// It has had SIGTERM, and gets SIGKILL at this time.
+    Grace(Instant),
+    /// It has had SIGKILL, and should be gone by this time.
+    Killed(Instant),
 }
 
-impl<'a> Watch<'a> {
+pub(super) struct Watch<'a, 'c> {
+    course: &'a mut Course<'c>,
+    output: Output<'a>,
+    steps: Steps<'a>,
+    judge: Judge<'a>,
+    grace: Duration,
+    phase: Phase,
+    /// The first reason that there was to end the task.
+    stop: Option<Stop>,
+    next_sample: Instant,
+    has_been_sampled: bool,
+    /// At the first sample of this suspension: the stopwatch's time, and the processor time.
+    suspended_at: Option<(Duration, Duration)>,
+}
+
+impl<'a, 'c> Watch<'a, 'c> {
     pub(super) fn new(
-        limits: Limits,
+        setting: &Setting,
+        course: &'a mut Course<'c>,
         output: Output<'a>,
         steps: Steps<'a>,
-        disk: DiskGauge,
+        judge: Judge<'a>,
     ) -> Self {
-        let started = Instant::now();
-        let deadline = started + limits.walltime;
         Self {
-            limits,
+            course,
             output,
             steps,
-            disk,
-            started,
-            deadline,
+            judge,
+            grace: setting.job.conduct.grace.min(Limits::MAX_WALLTIME),
+            phase: Phase::Running,
             stop: None,
-            peak_memory_bytes: 0,
-            peak_processes: 0,
+            next_sample: Instant::now() + SAMPLE_EVERY,
+            has_been_sampled: false,
+            suspended_at: None,
         }
     }
 
-    pub(super) fn run(
-        mut self,
-        mut sandbox: Sandbox,
-        control: &mut dyn Control,
-    ) -> Result<Outcome, TaskError> {
-        self.until_ended(&mut sandbox, control)?;
-        let wall_seconds = self.started.elapsed().as_secs_f64();
+    pub(super) fn run(mut self, mut sandbox: Sandbox) -> Result<Outcome, TaskError> {
+        self.until_ended(&mut sandbox)?;
+        let wall_seconds = self.course.stopwatch.elapsed().as_secs_f64();
+        self.course.begin_to_end();
         let finished = sandbox.finish()?;
-        self.drain(control)?;
-        Ok(Outcome {
-            wall_seconds,
-            cpu_seconds: finished.cpu_time.as_secs_f64(),
-            peak_memory_bytes: self.peak_memory_bytes.max(finished.largest_process_bytes),
-            fuel_used: self.steps.fuel_used(),
-            ..self.judge(&finished)
-        })
+        self.drain()?;
+        let outcome = self.judge.outcome(&finished, self.stop, self.output.printed());
+        Ok(Outcome { wall_seconds, fuel_used: self.steps.fuel_used(), ..outcome })
     }
 
-    fn until_ended(
-        &mut self,
-        sandbox: &mut Sandbox,
-        control: &mut dyn Control,
-    ) -> Result<(), TaskError> {
-        let mut next_sample = self.started + SAMPLE_EVERY;
+    fn until_ended(&mut self, sandbox: &mut Sandbox) -> Result<(), TaskError> {
         loop {
-            let mut interests = vec![Interest::readable(control.as_fd(), Event::Interrupted)];
+            let mut interests = self.course.interests(Event::Interrupted);
             interests.extend(self.output.interests(Event::Relay));
-            interests.extend(self.steps.interests(Event::Step));
             interests.push(Interest::readable(sandbox.as_fd(), Event::Ended));
-            for event in wait(&interests, next_sample.min(self.deadline))? {
+            if !self.course.stopwatch.is_suspended() {
+                interests.extend(self.steps.interests(Some(sandbox), Event::Step));
+            }
+            let wake = self.deadline().min(self.next_sample);
+            let wake = self.course.warning_time().map_or(wake, |time| time.min(wake));
+            for event in wait(&interests, wake)? {
                 let breach = match event {
-                    Event::Interrupted => {
-                        if let Some(stop) = attend(control, sandbox) {
-                            self.ask_to_stop(sandbox, stop);
-                        }
+                    Event::Interrupted(source) => {
+                        let duty = self.course.hear(source, Some(sandbox));
+                        self.carry_out(sandbox, duty);
                         None
                     }
                     Event::Relay(number) => self.output.advance(number).err(),
-                    Event::Step(event) => self.steps.advance(event).err(),
+                    Event::Step(_) if self.course.stopwatch.is_suspended() => None,
+                    Event::Step(event) => {
+                        // Many costly requests in one round must not hold up the limits.
+                        self.keep_time(sandbox);
+                        self.steps.advance(event, Some(sandbox), &self.course.stopwatch).err()
+                    }
                     Event::Ended => return Ok(()),
                 };
                 self.kill_for(sandbox, breach);
             }
-            let now = Instant::now();
-            if now >= self.deadline {
-                self.ask_to_stop(sandbox, Stop::timeout(self.limits.walltime));
-            }
-            if now >= next_sample {
-                let usage = sandbox.sample();
-                self.peak_memory_bytes = self.peak_memory_bytes.max(usage.memory_bytes);
-                self.peak_processes = self.peak_processes.max(usage.processes);
-                let breach = self.breach(usage, sandbox.refusals(), !sandbox.has_cgroup());
-                self.kill_for(sandbox, breach);
-                next_sample = now + SAMPLE_EVERY.max(now.elapsed() * SAMPLE_SHARE);
-            }
+            self.keep_time(sandbox);
         }
     }
 
-    /// The first time, gives the task a chance to clean up. Any later time, kills it.
-    fn ask_to_stop(&mut self, sandbox: &Sandbox, stop: Stop) {
-        sandbox.signal(if self.stop.is_none() { Signal::TERM } else { Signal::KILL });
-        self.stop.get_or_insert(stop);
-        self.deadline = Instant::now() + GRACE;
+    fn deadline(&self) -> Instant {
+        match self.phase {
+            Phase::Running => self.course.deadline(),
+            Phase::Grace(end) | Phase::Killed(end) => end,
+        }
+    }
+
+    fn keep_time(&mut self, sandbox: &mut Sandbox) {
+        let now = Instant::now();
+        let warning = self.course.take_warning(now);
+        self.carry_out(sandbox, warning);
+        if now >= self.deadline() {
+            if matches!(self.phase, Phase::Killed(_)) {
+                sandbox.destroy();
+                self.phase = Phase::Killed(now + INIT_PATIENCE);
+            }
+            self.ask_to_stop(sandbox, self.course.timeout());
+        }
+        if now < self.next_sample {
+            return;
+        }
+        // Not at the start: a task that is over at once is spared the cost.
+        if !std::mem::replace(&mut self.has_been_sampled, true)
+            && let Err(error) = self.steps.open_door()
+        {
+            tracing::warn!("a job cannot be entered: {error}");
+        }
+        let breach = self.judge.sample(sandbox, self.output.printed());
+        let breach = breach.or_else(|| self.keep_suspended(sandbox));
+        self.kill_for(sandbox, breach);
+        let is_suspended = self.course.stopwatch.is_suspended();
+        let every = if is_suspended { SAMPLE_SUSPENDED_EVERY } else { SAMPLE_EVERY };
+        self.next_sample = now + every.max(now.elapsed() * SAMPLE_SHARE);
+    }
+
+    /// Where there is no freezer, a task can have set a timer to continue itself.
+    fn keep_suspended(&mut self, sandbox: &mut Sandbox) -> Option<Stop> {
+        if !self.course.stopwatch.is_suspended() {
+            return None;
+        }
+        sandbox.suspend();
+        let (elapsed, cpu_time) = (self.course.stopwatch.elapsed(), sandbox.cpu_time());
+        // The stopwatch has moved if that was an earlier suspension.
+        self.suspended_at.take_if(|&mut (then, _)| then != elapsed);
+        let &mut (_, at_first) = self.suspended_at.get_or_insert((elapsed, cpu_time));
+        (cpu_time > at_first + STOLEN_TIME)
+            .then(|| Stop::new(Verdict::Failed, "kept itself running while it was suspended"))
+    }
+
+    fn carry_out(&mut self, sandbox: &mut Sandbox, duty: Option<Duty>) {
+        match duty {
+            Some(Duty::Stop(stop)) => self.ask_to_stop(sandbox, stop),
+            // This ends the task, and a frozen one would not notice until it was resumed.
+            Some(Duty::Signal(number, to))
+                if number == Signal::KILL.as_raw() && to != Target::Spawned =>
+            {
+                self.kill_for(sandbox, Some(Stop::killed_by(number)));
+            }
+            Some(Duty::Signal(number, to)) => sandbox.signal(number, to),
+            None => {}
+        }
+    }
+
+    /// The first time, gives the task its grace to clean up. Any later time, kills it.
+    fn ask_to_stop(&mut self, sandbox: &mut Sandbox, stop: Stop) {
+        if self.stop.is_some() || self.grace.is_zero() {
+            return self.kill_for(sandbox, Some(stop));
+        }
+        self.course.begin_to_end();
+        sandbox.terminate();
+        (self.stop, self.phase) = (Some(stop), Phase::Grace(Instant::now() + self.grace));
     }
 
     fn kill_for(&mut self, sandbox: &Sandbox, breach: Option<Stop>) {
-        if let Some(stop) = breach {
-            sandbox.signal(Signal::KILL);
-            self.stop.get_or_insert(stop);
+        let Some(stop) = breach else { return };
+        self.stop.get_or_insert(stop);
+        if !matches!(self.phase, Phase::Killed(_)) {
+            self.course.begin_to_end();
+            sandbox.kill();
+            self.phase = Phase::Killed(Instant::now() + INIT_PATIENCE);
         }
-    }
-
-    /// The limit that the task has passed, if any.
-    fn breach(&self, usage: Usage, refusals: Refusals, is_sampled: bool) -> Option<Stop> {
-        let Limits { memory_bytes, disk_bytes, processes, .. } = self.limits;
-        if refusals.memory || (is_sampled && usage.memory_bytes > memory_bytes) {
-            Some(Stop::out_of_memory(memory_bytes))
-        } else if usage.processes > u64::from(processes) {
-            let message = format_args!("passed its limit of {processes} processes and threads");
-            Some(Stop::new(Verdict::Failed, message))
-        } else {
-            disk_bytes.filter(|&limit| self.written_bytes(usage) > limit).map(Stop::out_of_disk)
-        }
-    }
-
-    fn written_bytes(&self, usage: Usage) -> u64 {
-        let printed = self.output.printed();
-        printed + self.disk.file_bytes(usage, printed)
     }
 
     /// Passes on what the dead task printed last. A stopped task does not wait long for its reader.
-    fn drain(&mut self, control: &mut dyn Control) -> Result<(), TaskError> {
-        let patience = Instant::now() + GRACE;
-        let deadline = if self.stop.is_some() { patience } else { self.deadline.max(patience) };
+    fn drain(&mut self) -> Result<(), TaskError> {
+        let patience = Instant::now() + READER_PATIENCE;
+        let deadline =
+            if self.stop.is_some() { patience } else { self.course.deadline().max(patience) };
         loop {
-            let mut interests: Vec<_> = self.output.interests(Some).collect();
+            let mut interests: Vec<_> = self.output.interests(Event::Relay).collect();
             if interests.is_empty() {
                 return Ok(());
             }
-            interests.push(Interest::readable(control.as_fd(), None));
+            interests.extend(self.course.interests(Event::Interrupted));
             let stop = match wait(&interests, deadline)?.first() {
-                Some(&Some(number)) => {
+                Some(&Event::Relay(number)) => {
                     self.stop = self.stop.take().or(self.output.advance(number).err());
                     continue;
                 }
-                Some(None) => match control.read() {
-                    Interruption::Stop(stop) => stop,
-                    Interruption::Pause => continue,
+                Some(&Event::Interrupted(source)) => match self.course.hear(source, None) {
+                    Some(Duty::Stop(stop)) => stop,
+                    _ => continue,
                 },
-                None => Stop::timeout(self.limits.walltime),
+                _ => self.course.timeout(),
             };
             self.stop.get_or_insert(stop);
             return Ok(());
-        }
-    }
-
-    fn judge(&self, finished: &Finished) -> Outcome {
-        let own = match finished.exit {
-            Exit::Code(code) => Outcome::exited(code),
-            Exit::Signal(signal) => killed_by(signal),
-        };
-        let breach = || self.breach(finished.usage, finished.refusals, false);
-        if let Some(stop) = self.stop.clone().or_else(breach) {
-            return stop.outcome();
-        }
-        if own.verdict == Verdict::Completed {
-            return own;
-        }
-        // What it was refused explains a bad ending better than the ending does.
-        let hit_file_size = finished.exit == Exit::Signal(Signal::XFSZ.as_raw());
-        let is_full = |&limit: &u64| hit_file_size || self.written_bytes(finished.usage) >= limit;
-        if let Some(limit) = self.limits.disk_bytes.filter(is_full) {
-            Stop::out_of_disk(limit).outcome()
-        } else if finished.usage.scratch_is_full {
-            Stop::out_of_memory(self.limits.memory_bytes).explain(own)
-        } else if finished.refusals.processes || self.peak_processes >= self.limits.processes.into()
-        {
-            let (ending, most) = (&own.message, self.limits.processes);
-            let message =
-                format!("{ending} after reaching its limit of {most} processes and threads");
-            Outcome { message, ..own }
-        } else {
-            own
         }
     }
 }

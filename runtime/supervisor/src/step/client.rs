@@ -4,6 +4,7 @@ use std::fs::File;
 use std::io;
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use serde::de::DeserializeOwned;
 use wasq_content::{Content, ContentError};
@@ -11,7 +12,7 @@ use wasq_sandbox::Channel;
 use wasq_task::{Environment, Grant, Limits, OsText, Ranks};
 use wasq_wasm::{Engine, EngineError, Folder, Invocation, Place, Settings, TrustedCode};
 
-use super::{Compiled, Request, SOCKET, Terms};
+use super::{Accepted, Request, SOCKET, Terms};
 use crate::setting::rank_variables;
 use crate::wasm::file_in_memory;
 use crate::{Ending, Streams};
@@ -101,7 +102,7 @@ impl Supervised {
         let fuel = step.limits.fuel.is_some();
         let ModuleFile { file: module, start } = step.module;
         let name = step.command.first().cloned().unwrap_or_default();
-        let (compiled, mut attached): (Compiled, _) =
+        let (compiled, mut attached): (Accepted, _) =
             ask(&self.channel, &Request::Compile { name, start, fuel }, &[module.as_fd()])?;
         compiled.map_err(|reason| StepError::Refused { reason })?;
         let code = attached.pop().ok_or(io::Error::from(io::ErrorKind::InvalidData))?;
@@ -112,7 +113,8 @@ impl Supervised {
             |path: &Path, writable| Folder { host: path.into(), guest: path.into(), writable };
         let grants = self.terms.folders.iter().chain(&step.grants);
         let own = |stream: Option<BorrowedFd>| stream.map(|fd| fd.try_clone_to_owned()).transpose();
-        let ending = program.run(Invocation {
+        let overtime = self.overtime(step.limits.walltime)?;
+        let invocation = Invocation {
             command: step.command,
             env: step.env.into_iter().chain(rank_variables(step.ranks)).collect(),
             stdin: own(streams.stdin)?,
@@ -123,13 +125,26 @@ impl Supervised {
             limits: step.limits,
             ranks: step.ranks.count,
             places: step.places,
-            cpus: self.terms.cpus,
+            cpus: self.terms.cpus.len().try_into().unwrap_or(u32::MAX),
             synchronous_sends: step.ranks.synchronous_sends,
-        });
+        };
+        let ending = program.run_extendable(invocation, overtime);
         if let Some(fuel_used) = ending.outcome.fuel_used {
             ask::<()>(&self.channel, &Request::Ended { fuel_used }, &[])?;
         }
         Ok(ending.into())
+    }
+
+    /// What is added to the `walltime` of a step that starts now: the time that it is suspended.
+    fn overtime(&self, walltime: Duration) -> io::Result<impl FnMut() -> Duration + use<>> {
+        let channel = self.channel.try_clone()?;
+        let suspended = move || ask::<Duration>(&channel, &Request::Suspended, &[]).map(|it| it.0);
+        // The job's own walltime, which may yet be raised, is held from outside.
+        let at_start = (walltime < self.terms.limits.walltime).then(&suspended).transpose()?;
+        Ok(move || match at_start {
+            Some(at_start) => suspended().unwrap_or_default().saturating_sub(at_start),
+            None => Limits::MAX_WALLTIME,
+        })
     }
 }
 

@@ -5,26 +5,38 @@
 //! and runs it where it stands: inside the job's own sandbox, as a child of the script.
 
 mod client;
+mod lender;
 mod server;
+mod wish;
 
 use serde::{Deserialize, Serialize};
-use wasq_task::{Grant, Limits, OsText, Profile, Ranks};
+use wasq_sandbox::WindowSize;
+use wasq_task::{Dialect, Grant, Home, Identity, Limits, OsText, Placement, Profile, Ranks};
 
 pub use client::{ModuleFile, Step, StepError, Supervised};
 pub(crate) use server::{Event, Steps};
+pub(crate) use wish::Wish;
 
 /// Where a job finds its supervisor.
 pub(crate) const SOCKET: &str = "/dev/wasq/step.sock";
 
-/// From a step. A supervisor accepts nothing else from inside a job.
+/// From a step, or through the door. A supervisor accepts nothing else from either.
 #[derive(Serialize, Deserialize)]
-enum Request {
+pub(crate) enum Request {
     /// Asks for [`Terms`].
     Describe,
-    /// A file is attached, in which the module begins at `start`. The answer is [`Compiled`].
+    /// A file is attached, in which the module begins at `start`. [`Accepted`] brings the code.
     Compile { name: OsText, start: u64, fuel: bool },
     /// The step is over. The answer, `()`, comes once this is on record.
     Ended { fuel_used: u64 },
+    /// Asks for a step's number.
+    NextStep,
+    /// Asks how long the task has been suspended in all.
+    Suspended,
+    /// [`Accepted`] brings the line to the process.
+    Spawn(Wish),
+    /// Starts an attended task's own program, as `Spawn` would another.
+    Attend { terminal: Option<WindowSize> },
 }
 
 /// What a step starts under.
@@ -36,9 +48,27 @@ pub struct Terms {
     pub limits: Limits,
     /// How the job's cores are divided.
     pub ranks: Ranks,
-    cpus: u32,
+    /// Its names and nodes. `None` outside the queue.
+    pub placement: Option<Placement>,
+    /// Which task of the job this is.
+    pub identity: Identity,
+    /// The commands that the job was submitted with.
+    pub dialect: Dialect,
+    /// How many ranks go on each node unless a step says otherwise. Never empty.
+    pub slots: Vec<(String, u32)>,
+    /// The kernel's numbers of the processors that the job can run on. Never empty.
+    pub cpus: Vec<usize>,
     folders: Vec<Grant>,
+    home: Option<[OsText; 2]>,
 }
 
-/// The code is attached.
-type Compiled = Result<(), String>;
+impl Terms {
+    /// The instance that runs the job, if the job may use its queue.
+    pub fn home(&self) -> Option<Home> {
+        let [state, run] = self.home.as_ref()?.each_ref().map(|path| path.as_path().to_owned());
+        Some(Home { state, run })
+    }
+}
+
+/// What was asked for is attached, or else the reason is given.
+pub(crate) type Accepted = Result<(), String>;

@@ -2,7 +2,7 @@
 
 use std::fs::File;
 use std::os::fd::{AsFd, BorrowedFd};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use wasq_sandbox::{Channel, Plan, Resources, Sandbox, View};
 use wasq_task::units::{Size, Time};
@@ -10,9 +10,10 @@ use wasq_task::{OsText, Profile};
 use wasq_wasm::Engine;
 
 use super::{confine, file_in_memory, namespaces_are_denied};
+use crate::course::Course;
 use crate::setting::Setting;
 use crate::waiting::{Awaited, await_answer};
-use crate::{Control, Stop, TaskError};
+use crate::{Stop, TaskError};
 
 // Compiling is not charged to the job, so that a tight limit means the same warm and cold.
 const TIME: Duration = Duration::from_secs(600);
@@ -52,19 +53,20 @@ impl Compilation {
             cpus: &setting.job.cpus,
             memory_bytes: MEMORY_BYTES,
             processes: THREADS,
-            file_bytes: None,
+            ..Resources::default()
         };
         let plan = setting.plan(&view, resources);
-        let mut started = confine(plan, &compile);
+        let mut started = confine(plan, None, &compile);
         if namespaces_are_denied(&started) {
-            started = confine(Plan { namespaces: false, ..plan }, &compile);
+            started = confine(Plan { namespaces: false, ..plan }, None, &compile);
         }
         started.map(|(sandbox, channel)| Self { sandbox, channel, name })
     }
 
     /// Waits for the code, unless the job is stopped first.
-    pub(crate) fn wait(self, control: &mut dyn Control) -> Result<Result<File, Stop>, TaskError> {
-        match await_answer(&self, &self.sandbox, control, Instant::now() + TIME)? {
+    pub(crate) fn wait(mut self, course: &mut Course) -> Result<Result<File, Stop>, TaskError> {
+        course.stopwatch.restart();
+        match await_answer(&self.channel, &mut self.sandbox, course, |_| TIME, None)? {
             Awaited::Answer => self.finish().map(Ok),
             Awaited::Stopped(stop) => Ok(Err(stop)),
             Awaited::Late => {

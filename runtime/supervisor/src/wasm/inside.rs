@@ -2,11 +2,13 @@
 
 use std::io;
 use std::os::fd::OwnedFd;
+use std::sync::Arc;
+use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 use wasq_sandbox::Channel;
-use wasq_task::Environment;
-use wasq_wasm::{Engine, Folder, Invocation, TrustedCode};
+use wasq_task::{Environment, Limits, OsText};
+use wasq_wasm::{Engine, Folder, Invocation, Place, TrustedCode};
 
 use crate::Ending;
 use crate::setting::Setting;
@@ -19,6 +21,10 @@ pub(super) struct Load;
 #[derive(Serialize, Deserialize)]
 pub(super) struct Assignment {
     pub env: Environment,
+    pub arguments: Vec<OsText>,
+    pub walltime: Duration,
+    /// How many ranks go on each node in turn, if there are several of both.
+    pub slots: Vec<(String, u32)>,
     pub has_stream: [bool; 3],
 }
 
@@ -26,6 +32,8 @@ pub(super) struct Assignment {
 #[derive(Serialize, Deserialize)]
 pub(super) enum Answer {
     Ended(Ending),
+    /// The walltime seems up. The supervisor says how much has been added to it, as a `Duration`.
+    AnyOvertime,
     /// The code is damaged. Nothing ran, and the runner is of no further use.
     Unloadable(String),
 }
@@ -45,16 +53,25 @@ pub(super) fn serve(
     let code = channel.receive::<Load>()?.and_then(|(_, mut attached)| attached.pop());
     let code = TrustedCode::from_cache(code.ok_or(io::ErrorKind::UnexpectedEof)?.into());
     let program = engine.load(code);
+    let shared = Arc::new(channel.try_clone()?);
     while let Some((assignment, streams)) = channel.receive::<Assignment>()? {
         let answer = match &program {
             Ok(program) => {
-                Answer::Ended(program.run(invocation(setting, folders, assignment, streams)).into())
+                let invocation = invocation(setting, folders, assignment, streams);
+                let supervisor = Arc::clone(&shared);
+                let overtime = move || ask_for_overtime(&supervisor).unwrap_or_default();
+                Answer::Ended(program.run_extendable(invocation, overtime).into())
             }
             Err(error) => Answer::Unloadable(error.to_string()),
         };
         channel.send(&answer, &[])?;
     }
     Ok(())
+}
+
+fn ask_for_overtime(channel: &Channel) -> Option<Duration> {
+    channel.send(&Answer::AnyOvertime, &[]).ok()?;
+    Some(channel.receive().ok()??.0)
 }
 
 fn invocation(
@@ -66,17 +83,19 @@ fn invocation(
     let mut streams = streams.into_iter();
     let [stdin, stdout, stderr] =
         assignment.has_stream.map(|is_there| is_there.then(|| streams.next()).flatten());
+    let ranks = setting.job.launch.ranks.count;
+    let nodes = assignment.slots.iter().flat_map(|(node, count)| (0..*count).map(move |_| node));
     Invocation {
-        command: setting.job.launch.command.clone(),
+        command: [setting.job.launch.command.as_slice(), &assignment.arguments].concat(),
         env: setting.environment(&assignment.env),
         stdin,
         stdout,
         stderr,
         work_dir: folders.work_dir.clone(),
         folders: folders.others.clone(),
-        limits: setting.job.limits,
-        ranks: setting.job.launch.ranks.count,
-        places: Vec::new(),
+        limits: Limits { walltime: assignment.walltime, ..setting.job.limits },
+        ranks,
+        places: nodes.cycle().take(ranks as usize).map(|node| Place::on(node)).collect(),
         cpus: setting.cpu_count(),
         synchronous_sends: setting.job.launch.ranks.synchronous_sends,
     }

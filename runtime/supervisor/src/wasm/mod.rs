@@ -5,9 +5,11 @@ mod compiler;
 mod inside;
 mod runner;
 mod unmounted;
+mod wiring;
 
 use std::fs::File;
 use std::io::{self, Read, Seek};
+use std::os::fd::BorrowedFd;
 
 use rustix::fs::MemfdFlags;
 use wasq_sandbox::{Channel, Payload, Plan, Sandbox, SandboxError};
@@ -17,14 +19,16 @@ use crate::TaskError;
 pub(crate) use cache::CodeCache;
 pub(crate) use compiler::Compilation;
 pub(crate) use runner::Runner;
+pub(crate) use wiring::Wiring;
 
 /// Starts our own code in a sandbox, and returns the supervisor's end of its channel.
 fn confine(
     plan: Plan,
+    terminal: Option<BorrowedFd>,
     function: &dyn Fn(&Channel) -> i32,
 ) -> Result<(Sandbox, Channel), TaskError> {
     let (near, far) = Channel::pair()?;
-    Ok((Sandbox::start(plan, &Payload::Call { function, channel: &far })?, near))
+    Ok((Sandbox::start(plan, &Payload::Call { function, channel: &far, terminal })?, near))
 }
 
 fn namespaces_are_denied<T>(result: &Result<T, TaskError>) -> bool {

@@ -5,28 +5,35 @@
 
 use std::borrow::Cow;
 use std::os::fd::{AsFd, BorrowedFd};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use rustix::process::Signal;
 use wasq_sandbox::{Channel, Exit, Plan, Resources, Sandbox, View};
-use wasq_task::{ContentHash, Environment, Outcome, Verdict, printable};
+use wasq_task::{ContentHash, Outcome, Verdict, printable};
 use wasq_wasm::{Engine, Folder, RunnerNeeds, Settings};
 
 use super::inside::{self, Answer, Assignment, Folders, Load};
 use super::unmounted::{self, StandIns};
-use super::{CodeCache, Compilation, confine, namespaces_are_denied};
+use super::{CodeCache, Compilation, Wiring, confine, namespaces_are_denied};
+use crate::brief::{Brief, JobFiles};
+use crate::course::Course;
 use crate::ending::killed_by;
+use crate::ledger::Ledger;
 use crate::setting::Setting;
+use crate::stopwatch::Stopwatch;
 use crate::waiting::{Awaited, await_answer};
-use crate::{Control, Ending, Stop, Streams, TaskError};
+use crate::{Ending, Stop, TaskError};
 
 /// How long after the walltime the runner has to stop its guest and make a backtrace.
 const GRACE: Duration = Duration::from_secs(1);
+/// What the keys of its terminal can send it.
+const KEYS: [Signal; 2] = [Signal::INT, Signal::QUIT];
 
 pub(crate) struct Runner {
     sandbox: Sandbox,
     channel: Channel,
     key: ContentHash,
+    files: JobFiles,
     /// Dropped after the sandbox, so that nothing writes to them while they are removed.
     stand_ins: StandIns,
     cpu_seconds_of_earlier_tasks: f64,
@@ -39,8 +46,14 @@ impl Runner {
         cache: &mut CodeCache,
         hash: ContentHash,
         module: &dyn Fn() -> Result<Cow<'a, [u8]>, TaskError>,
-        control: &mut dyn Control,
+        brief: &Brief,
+        wiring: &Wiring,
+        course: &mut Course,
     ) -> Result<Result<Self, Stop>, TaskError> {
+        if let Some(stop) = course.await_resumption()? {
+            return Ok(Err(stop));
+        }
+        setting.check_work_dir()?;
         let job = &setting.job;
         let engine = Engine::new(Settings { fuel: job.limits.fuel.is_some() })?;
         let key = engine.cache_key(hash);
@@ -48,7 +61,7 @@ impl Runner {
             code
         } else {
             let name = job.launch.command.first().cloned().unwrap_or_default();
-            match Compilation::start(setting, &engine, name, &module()?)?.wait(control)? {
+            match Compilation::start(setting, &engine, name, &module()?)?.wait(course)? {
                 Ok(code) => cache.put(key, code)?,
                 Err(stop) => return Ok(Err(stop)),
             }
@@ -56,35 +69,41 @@ impl Runner {
         let needs = RunnerNeeds::of(job.launch.ranks.count, &job.limits);
         let overhead = needs.overhead_bytes + 2 * code.metadata()?.len();
         let resources = Resources {
-            cpus: &job.cpus,
             memory_bytes: job.limits.memory_bytes.saturating_add(overhead),
             processes: needs.threads,
-            file_bytes: None,
+            ..setting.resources()
         };
         let start = |plan: Plan, folders: &Folders| {
             let serve = |channel: &Channel| inside::serve(channel, setting, &engine, folders);
-            confine(plan, &|channel| i32::from(serve(channel).is_err()))
+            confine(plan, wiring.terminal(), &|channel| i32::from(serve(channel).is_err()))
         };
 
         let work_dir = setting.work_dir();
         let work_dir = Folder { host: work_dir.into(), guest: work_dir.into(), writable: true };
-        let mut folders = Folders { work_dir, others: setting.guest_folders() };
+        let mut folders = Folders { work_dir, others: setting.guest_folders(&brief.files) };
         let mut view = View::new(job.launch.profile);
         if !setting.is_strict() {
             view.add_system(setting.scratch_bytes());
         }
         setting.add_folders(&mut view);
+        brief.files.add_to(&mut view);
         let mut started = start(setting.plan(&view, resources), &folders);
         let mut stand_ins = StandIns::default();
         if namespaces_are_denied(&started) {
-            stand_ins = StandIns::put_into(setting, &mut folders)?;
+            stand_ins = StandIns::put_into(setting, &mut folders, &brief.files)?;
             let view = unmounted::view(setting, &folders)?;
             started = start(Plan { namespaces: false, ..setting.plan(&view, resources) }, &folders);
         }
         let (sandbox, channel) = started?;
         // A runner that has died shows when its answer is awaited.
         let _ = channel.send(&Load, &[code.as_fd()]);
-        Ok(Ok(Self { sandbox, channel, key, stand_ins, cpu_seconds_of_earlier_tasks: 0.0 }))
+        let files = brief.files.clone();
+        Ok(Ok(Self { sandbox, channel, key, files, stand_ins, cpu_seconds_of_earlier_tasks: 0.0 }))
+    }
+
+    /// Whether a warm runner can take this task. Its files and its terminal are fixed at its start.
+    pub(crate) fn suits(&self, brief: &Brief, wiring: &Wiring) -> bool {
+        self.files == brief.files && wiring.terminal().is_none()
     }
 
     /// Runs one task. The runner comes back if it is as good as new.
@@ -92,64 +111,135 @@ impl Runner {
         mut self,
         setting: &Setting,
         cache: &CodeCache,
-        env: &Environment,
-        streams: Streams,
-        control: &mut dyn Control,
+        brief: &Brief,
+        wiring: &Wiring,
+        course: &mut Course,
     ) -> Result<(Ending, Option<Self>), TaskError> {
-        let limits = setting.job.limits;
-        let streams = [streams.stdin, streams.stdout, streams.stderr];
-        let attached: Vec<BorrowedFd> = streams.into_iter().flatten().collect();
-        let assignment =
-            Assignment { env: env.clone(), has_stream: streams.map(|fd| fd.is_some()) };
-        let started = Instant::now();
-        let deadline = started + limits.walltime + GRACE;
-        let awaited = match self.channel.send(&assignment, &attached) {
-            Ok(()) => await_answer(&self.channel, &self.sandbox, control, deadline)?,
-            Err(error) if error.kind() == std::io::ErrorKind::BrokenPipe => Awaited::Answer,
-            Err(error) => return Err(error.into()),
+        if let Some(stop) = course.await_resumption()? {
+            return Ok((stop.outcome().into(), None));
+        }
+        course.stopwatch.restart();
+        let walltime = course.stopwatch.walltime;
+        match self.assign(setting, brief, wiring, walltime) {
+            Err(error) if error.kind() == std::io::ErrorKind::BrokenPipe => {}
+            other => other?,
+        }
+        // The guest asks before it takes its time to be up, so it learns only of what is added.
+        let allowed = |stopwatch: &Stopwatch| stopwatch.walltime + stopwatch.suspended();
+        let patience = |stopwatch: &Stopwatch| {
+            let guest_stops_itself = allowed(stopwatch) >= walltime;
+            stopwatch.walltime + if guest_stops_itself { GRACE } else { Duration::ZERO }
         };
-        let stop = match awaited {
-            Awaited::Answer => match self.channel.receive() {
-                Ok(Some((Answer::Ended(mut ending), _))) => {
-                    let is_bad =
-                        matches!(ending.outcome.verdict, Verdict::Failed | Verdict::Trapped);
-                    if is_bad && self.sandbox.sample().scratch_is_full {
-                        ending.outcome =
-                            Stop::out_of_memory(limits.memory_bytes).explain(ending.outcome);
+        let mut ledger = Ledger::of(setting);
+        let stop = loop {
+            match await_answer(&self.channel, &mut self.sandbox, course, patience, ledger.as_mut())?
+            {
+                Awaited::Answer => {}
+                Awaited::Stopped(stop) => break Some(stop),
+                Awaited::Late => break Some(course.timeout()),
+            }
+            match self.channel.receive() {
+                Ok(Some((Answer::AnyOvertime, _))) => {
+                    let overtime = allowed(&course.stopwatch).saturating_sub(walltime);
+                    let is_late = course.stopwatch.elapsed() > patience(&course.stopwatch);
+                    if self.channel.send_now(&overtime, &[]).is_err() || is_late {
+                        break Some(course.timeout());
                     }
-                    self.cpu_seconds_of_earlier_tasks += ending.outcome.cpu_seconds;
-                    let is_clean = !self.sandbox.scratch_is_used() && !self.stand_ins.are_used();
-                    return Ok((distrust(ending), is_clean.then_some(self)));
+                }
+                Ok(Some((Answer::Ended(ending), _))) => {
+                    return Ok(self.conclude(setting, ending, course, walltime));
                 }
                 Ok(Some((Answer::Unloadable(reason), _))) => {
                     cache.forget(self.key);
                     return Err(TaskError::Unloadable { reason: printable(&reason) });
                 }
-                _ => None,
-            },
-            Awaited::Stopped(stop) => Some(stop),
-            Awaited::Late => Some(Stop::timeout(limits.walltime)),
+                _ => break None,
+            }
         };
+        Ok((self.kill(setting, stop, course)?.into(), None))
+    }
 
-        self.sandbox.signal(Signal::KILL);
+    fn assign(
+        &self,
+        setting: &Setting,
+        brief: &Brief,
+        wiring: &Wiring,
+        walltime: Duration,
+    ) -> std::io::Result<()> {
+        let streams = wiring.streams();
+        let attached: Vec<BorrowedFd> = streams.into_iter().flatten().collect();
+        let slots = (setting.job.launch.ranks.count > 1).then(|| setting.slots(brief));
+        let assignment = Assignment {
+            env: brief.env.clone(),
+            arguments: brief.arguments.clone(),
+            walltime,
+            slots: slots.filter(|nodes| nodes.len() > 1).unwrap_or_default(),
+            has_stream: streams.map(|fd| fd.is_some()),
+        };
+        self.channel.send(&assignment, &attached)
+    }
+
+    /// For a task that the runner has seen to its end, under the walltime that it was `assigned`.
+    fn conclude(
+        mut self,
+        setting: &Setting,
+        ending: Ending,
+        course: &Course,
+        assigned: Duration,
+    ) -> (Ending, Option<Self>) {
+        // A suspension may have crossed its answer.
+        self.sandbox.resume();
+        let mut ending = distrust(ending);
+        let outcome = &mut ending.outcome;
+        if !course.stopwatch.suspended().is_zero() {
+            outcome.wall_seconds = course.stopwatch.elapsed().as_secs_f64();
+        }
+        if outcome.verdict == Verdict::Timeout && course.stopwatch.walltime != assigned {
+            outcome.message = course.timeout().outcome().message;
+        }
+        let is_bad = matches!(outcome.verdict, Verdict::Failed | Verdict::Trapped);
+        if is_bad && self.sandbox.sample().scratch_is_full {
+            *outcome =
+                Stop::out_of_memory(setting.job.limits.memory_bytes).explain(outcome.clone());
+        }
+        self.cpu_seconds_of_earlier_tasks += outcome.cpu_seconds;
+        let is_clean = !self.sandbox.scratch_is_used() && !self.stand_ins.are_used();
+        (ending, is_clean.then_some(self))
+    }
+
+    /// For a task that must be stopped, or whose runner has died.
+    fn kill(
+        self,
+        setting: &Setting,
+        stop: Option<Stop>,
+        course: &Course,
+    ) -> Result<Outcome, TaskError> {
+        let wall_seconds = course.stopwatch.elapsed().as_secs_f64();
+        self.sandbox.kill();
         let finished = self.sandbox.finish()?;
         let outcome = match (stop, finished.exit) {
             (Some(stop), _) => stop.outcome(),
-            _ if finished.refusals.memory => Stop::out_of_memory(limits.memory_bytes).outcome(),
+            _ if finished.refusals.memory => {
+                Stop::killed_for_memory(&setting.job, finished.refusals).outcome()
+            }
+            (None, Exit::Signal(signal))
+                if course.attendant.is_some() && KEYS.map(Signal::as_raw).contains(&signal) =>
+            {
+                killed_by(signal)
+            }
             (None, Exit::Signal(signal)) => {
                 let cause = killed_by(signal).message;
                 Outcome::new(Verdict::Error, format_args!("its wasm runner {cause}"))
             }
             (None, Exit::Code(_)) => Outcome::new(Verdict::Error, "its wasm runner failed"),
         };
-        let outcome = Outcome {
-            wall_seconds: started.elapsed().as_secs_f64(),
+        Ok(Outcome {
+            wall_seconds,
             cpu_seconds: (finished.cpu_time.as_secs_f64() - self.cpu_seconds_of_earlier_tasks)
                 .max(0.0),
             peak_memory_bytes: finished.largest_process_bytes,
             ..outcome
-        };
-        Ok((outcome.into(), None))
+        })
     }
 }
 

@@ -4,35 +4,48 @@ use std::path::Path;
 
 use tempfile::TempDir;
 use wasq_sandbox::{Access, View};
+use wasq_wasm::Folder;
 
 use super::inside::Folders;
 use crate::TaskError;
+use crate::brief::JobFiles;
 use crate::setting::{Setting, TMP};
 
-/// Real folders that stand in for the scratch mounts. Dropping this removes them.
+/// Real folders that stand in for the mounts. Dropping this removes them.
 #[derive(Default)]
-pub(super) struct StandIns(Vec<TempDir>);
+pub(super) struct StandIns {
+    scratch: Vec<TempDir>,
+    _files: Option<TempDir>,
+}
 
 impl StandIns {
-    /// Points the private ones of `folders` at new, empty folders.
-    pub(super) fn put_into(setting: &Setting, folders: &mut Folders) -> Result<Self, TaskError> {
-        let mut made = Vec::new();
-        let tmp = folders.others.first_mut().filter(|_| setting.is_strict());
-        let work_dir = setting.job.launch.hide_work_dir.then_some(&mut folders.work_dir);
-        for folder in tmp.into_iter().chain(work_dir) {
+    /// Points the private ones of `folders` at new folders, which are empty or hold `files`.
+    pub(super) fn put_into(
+        setting: &Setting,
+        folders: &mut Folders,
+        files: &JobFiles,
+    ) -> Result<Self, TaskError> {
+        let replace = |folder: &mut Folder| {
             let private = std::os::unix::fs::PermissionsExt::from_mode(0o700);
             let make =
                 || tempfile::Builder::new().prefix("wasq-").permissions(private).tempdir_in(TMP);
             let stand_in = setting.identity.act(make)??;
             stand_in.path().clone_into(&mut folder.host);
-            made.push(stand_in);
+            Ok::<_, TaskError>(stand_in)
+        };
+        let tmp = folders.others.first_mut().filter(|_| setting.is_strict());
+        let work_dir = setting.job.launch.hide_work_dir.then_some(&mut folders.work_dir);
+        let scratch = tmp.into_iter().chain(work_dir).map(replace).collect::<Result<_, _>>()?;
+        let for_files = files.folder().and(folders.others.last_mut()).map(replace).transpose()?;
+        for (path, text) in for_files.iter().flat_map(|folder| files.under(folder.path())) {
+            setting.identity.act(|| std::fs::write(path, text))??;
         }
-        Ok(Self(made))
+        Ok(Self { scratch, _files: for_files })
     }
 
     pub(super) fn are_used(&self) -> bool {
         let is_empty = |path| std::fs::read_dir(path).is_ok_and(|mut all| all.next().is_none());
-        !self.0.iter().map(TempDir::path).all(is_empty)
+        !self.scratch.iter().map(TempDir::path).all(is_empty)
     }
 }
 

@@ -12,6 +12,7 @@ use std::time::{Duration, Instant};
 
 use wasq_task::{Limits, Outcome, Verdict};
 
+use crate::deadline::Deadline;
 use crate::fuel::FuelBudget;
 use crate::memory::MemoryBudget;
 use crate::null_guard::NullGuards;
@@ -109,7 +110,7 @@ impl Job {
         engine: &wasmtime::Engine,
         traits: Traits,
         invocation: Invocation,
-        deadline: Instant,
+        deadline: Deadline,
     ) -> Result<Self, StartError> {
         let Invocation { limits, ranks, cpus, .. } = invocation;
         if !(1..=MAX_RANKS).contains(&ranks) {
@@ -158,7 +159,7 @@ impl Job {
 
     /// The error that carries `stop` out of the guest, with a backtrace only if it will be shown.
     pub fn unwind(&self, stop: Stop) -> wasmtime::Error {
-        let overdue = self.rank(0).host.clock.deadline().elapsed();
+        let overdue = self.rank(0).host.clock.deadline().overdue();
         if matches!(stop, Stop::Halted) || overdue > BACKTRACE_TIME {
             backtrace::untraced(&self.engine, stop)
         } else {

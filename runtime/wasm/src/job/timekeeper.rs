@@ -87,8 +87,8 @@ impl Job {
         let mut stopped = false;
         let mut progress = lock(&self.progress);
         while self.running.load(Relaxed) > 0 {
-            let stop_at = progress.stop_at.map_or(deadline, |time| time.min(deadline));
-            let left = stop_at.saturating_duration_since(Instant::now());
+            let to_stop = progress.stop_at.map(|at| at.saturating_duration_since(Instant::now()));
+            let left = deadline.left().unwrap_or_default().min(to_stop.unwrap_or(TICK));
             if left.is_zero() && !stopped {
                 stopped = true;
                 drop(progress);

@@ -6,11 +6,12 @@ use rustix::time::{ClockId, clock_gettime};
 
 use super::Stop;
 use super::halt::Halt;
+use crate::deadline::Deadline;
 
 pub(crate) struct Clock {
     started: Instant,
     cpu_at_start: Duration,
-    deadline: Instant,
+    deadline: Deadline,
     /// `None` for a thread that is alone, which nobody could halt.
     pub(super) halt: Option<Halt>,
     /// The process has other ranks, whose processor time is not this one's.
@@ -20,19 +21,19 @@ pub(crate) struct Clock {
 impl Clock {
     pub const RESOLUTION: Duration = Duration::from_nanos(1);
 
-    pub fn start(deadline: Instant) -> Self {
+    pub fn start(deadline: Deadline) -> Self {
         let cpu_at_start = read(ClockId::ProcessCPUTime);
         Self { started: Instant::now(), cpu_at_start, deadline, halt: None, has_peers: false }
     }
 
     /// The same clock for one of `ranks` ranks, which can be halted. Its threads must be new.
     pub(super) fn for_rank(&self, ranks: u32) -> Self {
-        Self { halt: Some(Halt::default()), has_peers: ranks > 1, ..*self }
+        Self { halt: Some(Halt::default()), has_peers: ranks > 1, ..self.extended(Duration::ZERO) }
     }
 
     /// The same clock with a later deadline, and nothing else to stop it.
     pub(super) fn extended(&self, by: Duration) -> Self {
-        Self { deadline: self.deadline + by, halt: None, ..*self }
+        Self { deadline: self.deadline.extended(by), halt: None, ..*self }
     }
 
     /// Ends the time of this rank's threads now.
@@ -65,15 +66,15 @@ impl Clock {
         if self.halt.is_some() { read(ClockId::ThreadCPUTime) } else { self.task_cpu() }
     }
 
-    pub fn deadline(&self) -> Instant {
-        self.deadline
+    pub fn deadline(&self) -> &Deadline {
+        &self.deadline
     }
 
     /// The time until the deadline. The epoch cannot interrupt a host call, so a long one asks here.
     pub fn left(&self) -> Result<Duration, Stop> {
         // In this order, a halt for the deadline is always seen as a timeout.
         let is_halted = self.halt.as_ref().is_some_and(Halt::is_raised);
-        let left = self.deadline.checked_duration_since(Instant::now()).ok_or(Stop::Timeout)?;
+        let left = self.deadline.left().ok_or(Stop::Timeout)?;
         if is_halted { Err(Stop::Halted) } else { Ok(left) }
     }
 

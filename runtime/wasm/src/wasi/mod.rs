@@ -18,11 +18,13 @@ mod wait;
 use std::os::fd::OwnedFd;
 use std::path::PathBuf;
 use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use rustix::io::Errno;
 use wasmtime_wasi::p2::bindings::filesystem::types::ErrorCode;
 use wasq_task::{Environment, OsText};
+
+use crate::deadline::Deadline;
 
 pub(crate) use self::clock::Clock;
 pub(crate) use self::dir::{Dir, Entry};
@@ -68,7 +70,7 @@ impl Host {
     pub fn for_ranks(
         invocation: Invocation,
         sharing: Sharing,
-        deadline: Instant,
+        deadline: Deadline,
     ) -> Result<Vec<Self>, SetupError> {
         let task = Self {
             clock: Clock::start(deadline),

@@ -1,0 +1,88 @@
+//! What a native job finds in its sandbox beside the system and its own folders.
+
+use std::io::Write;
+use std::net::Ipv4Addr;
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+
+use wasq_sandbox::{Access, View};
+
+use crate::TaskError;
+use crate::setting::{COMMAND_NAMES, COMMANDS, Setting};
+
+/// Where a job's captured script is kept inside its sandbox.
+const SCRIPTS: &str = "/dev/wasq/script";
+/// Where the amended copies of the system's settings are.
+const AMENDED: &str = "/dev/wasq/etc";
+/// Virtual nodes have the loopback addresses from this one on.
+const FIRST_NODE_ADDRESS: Ipv4Addr = Ipv4Addr::new(127, 1, 0, 1);
+
+pub(super) fn add_commands(setting: &Setting, view: &mut View) {
+    let folder = Path::new(COMMANDS);
+    // If it has been removed under a running instance, only steps have to fail.
+    if setting.host.executable.is_file() {
+        view.provide(&folder.join("wasq"), &setting.host.executable);
+    }
+    view.links(folder, &COMMAND_NAMES, Path::new("wasq"));
+    // A login shell reads this, and on Debian it sets PATH afresh.
+    if !setting.is_strict() {
+        let lines = format!("case $PATH in {COMMANDS}:*) ;; *) PATH={COMMANDS}:$PATH ;; esac\n");
+        amend(view, "profile", lines.as_bytes());
+    }
+}
+
+/// Makes the names that the job takes this machine to have lead to it.
+pub(super) fn add_node_names(setting: &Setting, view: &mut View) {
+    let nodes = setting.cores_by_node();
+    let count = if setting.is_virtual() { nodes.len() } else { setting.host_name().iter().count() };
+    let mut lines = Vec::new();
+    for (address, (name, _)) in (FIRST_NODE_ADDRESS.to_bits()..).zip(&nodes[..count]) {
+        // Writing to memory cannot fail.
+        let _ = writeln!(lines, "{}\t{name}", Ipv4Addr::from_bits(address));
+    }
+    if !lines.is_empty() {
+        amend(view, "hosts", &lines);
+    }
+}
+
+/// Shows a public file of `/etc` with `lines` added. Where there is none, nothing is.
+fn amend(view: &mut View, name: &str, lines: &[u8]) {
+    let Ok(original) = Path::new("/etc").join(name).canonicalize() else { return };
+    let is_public =
+        original.metadata().is_ok_and(|file| file.is_file() && file.mode() & 0o004 != 0);
+    if is_public
+        && view.access_to(&original).is_some()
+        && let Ok(text) = std::fs::read(&original)
+    {
+        let copy = Path::new(AMENDED).join(name);
+        view.file(&copy, [&text, b"\n".as_slice(), lines].concat(), 0o444);
+        view.alias(&original, &copy);
+    }
+}
+
+/// Puts the program in view, and returns the path to execute.
+///
+/// A captured script lies on top of its original where that still exists, so that `$0` leads to the
+/// files beside it.
+pub(super) fn add_program<'a>(
+    setting: &Setting,
+    script: Option<&'a [u8]>,
+    view: &mut View<'a>,
+) -> Result<PathBuf, TaskError> {
+    let original = setting.job.launch.path.as_path();
+    let Some(text) = script else {
+        if view.access_to(original).is_none() {
+            view.show(original, Access::ReadOnly);
+        }
+        return Ok(original.to_owned());
+    };
+    let copy = Path::new(SCRIPTS).join(original.file_name().unwrap_or("script".as_ref()));
+    view.file(&copy, text, 0o755);
+    let is_there =
+        || original.is_file() && original.canonicalize().is_ok_and(|real| real == original);
+    if !setting.identity.act(is_there)? {
+        return Ok(copy);
+    }
+    view.alias(original, &copy);
+    Ok(original.to_owned())
+}
