@@ -169,7 +169,9 @@ impl Action {
     /// What to say of job `id`, which runs on `node` if it runs.
     pub fn report(&self, id: JobId, node: &str, result: Result<(), Obstacle>) -> Report {
         let (start, done, failed) = match self {
-            Self::Delete => (format!("Deleting the job = {id} ..."), "REGISTERED.\n".into(), "frag"),
+            Self::Delete => {
+                (format!("Deleting the job = {id} ..."), "REGISTERED.\n".into(), "frag")
+            }
             Self::Checkpoint => (
                 format!("Checkpointing the job {id} ..."),
                 format!("DONE.\nThe job {id} was notified to checkpoint itself on {node}.\n"),

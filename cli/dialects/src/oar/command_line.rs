@@ -45,7 +45,11 @@ pub(super) trait CommandLine: Default + Sized + 'static {
         format!("{}\nOptions:\n{}", Self::USAGE, options.help())
     }
 
-    fn read(mut self, words: Vec<OsString>, notices: &mut Notices) -> Result<Asked<Self>, OarError> {
+    fn read(
+        mut self,
+        words: Vec<OsString>,
+        notices: &mut Notices,
+    ) -> Result<Asked<Self>, OarError> {
         let options = Options { tables: Self::TABLES, style: Self::STYLE };
         let operands = options.parse(words, &mut self, notices)?;
         match self.general() {

@@ -28,9 +28,12 @@ pub struct Print {
 }
 
 const ROWS: &[Opt<Print>] = &[
-    Opt::value(&["-f", "--file"], "FILE", "Reads the resources from FILE; - is stdin", |to, given| {
-        set(&mut to.file, PathBuf::from(given.os()))
-    }),
+    Opt::value(
+        &["-f", "--file"],
+        "FILE",
+        "Reads the resources from FILE; - is stdin",
+        |to, given| set(&mut to.file, PathBuf::from(given.os())),
+    ),
     Opt::value(&["-P", "--properties"], "A,B", "Shows these instead of the key", |to, given| {
         set(&mut to.shown, given.mended()?.to_lowercase())
     }),
@@ -40,9 +43,12 @@ const ROWS: &[Opt<Print>] = &[
     Opt::value(&["-T", "--token"], "TEXT", "Stands in the format instead of %", |to, given| {
         set(&mut to.token, Some(given.lossy()).filter(|token| !token.is_empty()))
     }),
-    Opt::value(&["-C", "--comma"], "TEXT", "Parts several values instead of a comma", |to, given| {
-        set(&mut to.separator, given.lossy())
-    }),
+    Opt::value(
+        &["-C", "--comma"],
+        "TEXT",
+        "Parts several values instead of a comma",
+        |to, given| set(&mut to.separator, given.lossy()),
+    ),
     Opt::flag(&["-l", "--list"], "Lists the properties", |to, _| set(&mut to.lists_names, true)),
     Opt::ignored(&["-d", "--debug"], Takes::Nothing, "there is nothing more to show"),
 ];
@@ -81,8 +87,10 @@ impl Print {
             let names: Vec<_> = first.keys().map(String::as_str).collect();
             return Ok(format!("List of properties:\n{}\n", names.join(", ")));
         };
-        let shown: Vec<_> = self.shown.as_deref().unwrap_or(key).split(',').map(str::trim).collect();
-        let is_known = |name: &&&str| resources.iter().any(|resource| resource.contains_key(**name));
+        let shown: Vec<_> =
+            self.shown.as_deref().unwrap_or(key).split(',').map(str::trim).collect();
+        let is_known =
+            |name: &&&str| resources.iter().any(|resource| resource.contains_key(**name));
         if let Some(unknown) = [key].iter().chain(&shown).find(|name| !is_known(name)) {
             return Err(failure(&format!("Unknown property '{:.100}'", printable(unknown))));
         }

@@ -36,7 +36,11 @@ const ROWS: &[Opt<Shell>] = &[
     // These switch off what never happens here: prompts, banners, and forwarding of X11 and keys.
     Opt::flag(&["-q", "-x", "-a", "-k"], "", |_, _| Ok(())),
     Opt::ignored(&["-4", "-6", "-C", "-K", "-v"], Takes::Nothing, NO_CONNECTION),
-    Opt::ignored(&["-o", "-p", "-i", "-F", "-c", "-m", "-e", "-S"], Takes::Value(""), NO_CONNECTION),
+    Opt::ignored(
+        &["-o", "-p", "-i", "-F", "-c", "-m", "-e", "-S"],
+        Takes::Value(""),
+        NO_CONNECTION,
+    ),
     Opt::ignored(&["-X", "-Y", "-A"], Takes::Nothing, "nothing is forwarded"),
     Opt::refused(&["-L", "-R", "-D", "-W", "-J", "-O"], Takes::Value(""), NO_CONNECTION),
     Opt::refused(&["-N", "-M"], Takes::Nothing, NO_CONNECTION),

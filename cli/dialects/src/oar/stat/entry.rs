@@ -2,9 +2,8 @@
 
 use std::collections::BTreeMap;
 use std::ffi::{OsStr, OsString};
-use std::time::Duration;
 
-use wasq_core::{Condition, JobId, JobState, Policy, Start, Timestamp, Usage, WaitReason};
+use wasq_core::{Condition, Holder, JobId, JobState, Policy, Start, Timestamp, Usage, WaitReason};
 use wasq_protocol::{JobView, Part};
 use wasq_task::{Outcome, Properties, Verdict};
 
@@ -23,12 +22,10 @@ pub struct Context {
 
 impl Context {
     /// Gives each user a karma, from 0 for no recent use towards 1, where use counts for priority.
-    pub fn weigh(&mut self, policy: &Policy, usage: &[Usage]) {
-        let counts = |usage: &&Usage| {
-            usage.holder == wasq_core::Holder::User && policy.priority.fair_share != 0.0
-        };
+    pub fn new(policy: &Policy, usage: &[Usage]) -> Self {
+        let counts = |it: &&Usage| it.holder == Holder::User && policy.priority.fair_share != 0.0;
         let karma = |usage: &Usage| (usage.name.clone(), 1.0 - usage.fair_share);
-        self.karma = usage.iter().filter(counts).map(karma).collect();
+        Self { karma: usage.iter().filter(counts).map(karma).collect(), ..Self::default() }
     }
 }
 
@@ -132,10 +129,6 @@ impl<'a> Entry<'a> {
         status.started_at.or_else(|| planned().filter(|_| status.state != JobState::Ended))
     }
 
-    pub fn walltime(self) -> Duration {
-        self.view.status.granted.as_ref().map_or(self.view.job.limits.walltime, |it| it.walltime)
-    }
-
     /// The jobs that it still waits for.
     pub fn dependencies(self) -> Vec<JobId> {
         let named = |condition: &Condition| match *condition {
@@ -161,7 +154,8 @@ impl<'a> Entry<'a> {
         let known = uses.filter_map(|used| Some((used, self.context.nodes.node(&used.node)?)));
         known.flat_map(|(used, (node, first_id))| {
             used.cores.iter().map(move |core| {
-                let properties = move || resource::properties(&node.properties, node.topology, core);
+                let properties =
+                    move || resource::properties(&node.properties, node.topology, core);
                 (first_id + u64::from(core), properties)
             })
         })
@@ -180,13 +174,13 @@ impl<'a> Entry<'a> {
         if verdict == Some(Verdict::Cancelled) && status.started_at.is_none() {
             return "Job killed by Leon directly".into();
         }
-        let cores = status.granted.as_ref().map_or(job.cores, |granted| granted.cores());
+        let cores = self.view.cores();
         let kind = match (self.reserved_from(), self.is_interactive()) {
             (Some(_), _) => 'R',
             (None, true) => 'I',
             (None, false) => 'B',
         };
-        let mut message = format!("R={cores},W={},J={kind}", kept::walltime(self.walltime()));
+        let mut message = format!("R={cores},W={},J={kind}", kept::walltime(self.view.walltime()));
         message.extend(self.name().map(|name| format!(",N={name}")));
         message.extend(job.project.as_ref().map(|project| format!(",P={project}")));
         message.extend((!job.types.is_empty()).then(|| format!(",T={}", job.types.join("|"))));
@@ -229,7 +223,11 @@ impl<'a> Entry<'a> {
         let cause = cause.map(|kind| Event { date, kind, description: why });
         let switch = status.started_at.map(|_| Event {
             date,
-            kind: if terminated { "SWITCH_INTO_TERMINATE_STATE" } else { "SWITCH_INTO_ERROR_STATE" },
+            kind: if terminated {
+                "SWITCH_INTO_TERMINATE_STATE"
+            } else {
+                "SWITCH_INTO_ERROR_STATE"
+            },
             description: format!("[bipbip {}] Ask to change the job state", self.view.id()),
         });
         cause.into_iter().chain(switch).collect()

@@ -89,7 +89,7 @@ const FIELDS: &[Field] = &[
     basic(["properties"; 3], |it| text(&wanted::properties(&it.view.job))),
     basic(["reservation"; 3], |it| text(it.reserved_from().map_or("None", |_| "Scheduled"))),
     further(["walltime", "walltime", ""], |it| {
-        Datum::Walltime((it.view.status.state != JobState::Held).then(|| it.walltime()))
+        Datum::Walltime((it.view.status.state != JobState::Held).then(|| it.view.walltime()))
     }),
     basic(["submissionTime", "submissionTime", "submission_time"], |it| {
         Datum::Date(Some(it.view.job.submitted_at))
@@ -149,7 +149,9 @@ impl Datum {
                 status.map(|status| format!("{status} ({},{},0)", status >> 8, status & 0x7f))?
             }
             Self::Events(events) => (events.iter())
-                .map(|it| format!("\n{}> {}:{}", clock::format(it.date, DATE), it.kind, it.description))
+                .map(|it| {
+                    format!("\n{}> {}:{}", clock::format(it.date, DATE), it.kind, it.description)
+                })
                 .collect(),
         })
     }

@@ -98,9 +98,10 @@ impl<'a> Listing<'a> {
                 Detail::Full => fields::as_value(entry, true),
                 Detail::State => state_name(view).into(),
                 Detail::Events => entry.events().iter().map(|it| it.as_value(entry)).collect(),
-                Detail::Properties => {
-                    entry.resources().map(|(_, properties)| Value::from_iter(properties())).collect()
-                }
+                Detail::Properties => entry
+                    .resources()
+                    .map(|(_, properties)| Value::from_iter(properties()))
+                    .collect(),
             };
             return document.entry(&id.to_string(), &value);
         }
@@ -110,7 +111,12 @@ impl<'a> Listing<'a> {
             Detail::State => format!("{id}: {}\n", state_name(view)),
             Detail::Events => (entry.events().iter())
                 .map(|it| {
-                    format!("{}> [{id}] {}: {}\n", clock::format(it.date, DATE), it.kind, it.description)
+                    format!(
+                        "{}> [{id}] {}: {}\n",
+                        clock::format(it.date, DATE),
+                        it.kind,
+                        it.description
+                    )
                 })
                 .collect(),
             Detail::Properties => {

@@ -43,9 +43,12 @@ const ROWS: &[Opt<Stat>] = &[
     Opt::value(&["-j", "--job"], "ID", "Shows this job, even if it has ended", |to, given| {
         add(&mut to.ids, job_id(given)?)
     }),
-    Opt::new(&["-u", "--user"], Takes::MaybeNext("USER"), "Shows your jobs, or USER's", |to, given| {
-        set(&mut to.user, given.lossy())
-    }),
+    Opt::new(
+        &["-u", "--user"],
+        Takes::MaybeNext("USER"),
+        "Shows your jobs, or USER's",
+        |to, given| set(&mut to.user, given.lossy()),
+    ),
     Opt::new(
         &["-a", "--array"],
         Takes::MaybeNext("ID"),

@@ -82,7 +82,9 @@ pub fn refusal(rejection: &Rejection) -> OarError {
         Rejection::UnknownQueue { queue, known } => {
             OarError::NoQueue { queue: printable(queue), known: known.join(", ") }
         }
-        Rejection::NeverFits { .. } | Rejection::UnknownNode { .. } => OarError::NotEnough { cause },
+        Rejection::NeverFits { .. } | Rejection::UnknownNode { .. } => {
+            OarError::NotEnough { cause }
+        }
         Rejection::UnknownProperty { .. } | Rejection::BadDependency { .. } => {
             OarError::BadRequest { cause }
         }

@@ -24,7 +24,8 @@ pub struct Arguments {
 
 impl Arguments {
     pub(super) fn of_text(text: &[u8]) -> Self {
-        let needs_shell = text.iter().any(|byte| EXPANDED.contains(byte) || OPERATORS.contains(byte));
+        let needs_shell =
+            text.iter().any(|byte| EXPANDED.contains(byte) || OPERATORS.contains(byte));
         let words = shlex::bytes::split(text).filter(|_| !needs_shell);
         let words = words.map(|words| words.into_iter().map(OsString::from_vec).collect());
         Self { text: OsStr::from_bytes(text).to_owned(), words }

@@ -74,7 +74,9 @@ pub(super) fn parse(written: &Written) -> Result<Wanted, OarError> {
         })
     })?;
     if groups.len() > MAX_GROUPS || groups.iter().any(|(_, group)| group.1.len() > MAX_LEVELS) {
-        return Err(mistake(format!("at most {MAX_GROUPS} groups of {MAX_LEVELS} levels are read")));
+        return Err(mistake(format!(
+            "at most {MAX_GROUPS} groups of {MAX_LEVELS} levels are read"
+        )));
     }
     let adds_by_comma = groups.iter().any(|&(joint, _)| joint == ',');
     let hierarchy = |(_, (filter, levels)): (char, Group<'_>)| {

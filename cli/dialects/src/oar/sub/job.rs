@@ -115,7 +115,8 @@ impl Sub {
             };
             let parts = kept::around_ids(written.as_os_str(), name);
             let parts: Vec<_> = parts.iter().map(|part| OutputPattern::literal(part)).collect();
-            Path::new(&OutputPattern::literal(folder.as_os_str())).join(parts.join(OsStr::new("%j")))
+            Path::new(&OutputPattern::literal(folder.as_os_str()))
+                .join(parts.join(OsStr::new("%j")))
         }))
     }
 
@@ -169,7 +170,8 @@ impl Sub {
 
     /// Other listings have no room for a job with no name.
     fn stand_in_name(&self) -> String {
-        let first = self.command.as_deref().and_then(|text| readings(text, None).into_iter().next());
+        let first =
+            self.command.as_deref().and_then(|text| readings(text, None).into_iter().next());
         let program = first.filter(|it| it.is_the_shells).map(|it| it.program);
         let name = program.as_deref().and_then(Path::file_name).map(OsStr::to_string_lossy);
         let kind = if self.command.is_some() { "oarsub" } else { "interactive" };

@@ -216,8 +216,10 @@ impl CommandLine for Sub {
 
 /// A shell leaves curly quotes where they are, and parts the text between them.
 fn within_curly_quotes(text: &[u8]) -> Option<(Lookalike, &[u8])> {
-    let (quote, rest) = Lookalike::leading(text).filter(|(found, _)| "'\"".contains(found.meant))?;
-    let (inside, last) = rest.split_at_checked(rest.len().checked_sub(quote.written.len_utf8())?)?;
+    let (quote, rest) =
+        Lookalike::leading(text).filter(|(found, _)| "'\"".contains(found.meant))?;
+    let (inside, last) =
+        rest.split_at_checked(rest.len().checked_sub(quote.written.len_utf8())?)?;
     Lookalike::leading(last).filter(|(end, _)| end.meant == quote.meant).map(|_| (quote, inside))
 }
 

@@ -13,6 +13,11 @@ use crate::oar::kept::label;
 const MAX_ALTERNATIVES: usize = 32;
 
 impl Sub {
+    /// Whether the request is read against the site's nodes.
+    pub fn depends_on_nodes(&self) -> bool {
+        !self.resources.is_empty() || self.property.is_some()
+    }
+
     /// Also gives the labels from which `oarstat` shows the request as it was written.
     pub(super) fn resources(
         &self,
@@ -27,7 +32,9 @@ impl Sub {
         }
         let all = self.resources.iter().map(grammar::parse).collect::<Result<Vec<_>, _>>()?;
         let (mut resources, mut labels) = (Resources::default(), Labels::new());
-        if let Some(Written { text, origin }) = self.property.as_ref().filter(|it| !it.text.is_empty()) {
+        if let Some(Written { text, origin }) =
+            self.property.as_ref().filter(|it| !it.text.is_empty())
+        {
             let filter = text.parse::<Filter>().map_err(|error| OarError::BadRequest {
                 cause: format!("{origin}in -p {:.300}, {error}", printable(text)),
             })?;

@@ -61,17 +61,16 @@ fn words(line: &[u8], origin: Origin, notices: &mut Notices) -> Vec<OsString> {
     words.map(|word| OsStr::from_bytes(word).to_owned()).collect()
 }
 
-fn split_option<'a>(
-    line: &'a [u8],
-    origin: Origin,
-    notices: &mut Notices,
-) -> (&'a [u8], &'a [u8]) {
+fn split_option<'a>(line: &'a [u8], origin: Origin, notices: &mut Notices) -> (&'a [u8], &'a [u8]) {
     let is_blank = |rest: &[u8]| {
-        rest[0].is_ascii_whitespace() || Lookalike::leading(rest).is_some_and(|it| it.0.meant == ' ')
+        rest[0].is_ascii_whitespace()
+            || Lookalike::leading(rest).is_some_and(|it| it.0.meant == ' ')
     };
     let end = match line {
         [b'-', letter, ..] if letter.is_ascii_alphabetic() => 2,
-        _ => (0..line.len()).find(|&at| line[at] == b'=' || is_blank(&line[at..])).unwrap_or(line.len()),
+        _ => (0..line.len())
+            .find(|&at| line[at] == b'=' || is_blank(&line[at..]))
+            .unwrap_or(line.len()),
     };
     let (option, mut value) = line.split_at(end);
     if let [b'=', rest @ ..] = value {
@@ -82,7 +81,8 @@ fn split_option<'a>(
         value = value.trim_ascii();
         let last = &value[value.len().saturating_sub(2)..];
         let leading = Lookalike::leading(value);
-        let trailing = Lookalike::leading(last).map(|(found, _)| (found, &value[..value.len() - 2]));
+        let trailing =
+            Lookalike::leading(last).map(|(found, _)| (found, &value[..value.len() - 2]));
         match leading.into_iter().chain(trailing).find(|(found, _)| found.meant == ' ') {
             Some((blank, rest)) => {
                 blank.report(origin, notices);

@@ -60,7 +60,8 @@ pub(super) fn choices(
     nodes: &[&NodeStatus],
 ) -> Result<Vec<Group>, OarError> {
     let counts = Counts::of(&hierarchy.levels)?;
-    let passes = |node: &&&NodeStatus| filter.as_ref().is_none_or(|it| it.matches(&node.properties));
+    let passes =
+        |node: &&&NodeStatus| filter.as_ref().is_none_or(|it| it.matches(&node.properties));
     let nodes: Vec<_> = nodes.iter().filter(passes).copied().collect();
     let values = |level: &Level| -> BTreeSet<_> {
         nodes.iter().filter_map(|node| node.properties.get(&level.name)).collect()
@@ -87,7 +88,9 @@ pub(super) fn choices(
         [level] if level.count == Count::Exactly(1) => {
             Err(bad(format!("no node that the job may use has a property '{}'", level.name)))
         }
-        _ => Err(bad("at most two properties can be levels, and the upper one must count 1".into())),
+        _ => {
+            Err(bad("at most two properties can be levels, and the upper one must count 1".into()))
+        }
     }
 }
 
@@ -137,7 +140,8 @@ impl<'a> Counts<'a> {
             Some(Count::Exactly(count)) => Some(count),
             _ => None,
         };
-        let gpus = self.get(Tier::Gpu).map(|count| number(count, || least(&|it| Some(gpus_of(it)))));
+        let gpus =
+            self.get(Tier::Gpu).map(|count| number(count, || least(&|it| Some(gpus_of(it)))));
         let cores = match (exactly(Tier::Core), exactly(Tier::Thread), self.get(Tier::Socket)) {
             (cores, None, _) => cores.map(Chunk::PhysicalCores),
             (None, threads, None) if self.get(Tier::Core).is_none() => threads.map(Chunk::Cores),
@@ -163,12 +167,18 @@ impl<'a> Counts<'a> {
             }
             (None, None, Some(cores)) if node_count.is_some() => (1, cores, None),
             (None, None, Some(Chunk::Cores(count))) => (count, Chunk::Cores(1), None),
-            (None, None, Some(_)) => (exactly(Tier::Core).unwrap_or(1), Chunk::PhysicalCores(1), None),
+            (None, None, Some(_)) => {
+                (exactly(Tier::Core).unwrap_or(1), Chunk::PhysicalCores(1), None)
+            }
         };
         let first = self.by_tier[Tier::Node as usize..].iter().flatten().next();
         let shape = match (node_count, first) {
-            (None, Some(Count::Exactly(_))) => Shape::Chunks { count, each, spread: Spread::default() },
-            _ => Shape::Nodes { count: exactly(Tier::Node), each: NodePart::Chunks { count, each } },
+            (None, Some(Count::Exactly(_))) => {
+                Shape::Chunks { count, each, spread: Spread::default() }
+            }
+            _ => {
+                Shape::Nodes { count: exactly(Tier::Node), each: NodePart::Chunks { count, each } }
+            }
         };
         Ok((shape, gpus_each.map(|gpus| (gpus, Per::Chunk))))
     }
