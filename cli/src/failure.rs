@@ -10,12 +10,13 @@ use wasq_program::{BuildError, FindError, Problem};
 use wasq_protocol::{ClientError, Refusal};
 use wasq_sandbox::SandboxError;
 use wasq_supervisor::TaskError;
+use wasq_supervisor::session::DoorError;
 use wasq_supervisor::step::StepError;
 use wasq_task::{Outcome, Verdict};
 
 /// wasq's own error, or a refusal.
 pub const REFUSED: u8 = 125;
-const TIMED_OUT: u8 = 124;
+pub const TIMED_OUT: u8 = 124;
 const ENDED_BADLY: u8 = 137;
 /// What a shell shows for a command that SIGPIPE ended.
 const READER_LEFT: u8 = 141;
@@ -187,6 +188,12 @@ impl From<TaskError> for Failure {
 impl From<ContentError> for Failure {
     fn from(error: ContentError) -> Self {
         Self::new(error, "try again once nothing is writing to it")
+    }
+}
+
+impl From<DoorError> for Failure {
+    fn from(error: DoorError) -> Self {
+        Self::plain(error)
     }
 }
 

@@ -52,7 +52,7 @@ pub struct JobOptions {
 
     /// What the job may reach [default: strict]
     #[arg(long, value_name = "PROFILE")]
-    sandbox: Option<SandboxChoice>,
+    pub sandbox: Option<SandboxChoice>,
 
     /// Lets the job use a folder; with :ro, only read it
     #[arg(long = "dir", value_name = "PATH[:ro]", value_parser = OsStringValueParser::new().try_map(parse_grant))]
@@ -69,7 +69,7 @@ pub struct JobOptions {
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
-enum SandboxChoice {
+pub enum SandboxChoice {
     /// The working folder, granted folders and the system's own; no network
     Strict,
     /// What your account may use, with your environment and the network

@@ -8,9 +8,11 @@ macro_rules! say {
     }};
 }
 
+mod attend;
 mod commands;
 mod dialects;
 mod failure;
+mod front_end;
 mod instance;
 mod job_folders;
 mod job_options;
@@ -19,6 +21,7 @@ mod moments;
 mod places;
 mod queue_options;
 mod report;
+mod steps;
 mod submission;
 mod text;
 

@@ -84,10 +84,3 @@ pub fn own_host() -> Result<Host, Failure> {
     }
     Ok(host)
 }
-
-/// The first program called `name` on the PATH that is not wasq under another name.
-pub fn system_command(name: &str) -> Option<PathBuf> {
-    let file = |path: &Path| path.metadata().ok().map(|file| (file.dev(), file.ino()));
-    let wasq = file(Path::new("/proc/self/exe"));
-    which::which_all(name).ok()?.find(|found| file(found) != wasq)
-}

@@ -102,6 +102,8 @@ pub enum Command {
     Toolchain(toolchain::Options),
     #[command(hide = true)]
     Daemon(daemon::Options),
+    #[command(hide = true, subcommand)]
+    Step(step::Helper),
 }
 
 impl Command {
@@ -138,6 +140,7 @@ impl Command {
             Self::Cc(options) => cc::run(&options, Language::C),
             Self::Cxx(options) => cc::run(&options, Language::Cxx),
             Self::Toolchain(options) => toolchain::run(&options),
+            Self::Step(helper) => helper.run(),
             Self::Daemon(options) => daemon::run(options),
         }
     }

@@ -2,23 +2,27 @@ use std::ffi::OsStr;
 use std::io;
 use std::os::unix::ffi::OsStrExt;
 use std::path::PathBuf;
+use std::time::Duration;
 
 use clap::Args;
 use rustix::fs::FileType;
-use rustix::stdio::stdin;
+use rustix::stdio::{stderr, stdin, stdout};
 use rustix::termios;
-use wasq_sandbox::{Identity, machine};
+use wasq_program::Captured;
+use wasq_protocol::FrontEndLimits;
+use wasq_sandbox::Identity;
+use wasq_sandbox::machine::{self, PickedCpus};
 use wasq_supervisor::step::Supervised;
 use wasq_supervisor::{Ending, Host, Signals, Streams, Supervisor, TaskError};
 use wasq_task::supervision::Job;
 use wasq_task::units::Size;
-use wasq_task::{Environment, Limits, OsText};
+use wasq_task::{Environment, Launch, OsText};
 
 use super::step;
 use crate::failure::{Exit, Failure, exit_code};
 use crate::job_options::JobOptions;
-use crate::places;
 use crate::report::Report;
+use crate::{front_end, places};
 
 #[derive(Args)]
 pub struct Options {
@@ -31,61 +35,88 @@ pub struct Options {
 }
 
 pub fn run(options: &Options) -> Exit {
-    let report = options.report.as_deref().map(Report::prepare).transpose()?;
-    let streams = Streams {
-        stdin: Some(stdin()),
-        stdout: Some(rustix::stdio::stdout()),
-        stderr: Some(rustix::stdio::stderr()),
-    };
-    if FileType::from_raw_mode(rustix::fs::fstat(stdin()).map_err(io::Error::from)?.st_mode)
-        .is_dir()
-    {
-        return Err(Failure::new("stdin is a folder", "give the job a folder with --dir"));
+    match Supervised::find()? {
+        Some(job) => step::run(job, options),
+        None => unqueued(options, &front_end::limits()?, || options.job.launch()),
     }
-    let ending = match Supervised::find()? {
-        Some(job) => step::run(job, &options.job, report.is_some(), streams)?,
-        None => match supervise(&options.job, report.as_ref(), streams)? {
-            Ok(ending) => ending,
-            Err(error) => {
-                report.map(|report| report.write(&error.outcome())).transpose()?;
-                return Err(error.into());
-            }
-        },
-    };
+}
+
+/// Runs what `launch` gives under a supervisor that is this process.
+pub fn unqueued(
+    options: &Options,
+    allowed: &FrontEndLimits,
+    launch: impl FnOnce() -> Result<(Launch, Captured), Failure>,
+) -> Exit {
+    let (report, streams) = options.prepare()?;
+    front_end::check(allowed, &options.job)?;
+    check_machine(&options.job)?;
+    let (launch, captured) = launch()?;
+    let job = job_of(&options.job, allowed, launch);
+    match supervise(job, captured, report.as_ref(), streams)? {
+        Ok(ending) => conclude(&ending, report),
+        Err(error) => {
+            report.map(|report| report.write(&error.outcome())).transpose()?;
+            Err(error.into())
+        }
+    }
+}
+
+impl Options {
+    /// Makes ready the report, and this process's streams for the program.
+    pub fn prepare(&self) -> Result<(Option<Report>, Streams<'static>), Failure> {
+        let report = self.report.as_deref().map(Report::prepare).transpose()?;
+        let mode = rustix::fs::fstat(stdin()).map_err(io::Error::from)?.st_mode;
+        if FileType::from_raw_mode(mode).is_dir() {
+            return Err(Failure::new("stdin is a folder", "give the job a folder with --dir"));
+        }
+        Ok((
+            report,
+            Streams { stdin: Some(stdin()), stdout: Some(stdout()), stderr: Some(stderr()) },
+        ))
+    }
+}
+
+/// Tells the user how the program ended.
+pub fn conclude(ending: &Ending, report: Option<Report>) -> Exit {
     ending.notice().lines().for_each(|line| say!("{line}"));
     report.map(|report| report.write(&ending.outcome)).transpose()?;
     Ok(exit_code(&ending.outcome))
 }
 
-/// The outer error is a refusal, and the inner one the fate of a job that was accepted.
-fn supervise(
-    options: &JobOptions,
-    report: Option<&Report>,
-    streams: Streams,
-) -> Result<Result<Ending, TaskError>, Failure> {
-    let (ranks, machine_cores) = (options.ranks(), machine::cpus().len());
-    if ranks.cores_each as usize > machine_cores {
-        let asked = ranks.cores_each;
+fn check_machine(options: &JobOptions) -> Result<(), Failure> {
+    let (asked, machine_cores) = (options.ranks().cores_each, machine::cpus().len());
+    if asked as usize > machine_cores {
         let cause = format!("the job asks for {asked} cores, and this machine has {machine_cores}");
         return Err(Failure::new(cause, "ask for fewer"));
     }
-    let machine_memory = machine::memory_bytes();
-    if let Some(asked) = options.mem.filter(|&asked| asked > machine_memory) {
-        let (asked, most) = (Size(asked), Size(machine_memory));
+    if let Some(asked) = options.mem.filter(|&asked| asked > machine::memory_bytes()) {
+        let (asked, most) = (Size(asked), Size(machine::memory_bytes()));
         let cause = format!("the job asks for {asked} of memory, and this machine has {most}");
         return Err(Failure::new(cause, "ask for less"));
     }
-    let (launch, captured) = options.launch()?;
-    let asked = options.limits(launch.profile);
-    let default_memory =
-        (Limits::DEFAULT_MEMORY_PER_CORE * u64::from(ranks.cores())).min(machine_memory);
-    let limits = asked.with_memory(asked.memory_bytes.unwrap_or(default_memory));
+    Ok(())
+}
 
+/// Also the claim on its processors, which other runs then avoid.
+fn job_of(options: &JobOptions, allowed: &FrontEndLimits, launch: Launch) -> (Job, PickedCpus) {
+    let memory = machine::memory_bytes().min(allowed.memory_bytes.unwrap_or(u64::MAX));
+    let mut limits = options.limits(launch.profile, memory);
+    limits.walltime = limits.walltime.min(allowed.walltime.unwrap_or(Duration::MAX));
     // Ranks may outnumber the machine's cores, and then share them all.
     let cores_each = options.cores.or_else(|| openmp_threads(&launch.env)).unwrap_or(1);
-    let picked = machine::pick_cpus(ranks.count as usize * cores_each as usize);
-    let account = Identity::current().account();
-    let job = Job { account, launch, limits, cpus: picked.cpus.clone(), private_output: false };
+    let cores =
+        launch.ranks.count.saturating_mul(cores_each).min(allowed.cores.unwrap_or(u32::MAX));
+    let picked = machine::pick_cpus(cores as usize);
+    (Job::unqueued(Identity::current().account(), launch, limits, picked.cpus.clone()), picked)
+}
+
+/// The outer error is a refusal, and the inner one the fate of a job that was accepted.
+fn supervise(
+    (job, _claim): (Job, PickedCpus),
+    captured: Captured,
+    report: Option<&Report>,
+    streams: Streams,
+) -> Result<Result<Ending, TaskError>, Failure> {
     let mut signals = Signals::catch()?;
     let host = Host { report: report.and_then(Report::place), ..places::own_host()? };
     let mut supervisor = Supervisor::new(host, job, captured.content)?;
@@ -108,6 +139,6 @@ fn openmp_threads(env: &Environment) -> Option<u32> {
     levels.split(',').next()?.trim().parse().ok().filter(|&threads| threads > 0)
 }
 
-fn host_name() -> OsText {
+pub fn host_name() -> OsText {
     OsStr::from_bytes(rustix::system::uname().nodename().to_bytes()).into()
 }

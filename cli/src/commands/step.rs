@@ -1,24 +1,70 @@
-//! `wasq run` inside a job: the program becomes a step, under the job's own profile and limits.
+//! `wasq run` inside a job, where the program becomes a step under the job's own profile and limits,
+//! and the helper processes that `srun` and `mpirun` have the supervisor start.
 
+use std::ffi::OsString;
+use std::os::fd::AsRawFd;
 use std::os::unix::process::CommandExt;
 use std::process::Command;
 
-use wasq_program::Found;
-use wasq_supervisor::step::{ModuleFile, Step, Supervised};
-use wasq_supervisor::{Ending, Streams};
+use clap::Subcommand;
+use wasq_program::{Captured, Found};
+use wasq_supervisor::step::{ModuleFile, Step, Supervised, Terms};
 use wasq_task::{Limits, OsText, Ranks};
+use wasq_wasm::Place;
 
-use crate::failure::Failure;
+use super::run;
+use crate::failure::{Exit, Failure};
 use crate::job_folders::work_dir;
 use crate::job_options::JobOptions;
+use crate::steps::{self, handover, system_launcher};
 
-pub fn run(
-    job: Supervised,
-    options: &JobOptions,
-    wants_report: bool,
-    streams: Streams,
-) -> Result<Ending, Failure> {
-    let terms = &job.terms;
+#[derive(Subcommand)]
+pub enum Helper {
+    /// Runs the module and the ranks that are handed over on stdin
+    Wasm(Box<run::Options>),
+    /// Becomes the system's MPI launcher, for the ranks that are handed over on stdin
+    Launcher {
+        #[arg(last = true)]
+        options: Vec<OsString>,
+    },
+    /// Becomes one of those ranks
+    Rank,
+}
+
+impl Helper {
+    pub fn run(self) -> Exit {
+        match self {
+            Self::Wasm(mut options) => {
+                let job = Supervised::find()?.ok_or_else(|| Failure::plain("this is no job"))?;
+                let (module, places) = handover::receive_wasm()?;
+                options.job.ranks = u32::try_from(places.len()).ok();
+                run_wasm(job, &options, module, places)
+            }
+            Self::Launcher { options } => system_launcher::become_launcher(&options),
+            Self::Rank => system_launcher::become_rank(),
+        }
+    }
+}
+
+pub fn run(job: Supervised, options: &run::Options) -> Exit {
+    let Found::Ready(captured) = wasq_program::find(&options.job.command[0])? else {
+        return Err(steps::source_in_job());
+    };
+    options.job.check_ranks(captured.program)?;
+    let Some(module) = captured.wasm() else { return run_native(&job.terms, options, &captured) };
+    let module = ModuleFile::of(module)?;
+    let is_second_task = std::env::var_os("WASQ_RANK").is_some_and(|rank| rank == "1");
+    if is_second_task && options.job.ranks.is_none() && steps::imports_mpi(&module)? {
+        say!(
+            "wasq: note: each task runs {} as an MPI world of its own; \
+             name it to mpirun or srun directly to join them",
+            OsText::from(&options.job.command[0])
+        );
+    }
+    run_wasm(job, options, module, Vec::new())
+}
+
+fn ranks_within(terms: &Terms, options: &JobOptions) -> Result<Ranks, Failure> {
     if options.asked_profile()?.is_some_and(|asked| asked != terms.profile) {
         let cause = format!("a step runs in its job's sandbox, which is {}", terms.profile);
         return Err(Failure::new(cause, "choose the sandbox when you submit the job"));
@@ -29,52 +75,59 @@ pub fn run(
         synchronous_sends: own.synchronous_sends || terms.ranks.synchronous_sends,
         ..own
     };
-    let (asked, most) = (ranks.cores_each, terms.ranks.cores());
-    if asked > most {
-        let cause = format!("the step asks for {asked} cores, and its job has {most}");
+    let allotted = terms.placement.iter().flat_map(|placement| &placement.allotments);
+    let most = allotted.map(|it| it.cores.len()).sum::<usize>().max(terms.ranks.cores() as usize);
+    if ranks.cores_each as usize > most {
+        let cause = format!("the step asks for {} cores, and its job has {most}", ranks.cores_each);
         return Err(Failure::new(cause, "submit the job with more, using -c"));
     }
-    let Found::Ready(captured) = wasq_program::find(&options.command[0])? else {
-        let hint = "build it first and run the .wasm file, or submit the source itself";
-        return Err(Failure::new("source cannot be built inside a job", hint));
-    };
-    options.check_ranks(captured.program)?;
-    let env = options.environment(std::env::vars_os());
-    let Some(module) = captured.wasm() else {
-        let JobOptions { time, mem, fuel, disk, processes, .. } = options;
-        if time.is_some()
-            || mem.or(*fuel).or(*disk).is_some()
-            || processes.is_some()
-            || wants_report
-        {
-            let cause = "inside a job, a native program has no limits or report of its own";
-            return Err(Failure::new(cause, "set the limits when you submit the job"));
-        }
-        // It is in the job's sandbox already.
-        let error = Command::new(&captured.path)
-            .arg0(&options.command[0])
-            .args(&options.command[1..])
-            .envs(env.iter().map(|(name, value)| (&**name, &**value)))
-            .exec();
-        return Err(Failure::plain(format_args!(
-            "cannot start {}: {error}",
-            OsText::from(captured.path)
-        )));
-    };
+    Ok(ranks)
+}
 
-    let most = terms.limits;
-    let limits = Limits {
-        walltime: options.time.map_or(most.walltime, |own| own.min(most.walltime)),
-        memory_bytes: options.mem.map_or(most.memory_bytes, |own| own.min(most.memory_bytes)),
-        fuel: options.fuel.into_iter().chain(most.fuel).min(),
-        // The job's own disk limit is held from outside, over all its steps.
-        disk_bytes: options.disk,
-        processes: most.processes,
+fn run_wasm(job: Supervised, all: &run::Options, module: ModuleFile, places: Vec<Place>) -> Exit {
+    let (options, (report, streams)) = (&all.job, all.prepare()?);
+    let most = job.terms.limits;
+    let step = Step {
+        module,
+        command: options.command(),
+        env: options.environment(std::env::vars_os()),
+        work_dir: work_dir()?,
+        grants: options.grants.clone(),
+        ranks: ranks_within(&job.terms, options)?,
+        places,
+        limits: Limits {
+            walltime: options.time.map_or(most.walltime, |own| own.min(most.walltime)),
+            memory_bytes: options.mem.map_or(most.memory_bytes, |own| own.min(most.memory_bytes)),
+            fuel: options.fuel.into_iter().chain(most.fuel).min(),
+            // The job's own disk limit is held from outside, over all its steps.
+            disk_bytes: options.disk,
+            processes: most.processes,
+        },
     };
-    let (command, grants) = (options.command(), options.grants.clone());
-    let (module, places) = (ModuleFile::of(module)?, Vec::new());
-    Ok(job.run(
-        Step { module, command, env, work_dir: work_dir()?, grants, ranks, places, limits },
-        streams,
-    )?)
+    run::conclude(&job.run(step, streams)?, report)
+}
+
+/// This process is in the job's sandbox already, and becomes the program.
+fn run_native(terms: &Terms, all: &run::Options, captured: &Captured) -> Exit {
+    let (options, (report, _)) = (&all.job, all.prepare()?);
+    ranks_within(terms, options)?;
+    let JobOptions { time, mem, fuel, disk, processes, .. } = options;
+    if time.is_some()
+        || mem.or(*fuel).or(*disk).is_some()
+        || processes.is_some()
+        || report.is_some()
+    {
+        let cause = "inside a job, a native program has no limits or report of its own";
+        return Err(Failure::new(cause, "set the limits when you submit the job"));
+    }
+    let copy =
+        steps::cleaned(captured).map(|script| handover::inherited_file(&script)).transpose()?;
+    let path = copy.as_ref().map(|file| format!("/proc/self/fd/{}", file.as_raw_fd()).into());
+    let env = options.environment(std::env::vars_os());
+    let error = Command::new(path.as_ref().unwrap_or(&captured.path))
+        .arg0(&options.command[0])
+        .args(&options.command[1..])
+        .envs(env.iter().map(|(name, value)| (&**name, &**value)))
+        .exec();
+    Err(Failure::plain(format_args!("cannot start {}: {error}", OsText::from(&captured.path))))
 }

@@ -1,0 +1,220 @@
+//! Jobs that somebody attends: they run on the submitter's streams, or on a terminal of their own.
+//!
+//! The session talks only to the job's supervisor, so it outlives a restart of the controller.
+
+use std::io::Write;
+use std::os::fd::AsFd;
+
+use nix::sys::signal::Signal;
+use nix::unistd::{User, geteuid};
+use rustix::event::{PollFd, PollFlags, poll};
+use rustix::io::retry_on_intr;
+use wasq_core::{Control, JobId, JobSpec, JobState};
+use wasq_protocol::{Accepted, Client, JobView};
+use wasq_supervisor::Signals;
+use wasq_supervisor::session::{Door, DoorError, Io};
+use wasq_task::{Environment, OsText, Verdict};
+
+use crate::failure::Failure;
+use crate::instance::Instance;
+use crate::steps::{self, NativeMpi, Session, StepPlan, StepTask, Wiring};
+
+/// What the caller may want to print. The terminal is still as the user had it.
+pub enum Stage<'a> {
+    Accepted(&'a Accepted),
+    /// Once, and only if the job does not start at once.
+    Waiting(&'a JobView),
+    Started(&'a JobView),
+}
+
+/// Submits an attended job, stays with it, and returns it once it has ended. With `terminal` it gets
+/// one of its own, if stdin is one. An interrupt or a hang-up while it waits cancels it.
+pub fn run(
+    instance: &Instance,
+    spec: JobSpec,
+    program: Option<&[u8]>,
+    terminal: bool,
+    on: impl FnMut(Stage<'_>),
+) -> Result<JobView, Failure> {
+    run_on(instance, instance.connect_or_start()?, spec, program, terminal, on)
+}
+
+/// The same as [`run`], for a caller that is connected.
+pub fn run_on(
+    instance: &Instance,
+    mut client: Client,
+    mut spec: JobSpec,
+    program: Option<&[u8]>,
+    terminal: bool,
+    mut on: impl FnMut(Stage<'_>),
+) -> Result<JobView, Failure> {
+    let terminal = terminal && steps::is_at_terminal();
+    spec.payload.conduct.attended = true;
+    if terminal {
+        name_terminal(&mut spec.payload.launch.env);
+    }
+    let mut signals = steps::catch_signals()?;
+    let accepted = client.submit(&spec, program)?;
+    let id = accepted.job.id;
+    on(Stage::Accepted(&accepted));
+
+    let (started, was_cancelled) = cancelling_on_signal(instance, id, &mut signals, || {
+        let mut is_first = true;
+        instance.persist(&mut client, |client| {
+            client.wait_for_start(id.into(), |view| {
+                if std::mem::take(&mut is_first) {
+                    on(Stage::Waiting(view));
+                }
+            })
+        })
+    })?;
+    let started = started?;
+    let mut session = Ok(false);
+    if was_cancelled || started.status.state == JobState::Ended {
+        drop(signals);
+    } else {
+        on(Stage::Started(&started));
+        session = attach(instance, id, terminal, signals);
+    }
+
+    let is_explained = match session {
+        Ok(is_explained) => is_explained,
+        // A job that is cancelled as it starts never opens its door.
+        Err(_) if is_over(&instance.persist(&mut client, |client| client.show(id.into()))?) => {
+            false
+        }
+        Err(failure) => {
+            cancel(instance, id);
+            return Err(failure);
+        }
+    };
+    let ended = instance.persist(&mut client, |client| {
+        client.wait(id.into(), |view| {
+            // Nobody would attend another attempt.
+            if view.status.restarts > started.status.restarts {
+                cancel(instance, id);
+            }
+        })
+    })?;
+    let outcome = ended.status.outcome.as_ref();
+    let is_news = |verdict| !is_explained && verdict != Verdict::Completed;
+    if let Some(outcome) = outcome.filter(|it| it.exit_code.is_none() && is_news(it.verdict)) {
+        say!("wasq: job {id}: {}: {}", outcome.verdict, outcome.message);
+    }
+    Ok(ended)
+}
+
+/// Runs `command` in a job that is running, and gives its exit code as a shell would.
+pub fn enter(
+    instance: &Instance,
+    task: &JobView,
+    node: Option<&str>,
+    command: Vec<OsText>,
+    mut env: Environment,
+    terminal: bool,
+) -> Result<u8, Failure> {
+    let door = Door::open(&instance.home, task.id().0)?;
+    if terminal && steps::is_at_terminal() {
+        name_terminal(&mut env);
+    }
+    let plan = StepPlan {
+        command,
+        tasks: vec![StepTask { node: node.map(str::to_owned), env, ..StepTask::default() }],
+        work_dir: task.private.as_ref().map(|private| private.payload.launch.work_dir.clone()),
+        terminal,
+        native_mpi: NativeMpi::Never,
+        ..StepPlan::default()
+    };
+    let end = steps::launch(&door, plan)?;
+    if end.tasks == [wasq_supervisor::session::Ended::JobEnded] {
+        say!("wasq: job {} has ended, and this session with it", task.id());
+    }
+    Ok(end.exit_code())
+}
+
+/// The shell that the user has chosen.
+pub fn login_shell() -> OsText {
+    let listed = || User::from_uid(geteuid()).ok().flatten().map(|user| user.shell);
+    let named = std::env::var_os("SHELL").map(std::path::PathBuf::from);
+    let is_usable = |shell: &std::path::PathBuf| shell.is_absolute() && shell.is_file();
+    named
+        .filter(is_usable)
+        .or_else(|| listed().filter(is_usable))
+        .map_or("/bin/sh".into(), Into::into)
+}
+
+fn name_terminal(env: &mut Environment) {
+    if let Some(kind) = std::env::var_os("TERM") {
+        env.entry("TERM".into()).or_insert(kind.into());
+    }
+}
+
+/// Starts the job's program and stays until it ends. Says whether the user has been told how.
+fn attach(
+    instance: &Instance,
+    id: JobId,
+    terminal: bool,
+    signals: Signals,
+) -> Result<bool, Failure> {
+    let door = Door::open(&instance.home, id.0)?;
+    let mut wiring = Wiring::new(&door, false)?;
+    let io = if terminal { Session::terminal() } else { Io::Streams(wiring.own_streams()?) };
+    let mut session = Session::new(&door);
+    match door.attend(io) {
+        // The job's outcome says the same.
+        Err(DoorError::NotStarted { .. }) => return Ok(false),
+        other => session.add(other?),
+    }
+    session.watch(&mut wiring, signals)?;
+    let notice = session.notice();
+    // The job may have been ended at its prompt.
+    let break_line = if terminal && !notice.is_empty() { "\n" } else { "" };
+    let _ = write!(std::io::stderr(), "{break_line}{notice}");
+    Ok(!notice.is_empty())
+}
+
+fn is_over(view: &JobView) -> bool {
+    view.status.state == JobState::Ended || view.status.stopping
+}
+
+/// False if no controller answers.
+fn cancel(instance: &Instance, id: JobId) -> bool {
+    // A refusal means that the job has ended.
+    let cancel = |mut client: Client| drop(client.control(id.into(), Control::Cancel));
+    Client::connect(&instance.home).map(cancel).is_ok()
+}
+
+/// Calls `wait`, and cancels the job if a signal to end comes meanwhile. Also says whether one did.
+fn cancelling_on_signal<T>(
+    instance: &Instance,
+    id: JobId,
+    signals: &mut Signals,
+    wait: impl FnOnce() -> T,
+) -> Result<(T, bool), Failure> {
+    let (done, waiting) = std::io::pipe()?;
+    let listen = move || {
+        let mut was_cancelled = false;
+        loop {
+            let mut watched = [done.as_fd(), signals.as_fd()]
+                .map(|fd| PollFd::from_borrowed_fd(fd, PollFlags::IN));
+            if retry_on_intr(|| poll(&mut watched, None)).is_err()
+                || watched[1].revents().is_empty()
+            {
+                return was_cancelled;
+            }
+            match signals.take() {
+                Some(Signal::SIGTSTP) => steps::pause(),
+                Some(Signal::SIGWINCH | Signal::SIGUSR1 | Signal::SIGUSR2) | None => {}
+                Some(_) if !was_cancelled && cancel(instance, id) => was_cancelled = true,
+                // The controller cancels an attended job that is left waiting.
+                Some(signal) => std::process::exit(128 + signal as i32),
+            }
+        }
+    };
+    std::thread::scope(|scope| {
+        let listener = std::thread::Builder::new().spawn_scoped(scope, listen)?;
+        let waited = wait();
+        drop(waiting);
+        Ok((waited, listener.join().unwrap_or(false)))
+    })
+}

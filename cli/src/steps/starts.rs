@@ -1,0 +1,274 @@
+//! Starts the processes of a step: one for each task, or one for a whole MPI world.
+
+use std::ops::Range;
+use std::time::{Duration, Instant};
+
+use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
+use wasq_supervisor::session::{Door, DoorError, Ended, Io, Spawn, Spawned};
+use wasq_supervisor::step::ModuleFile;
+use wasq_task::{Environment, OsText};
+use wasq_wasm::Place;
+
+use super::handover::Handover;
+use super::programs::Program;
+use super::system_launcher::Rank;
+use super::wiring::Outlet;
+use super::{
+    Cut, Input, Kind, Labels, Programs, Session, StepEnd, StepPlan, StepTask, Stream, WASQ, Wiring,
+    catch_signals, is_at_terminal,
+};
+use crate::failure::Failure;
+
+/// A wasm program is stopped by its own runner, with a backtrace, and only then from here.
+const WASM_OVERTIME: Duration = Duration::from_secs(2);
+
+struct Starter<'a> {
+    door: &'a Door,
+    plan: &'a StepPlan,
+    programs: &'a Programs,
+    env: Environment,
+    work_dir: Option<OsText>,
+    wiring: Wiring,
+    began: Instant,
+}
+
+/// Why a process is not running.
+enum NotStarted {
+    /// Its program is at fault, with this error number.
+    Program(i32),
+    Failed(Failure),
+}
+
+impl<T: Into<Failure>> From<T> for NotStarted {
+    fn from(error: T) -> Self {
+        Self::Failed(error.into())
+    }
+}
+
+impl Programs {
+    /// Runs the plan that these were found for.
+    pub fn launch(&self, door: &Door, plan: &StepPlan) -> Result<StepEnd, Failure> {
+        // Each task takes up to four descriptors here. The usual soft limit is for `select`.
+        let most = getrlimit(Resource::Nofile).maximum;
+        let _ = setrlimit(Resource::Nofile, Rlimit { current: most, maximum: most });
+        let own_env = || std::env::vars_os().map(|(name, value)| (name.into(), value.into()));
+        let own_folder = || std::env::current_dir().ok().map(OsText::from);
+        let is_inside = door.is_inside();
+        let mut starter = Starter {
+            door,
+            plan,
+            programs: self,
+            env: plan
+                .env
+                .clone()
+                .or_else(|| is_inside.then(|| own_env().collect()))
+                .unwrap_or_default(),
+            work_dir: plan.work_dir.clone().or_else(|| is_inside.then(own_folder).flatten()),
+            wiring: Wiring::new(door, plan.append)?,
+            began: Instant::now(),
+        };
+        let count = plan.tasks.len();
+        let at_once = if plan.one_at_a_time && self.kind == Kind::Tasks { 1 } else { count };
+        let mut end = StepEnd { tasks: Vec::new(), cut: None };
+        while end.tasks.len() < count && end.cut.is_none() {
+            let first = end.tasks.len();
+            let part = starter.run(first..first + at_once)?;
+            end.tasks.extend(part.tasks);
+            end.cut = part.cut.map(|cut| match cut {
+                Cut::Failure { task } => Cut::Failure { task: first + task },
+                other => other,
+            });
+        }
+        // Ranks share their world's status, and tasks that never began that of the last that did.
+        end.tasks.resize(count, end.tasks.last().copied().unwrap_or(Ended::Code(0)));
+        Ok(end)
+    }
+}
+
+impl<'a> Starter<'a> {
+    fn run(&mut self, tasks: Range<usize>) -> Result<StepEnd, Failure> {
+        let signals = catch_signals()?;
+        let mut session = Session::new(self.door);
+        session.kill_on_failure = self.plan.kill_on_failure;
+        let count = tasks.len();
+        match self.start(&mut session, tasks) {
+            Ok(()) => {}
+            Err(NotStarted::Failed(failure)) => return Err(failure),
+            Err(NotStarted::Program(code)) => {
+                let tasks = vec![Ended::Code(code); count];
+                return Ok(StepEnd { tasks, cut: Some(Cut::Unstartable) });
+            }
+        }
+        let are_wasm = self.programs.are_wasm();
+        if let Some(left) = self.time_left() {
+            session.limit_time(if are_wasm { left + WASM_OVERTIME } else { left })?;
+        }
+        let mut end = session.watch(&mut self.wiring, signals)?;
+        if are_wasm && end.exit_code() != 0 && self.time_left() == Some(Duration::ZERO) {
+            end.cut = Some(Cut::Walltime);
+        }
+        Ok(end)
+    }
+
+    fn start(&mut self, session: &mut Session, mut tasks: Range<usize>) -> Result<(), NotStarted> {
+        let process = match (self.programs.kind, self.program_of(0)) {
+            (Kind::WasmWorld, Program::Wasm(module)) => self.wasm_world(module)?,
+            (Kind::NativeWorld, _) => self.native_world()?,
+            _ => return tasks.try_for_each(|task| self.task(task).map(|it| session.add(it))),
+        };
+        session.add(process);
+        Ok(())
+    }
+
+    fn task(&mut self, number: usize) -> Result<Spawned, NotStarted> {
+        let (task, env) = (&self.plan.tasks[number], self.env_of(number));
+        if number == 0 && self.plan.terminal && is_at_terminal() {
+            return self.spawn(task, self.native_command(number), env, Session::terminal());
+        }
+        let outlets = [Stream::Output, Stream::Errors].map(|stream| self.outlet(number, stream));
+        let mut streams = self.wiring.streams(&task.input, self.readers(), outlets)?;
+        let Program::Wasm(module) = self.program_of(number) else {
+            return self.spawn(task, self.native_command(number), env, Io::Streams(streams));
+        };
+        let handover = Handover::through(&mut streams[0])?;
+        let command = self.wasm_command(&["step", "wasm"], number);
+        let process = self.spawn(task, command, Environment::new(), Io::Streams(streams))?;
+        // A helper that has failed shows when it is waited for.
+        let _ = handover.send_wasm(module, vec![Place { env, ..Place::default() }]);
+        Ok(process)
+    }
+
+    fn wasm_world(&mut self, module: &ModuleFile) -> Result<Spawned, NotStarted> {
+        let mut places = Vec::new();
+        for (number, task) in self.plan.tasks.iter().enumerate() {
+            // The world keeps the lines whole of the streams that its ranks share.
+            let is_labelled = self.plan.label != Labels::None;
+            let [stdout, stderr] = [Stream::Output, Stream::Errors].map(|stream| {
+                let has_own = is_labelled || task.file_of(stream).is_some();
+                has_own.then(|| self.wiring.output(stream, self.outlet(number, stream))).transpose()
+            });
+            let stdin = Some(self.wiring.input(&task.input, self.readers())?);
+            places.push(Place {
+                env: self.env_of(number),
+                stdin,
+                stdout: stdout?,
+                stderr: stderr?,
+            });
+        }
+        let command = self.wasm_command(&["step", "wasm"], 0);
+        let (process, handover) = self.helper(command, &Input::Empty)?;
+        let _ = handover.send_wasm(module, places);
+        Ok(process)
+    }
+
+    fn native_world(&mut self) -> Result<Spawned, NotStarted> {
+        let plan = self.plan;
+        let mut ranks = Vec::new();
+        for (number, task) in plan.tasks.iter().enumerate() {
+            // They are emptied here, once, and each rank adds to them.
+            for path in [&task.output, &task.errors].into_iter().flatten() {
+                self.wiring.file(path)?;
+            }
+            let (env, command) = (self.env_of(number), Some(self.native_command(number)));
+            let labels = [Stream::Output, Stream::Errors].map(|it| plan.label_of(number, it));
+            ranks.push(Rank::new(StepTask { env, command, ..task.clone() }, labels, self.door)?);
+        }
+        let options = plan.launcher_options.iter().map(OsText::from);
+        let command = [WASQ, "step", "launcher", "--"].map(OsText::from).into_iter().chain(options);
+        let input = if plan.tasks[0].input == Input::Shared { Input::Shared } else { Input::Empty };
+        let (process, handover) = self.helper(command.collect(), &input)?;
+        let _ = handover.send_each(&ranks);
+        Ok(process)
+    }
+
+    /// Starts the one process of an MPI world.
+    fn helper(
+        &mut self,
+        command: Vec<OsText>,
+        input: &Input,
+    ) -> Result<(Spawned, Handover), NotStarted> {
+        let mut streams = self.wiring.streams(input, 1, Default::default())?;
+        let handover = Handover::through(&mut streams[0])?;
+        let io = Io::Streams(streams);
+        Ok((self.spawn(&StepTask::default(), command, Environment::new(), io)?, handover))
+    }
+
+    fn spawn(
+        &self,
+        task: &StepTask,
+        command: Vec<OsText>,
+        added: Environment,
+        io: Io,
+    ) -> Result<Spawned, NotStarted> {
+        let env = self.env.clone().into_iter().chain(added).collect();
+        let (node, work_dir) = (task.node.clone(), self.work_dir.clone());
+        self.door.spawn(Spawn { node, command, env, work_dir, io }).map_err(|error| match error {
+            DoorError::NotStarted { is_missing, .. } => {
+                say!("wasq: {error}");
+                let errno = if is_missing { nix::libc::ENOENT } else { nix::libc::EACCES };
+                NotStarted::Program(errno)
+            }
+            other => other.into(),
+        })
+    }
+
+    fn outlet(&self, number: usize, stream: Stream) -> Outlet<'a> {
+        let plan = self.plan;
+        let file = plan.tasks[number].file_of(stream);
+        let sharing = plan.tasks.iter().filter(|other| other.file_of(stream) == file).take(2);
+        let is_shared = !plan.one_at_a_time && sharing.count() > 1;
+        let label = Some(plan.label_of(number, stream)).filter(|it| is_shared || !it.is_empty());
+        Outlet { file, label }
+    }
+
+    fn readers(&self) -> usize {
+        let readers = self.plan.tasks.iter().filter(|task| task.input == Input::Shared);
+        readers.take(if self.plan.one_at_a_time { 1 } else { 2 }).count()
+    }
+
+    fn env_of(&self, number: usize) -> Environment {
+        let (task, terms) = (&self.plan.tasks[number], self.door.terms());
+        let node = task.node.as_ref().or(terms.slots.first().map(|(first, _)| first));
+        let own = [
+            ("WASQ_NODE", node.cloned().unwrap_or_default()),
+            ("WASQ_RANK", number.to_string()),
+            ("WASQ_RANKS", self.plan.tasks.len().to_string()),
+            ("WASQ_CORES", self.cores_each().to_string()),
+        ];
+        let own = own.into_iter().map(|(name, value)| (name.into(), value.into()));
+        own.chain(task.env.clone()).collect()
+    }
+
+    fn cores_each(&self) -> u32 {
+        Some(self.plan.cores_each)
+            .filter(|&cores| cores > 0)
+            .unwrap_or(self.door.terms().ranks.cores_each)
+    }
+
+    fn time_left(&self) -> Option<Duration> {
+        self.plan.walltime.map(|limit| limit.saturating_sub(self.began.elapsed()))
+    }
+
+    fn native_command(&self, number: usize) -> Vec<OsText> {
+        let arguments = &self.plan.command_of(&self.plan.tasks[number])[1..];
+        match self.program_of(number) {
+            Program::Native(words) => [words, arguments].concat(),
+            Program::Wasm(_) => self.wasm_command(&["run"], number),
+        }
+    }
+
+    fn wasm_command(&self, verb: &[&str], number: usize) -> Vec<OsText> {
+        let mut words: Vec<OsText> = [&WASQ].into_iter().chain(verb).map(OsText::from).collect();
+        words.extend(
+            self.time_left().map(|left| format!("--time={}ms", left.as_millis() + 1).into()),
+        );
+        words.extend(self.plan.wasm_options.iter().map(OsText::from));
+        words.push("--".into());
+        words.extend_from_slice(self.plan.command_of(&self.plan.tasks[number]));
+        words
+    }
+
+    fn program_of(&self, number: usize) -> &'a Program {
+        &self.programs.by_name[&self.plan.command_of(&self.plan.tasks[number])[0]]
+    }
+}
