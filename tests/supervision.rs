@@ -1,1 +1,8 @@
+//! A supervisor's side of a queued task. The test is the node agent, and the binary the supervisor.
 
+mod agent;
+mod attendance;
+mod doors;
+mod orders;
+mod streams;
+mod surroundings;

@@ -37,6 +37,11 @@ fn run(mode: &str, values: &[OsString]) -> io::Result<()> {
         }
         ("hog", []) => hog(4096),
         ("hog", [_mebibytes]) => hog(number(0)),
+        ("hold", [_mebibytes, path]) => {
+            let _held = black_box(vec![1u8; usize::try_from(number(0) << 20).expect("a size")]);
+            fs::write(path, "")?;
+            std::thread::sleep(Duration::from_secs(3600));
+        }
         ("try-hog", [_mebibytes]) => {
             let bytes = usize::try_from(number(0) << 20).expect("a size");
             println!("{}", black_box(Vec::<u8>::new()).try_reserve(bytes).is_ok());

@@ -10,6 +10,10 @@ unsafe extern "C" {
     fn ioctl(fd: c_int, request: c_ulong, ...) -> c_int;
     fn chmod(path: *const c_char, mode: u32) -> c_int;
     fn shmget(key: c_int, size: usize, flags: c_int) -> c_int;
+    fn connect(socket: c_int, address: *const u8, length: u32) -> c_int;
+    fn read(fd: c_int, buffer: *mut u8, length: usize) -> isize;
+    fn timer_create(clock: c_int, event: *const c_int, timer: *mut usize) -> c_int;
+    fn timer_settime(timer: usize, flags: c_int, new: *const c_long, old: *mut c_long) -> c_int;
 }
 
 const KEYCTL: c_long = if cfg!(target_arch = "x86_64") { 250 } else { 219 };
@@ -31,6 +35,29 @@ fn main() {
             "set-uid" => chmod(c"file".as_ptr(), 0o4755).into(),
             "make-segment" => shmget(0x7761_7371, 4096, 0o1600).into(),
             "find-segment" => shmget(0x7761_7371, 0, 0).into(),
+            // Prints what is first said on the packet socket at the path that follows.
+            "knock" => {
+                let path = std::env::args().nth(2).expect("a path");
+                let address = [&1u16.to_ne_bytes(), path.as_bytes()].concat();
+                let (door, mut said) = (socket(1, 5, 0), [0; 256]);
+                let connected = connect(door, address.as_ptr(), address.len() as u32);
+                if connected == 0 {
+                    let length = read(door, said.as_mut_ptr(), said.len());
+                    println!("{}", said[..length.max(0) as usize].escape_ascii());
+                }
+                connected.into()
+            }
+            // Spins, with a timer that sends it SIGCONT every millisecond.
+            "stay-awake" => {
+                let (mut event, mut timer) = ([0; 16], 0);
+                event[2] = 18;
+                timer_create(1, event.as_ptr(), &mut timer);
+                timer_settime(timer, 0, [0, 1_000_000, 0, 1].as_ptr(), std::ptr::null_mut());
+                std::fs::write("started", "").expect("a file");
+                loop {
+                    std::hint::spin_loop();
+                }
+            }
             _ => panic!("no such call: {name}"),
         }
     };
