@@ -115,11 +115,7 @@ impl Agent {
         let (socket, far_end) = UnixStream::pair().unwrap();
         socket.set_read_timeout(Some(Duration::from_secs(120))).unwrap();
         let mut command = world.command();
-        command
-            .args(["daemon", "supervisor", "--state"])
-            .arg(state)
-            .arg("--run")
-            .arg(home(world).run);
+        command.args(["daemon", "supervisor"]).arg(state).arg(home(world).run);
         let supervisor = command.stdin(OwnedFd::from(far_end)).spawn().unwrap();
         let agent = Self { socket, supervisor };
         agent.send(Order::Adopt(Box::new(job)));

@@ -139,19 +139,6 @@ fn only_the_owner_is_let_in_and_not_from_a_strict_job() {
 }
 
 #[test]
-fn a_strict_job_never_holds_a_visitors_own_files() {
-    needs!(has_namespaces(), "user namespaces");
-    let world = World::ordinary();
-    let _agent = Agent::start(&world, script_job(&world, UNTIL_GO));
-    let input = File::open(world.write("../input", "read\n")).unwrap();
-    let output = File::options().append(true).open(world.write("../output", "before\n")).unwrap();
-    let io = Io::Streams([input.into(), output.try_clone().unwrap().into(), output.into()]);
-    let script = "cat; test -p /dev/stdin && test -p /dev/stdout && echo pipes >&2";
-    spawn(&door(&world), None, &["sh", "-c", script], io).unwrap().wait();
-    assert_eq!(world.read("../output"), "before\nread\npipes\n");
-}
-
-#[test]
 fn callers_that_stall_or_talk_nonsense_do_not_hold_up_the_walltime() {
     needs!(has_namespaces(), "user namespaces");
     let world = World::new();

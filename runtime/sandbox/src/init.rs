@@ -19,8 +19,8 @@ use crate::{Channel, Exit, Payload, Plan, SandboxError, Stdio, Terminal, confine
 /// From inside the sandbox to the supervisor.
 #[derive(Serialize, Deserialize)]
 pub(crate) enum Report {
-    /// The payload is about to start. The descriptors that the meter reads are attached, and then
-    /// the master side of its terminal.
+    /// The first process exists, so it can be suspended. The descriptors that the meter reads are
+    /// attached, and then the master side of its terminal.
     Built { has_terminal: bool },
     /// The sandbox could not be built, or the payload could not be started.
     Failed(SandboxError),
@@ -42,9 +42,6 @@ pub(crate) fn run(
         let terminal = prepare_for_native(plan, payload)?;
         let has_terminal = terminal.is_some();
         handles.extend(terminal);
-        let attached: Vec<BorrowedFd> = handles.iter().map(AsFd::as_fd).collect();
-        control.send(&Report::Built { has_terminal }, &attached).during("reach the supervisor")?;
-        drop(handles);
         let child_signals = SigSet::from(SIGCHLD);
         child_signals.thread_block().during("block signals")?;
         let has_cpuset = cgroup.is_some_and(Cgroup::has_cpuset);
@@ -57,8 +54,12 @@ pub(crate) fn run(
         });
         let first = first.during("start a process")?;
         let mut family = Family::new(first, has_terminal, Nursery::new(alone, plan, has_cpuset));
+        let attached: Vec<BorrowedFd> = handles.iter().map(AsFd::as_fd).collect();
+        let told = control.send(&Report::Built { has_terminal }, &attached);
+        drop(handles);
         // Whoever holds the far end of a pipe or channel must see it close when the payload ends.
-        let exit = sys::close_all_except(&[control.as_fd()])
+        let exit = told
+            .and_then(|()| sys::close_all_except(&[control.as_fd()]))
             .and_then(|()| confine::forget_stdio())
             .and_then(|()| Ok(SignalFd::with_flags(&child_signals, SfdFlags::SFD_CLOEXEC)?))
             .and_then(|ended| family.tend(control, &ended));

@@ -25,13 +25,6 @@ pub struct Streams<'a> {
     pub stderr: Option<BorrowedFd<'a>>,
 }
 
-pub(crate) fn are_one_file(one: Option<BorrowedFd>, other: Option<BorrowedFd>) -> bool {
-    let file = |stream: Option<BorrowedFd>| {
-        stream.and_then(|fd| rustix::fs::fstat(fd).ok()).map(|file| (file.st_dev, file.st_ino))
-    };
-    file(one) == file(other)
-}
-
 /// Runs the tasks of one job, one at a time. The process must have a single thread.
 pub struct Supervisor {
     setting: Setting,

@@ -12,7 +12,6 @@ use rustix::pty::OpenptFlags;
 use rustix::termios::{self, OptionalActions, OutputModes};
 use wasq_task::Verdict;
 
-use crate::supervisor::are_one_file;
 use crate::waiting::Interest;
 use crate::{Stop, Streams};
 
@@ -43,8 +42,11 @@ impl<'a> Output<'a> {
     ) -> io::Result<(Self, [OwnedFd; 2])> {
         let (first, stdout) = Relay::new(streams.stdout)?;
         let mut relays = vec![first];
+        let file = |stream: Option<BorrowedFd>| {
+            stream.and_then(|fd| rustix::fs::fstat(fd).ok()).map(|file| (file.st_dev, file.st_ino))
+        };
         // Two streams to one file share a relay, which keeps their lines in order.
-        let stderr = if are_one_file(streams.stdout, streams.stderr) {
+        let stderr = if file(streams.stdout) == file(streams.stderr) {
             stdout.try_clone()?
         } else {
             let (second, stderr) = Relay::new(streams.stderr)?;

@@ -7,9 +7,8 @@ use std::time::{Duration, Instant};
 
 use serde::de::DeserializeOwned;
 use wasq_sandbox::Channel;
-use wasq_task::{Home, Profile};
+use wasq_task::Home;
 
-use super::pump::Pumps;
 use super::{DoorError, Io, Spawn, Spawned, WindowSize, doorway};
 use crate::step::{Accepted, Request, SOCKET, Terms, Wish};
 
@@ -87,14 +86,8 @@ impl Door {
         io: Io,
         request: impl FnOnce(Option<WindowSize>) -> Request,
     ) -> Result<Spawned, DoorError> {
-        let mut pumps = None;
         let (terminal, streams) = match io {
             Io::Terminal(size) => (Some(size), Vec::new()),
-            Io::Streams(own) if !self.is_inside && self.terms.profile == Profile::Strict => {
-                let (started, pipes) = Pumps::start(own)?;
-                pumps = Some(started);
-                (None, pipes.into())
-            }
             Io::Streams(own) => (None, own.into()),
         };
         let attached: Vec<_> = streams.iter().map(AsFd::as_fd).collect();
@@ -102,7 +95,7 @@ impl Door {
             ask(&self.channel, &request(terminal), &attached)?;
         accepted.map_err(|reason| DoorError::Refused { reason })?;
         let line = line.pop().ok_or(io::Error::from(ErrorKind::InvalidData))?;
-        Spawned::await_start(line.into(), pumps)
+        Spawned::await_start(line.into())
     }
 }
 

@@ -9,7 +9,6 @@ mod attendant;
 mod door;
 mod doorway;
 mod peer;
-mod pump;
 mod spawned;
 
 use std::io;
@@ -41,7 +40,7 @@ pub struct Spawn {
 /// A process's stdin, stdout and stderr.
 #[derive(Debug)]
 pub enum Io {
-    /// These three.
+    /// These three, as they are. A caller that does not trust the job with its own gives it pipes.
     Streams([OwnedFd; 3]),
     /// A new terminal of this size, made inside the sandbox, which controls the process.
     Terminal(WindowSize),

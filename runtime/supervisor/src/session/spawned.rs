@@ -8,7 +8,6 @@ use wasq_sandbox::{Channel, Exit, SandboxError};
 use wasq_task::codec;
 
 use super::DoorError;
-use super::pump::Pumps;
 
 /// How a process in a job ended.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -29,15 +28,14 @@ pub struct Spawned {
     /// The master side of its terminal, if it has one.
     pub terminal: Option<OwnedFd>,
     line: Channel,
-    pumps: Option<Pumps>,
     ended: Option<Ended>,
     notice: String,
 }
 
 impl Spawned {
-    pub(super) fn await_start(line: Channel, pumps: Option<Pumps>) -> Result<Self, DoorError> {
+    pub(super) fn await_start(line: Channel) -> Result<Self, DoorError> {
         let (news, mut attached) = line.receive()?.ok_or(DoorError::JobEnded)?;
-        let mut spawned = Self { terminal: None, line, pumps, ended: None, notice: String::new() };
+        let mut spawned = Self { terminal: None, line, ended: None, notice: String::new() };
         match news {
             News::Refused(error) => return Err(refusal(error)),
             News::Started { has_terminal, has_status } => {
@@ -60,12 +58,10 @@ impl Spawned {
 
     /// Waits until it has ended.
     pub fn wait(&mut self) -> Ended {
-        let ended = self.ended.unwrap_or_else(|| {
+        self.ended.unwrap_or_else(|| {
             let news = self.line.receive().ok().flatten();
             self.note(news.map(|(news, _)| news))
-        });
-        self.pumps.take().into_iter().for_each(Pumps::finish);
-        ended
+        })
     }
 
     /// Once an attended program has been waited for, the lines that say why it ended, if any.
