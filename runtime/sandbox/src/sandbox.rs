@@ -141,14 +141,13 @@ impl Sandbox {
 
     /// Stops every process of the payload. Repeating it stops whatever has got away since.
     pub fn suspend(&mut self) {
-        let cgroup = self.cgroup.as_mut().zip(self.init);
-        match cgroup.and_then(|(cgroup, init)| cgroup.freeze(init).ok()) {
-            Some(Some(switch)) => self.order(&Order::Frozen, &[switch.as_fd()]),
-            Some(None) => {}
-            None => {
-                self.is_stopped = true;
-                self.signal(Signal::STOP.as_raw(), Target::All);
-            }
+        // First, so that the init can undo it whenever this process dies.
+        if let Some(switch) = self.cgroup.as_mut().and_then(Cgroup::add_freezer) {
+            self.order(&Order::Freezer, &[switch.as_fd()]);
+        }
+        if !self.cgroup.as_ref().zip(self.init).is_some_and(|(cgroup, init)| cgroup.freeze(init)) {
+            self.is_stopped = true;
+            self.signal(Signal::STOP.as_raw(), Target::All);
         }
     }
 

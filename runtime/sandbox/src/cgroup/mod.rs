@@ -135,19 +135,17 @@ impl Cgroup {
         self.folders.cpuset.is_some()
     }
 
-    /// Freezes every process but `init`. The first time, returns the switch that [`thaw`] takes.
-    pub(crate) fn freeze(&mut self, init: Pid) -> io::Result<Option<File>> {
-        let folder = self.folders.freezer.as_ref().ok_or(io::ErrorKind::Unsupported)?;
-        let mut switch = None;
-        let freezer = match &mut self.freezer {
-            Some(freezer) => freezer,
-            none => {
-                let freezer = none.insert(Freezer::create(self.folders.version, folder)?);
-                switch = Some(freezer.switch()?);
-                freezer
-            }
-        };
-        freezer.freeze(&self.folders.pids, init).map(|()| switch)
+    /// Makes the freezer if there is none yet, and then returns the switch that [`thaw`] takes.
+    pub(crate) fn add_freezer(&mut self) -> Option<File> {
+        let folder = self.folders.freezer.as_ref().filter(|_| self.freezer.is_none())?;
+        self.freezer.insert(Freezer::create(self.folders.version, folder).ok()?).switch().ok()
+    }
+
+    /// Freezes every process but `init`, and says whether that worked.
+    pub(crate) fn freeze(&self, init: Pid) -> bool {
+        self.freezer
+            .as_ref()
+            .is_some_and(|freezer| freezer.freeze(&self.folders.pids, init).is_ok())
     }
 
     pub(crate) fn thaw(&self) {

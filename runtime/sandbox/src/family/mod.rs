@@ -46,8 +46,8 @@ pub(crate) enum Order {
     Terminate,
     /// Its three streams, if it has no terminal, and then its line are attached.
     Spawn(Process),
-    /// The switch of the freezer that the processes are now in is attached.
-    Frozen,
+    /// The switch of the freezer that the processes are about to be put in is attached.
+    Freezer,
 }
 
 struct Spawned {
@@ -145,7 +145,7 @@ impl<'a> Family<'a> {
                     self.spawned.push(Spawned { pid, has_terminal, line: Some(line) });
                 }
             }
-            Order::Frozen => self.freezer = attached.pop().map(File::from),
+            Order::Freezer => self.freezer = attached.pop().map(File::from),
         }
     }
 
