@@ -4,12 +4,12 @@ use std::sync::mpsc;
 
 use tokio::sync::mpsc::{UnboundedReceiver, unbounded_channel};
 use wasq_core::*;
-use wasq_protocol::Refusal;
-use wasq_protocol::node::ToAgent;
+use wasq_protocol::node::{Hello, Machine, ToAgent};
+use wasq_protocol::{ArrayRows, PROTOCOL_VERSION, Query, Refusal, Stream};
 use wasq_store::{Batch, PackedPayload, SledStore, Store, StoreError};
-use wasq_task::{Account, Launch, Outcome, Program, Verdict};
+use wasq_task::{Account, Launch, Outcome, Profile, Program, Topology, Verdict};
 
-use super::{Command, EngineHandle, EngineThread, NodeLink};
+use super::{AgentLink, Command, EngineHandle, EngineThread, Listing, Setup};
 use crate::ControllerError;
 use crate::peer::Caller;
 
@@ -53,12 +53,21 @@ impl Store for Gated {
     fn result(&self, job: JobId, task: u32) -> Result<TaskResult, StoreError> {
         self.store.result(job, task)
     }
+    fn results(&self, job: JobId, from: u32, most: usize) -> Result<Vec<TaskResult>, StoreError> {
+        self.store.results(job, from, most)
+    }
+    fn ended_since(&self, since: Timestamp) -> Result<Vec<JobId>, StoreError> {
+        self.store.ended_since(since)
+    }
+    fn past(&self, dependencies: &Dependencies) -> Result<Vec<Past>, StoreError> {
+        self.store.past(dependencies)
+    }
 }
 
 struct Rig {
     thread: EngineThread,
     engine: EngineHandle,
-    link: NodeLink,
+    link: AgentLink,
     orders: UnboundedReceiver<Result<ToAgent, tonic::Status>>,
     entered: UnboundedReceiver<usize>,
     gate: mpsc::Sender<bool>,
@@ -71,42 +80,70 @@ impl Rig {
         let ((gate, verdicts), (entering, entered)) = (mpsc::channel(), unbounded_channel());
         let store = SledStore::open(&folder.path().join("db")).unwrap();
         let store = Gated { store, entered: entering, verdicts };
-        let thread = EngineThread::start(store, folder.path().join("content"), true).unwrap();
+        let (site, content) = (Default::default(), folder.path().join("content"));
+        let thread =
+            EngineThread::start(store, Setup { site, content, private_output: true }).unwrap();
         let (engine, (link, mut orders)) = (thread.handle(), unbounded_channel());
-        let (node, journal) = (NodeId::LOCAL, JournalId(1));
-        let offer = NodeOffer { name: "node".into(), cores: 1, memory_bytes: 1 << 30, journal };
-        engine.send(Command::NodeJoined { node, link: link.clone(), offer, leases: Vec::new() });
-        assert!(matches!(orders.recv().await, Some(Ok(ToAgent::Welcome { .. }))));
+        let (name, topology) = ("node".into(), Topology::flat(1));
+        let (gpu_files, gpu_driver_files, leases) = Default::default();
+        let machine =
+            Machine { name, topology, memory_bytes: 1 << 30, gpu_files, gpu_driver_files };
+        let hello =
+            Box::new(Hello { protocol: PROTOCOL_VERSION, machine, journal: JournalId(1), leases });
+        engine.send(Command::AgentJoined { agent: AgentId::LOCAL, link: link.clone(), hello });
+        assert!(matches!(orders.recv().await, Some(Ok(ToAgent::Welcome))));
         Self { thread, engine, link, orders, entered, gate, folder }
     }
 
+    async fn submit(&self, payload: PackedPayload) -> Submitted {
+        self.request(job().request, payload).await
+    }
+
     /// Returns once the engine has been sent the job.
-    async fn submit(
-        &self,
-        payload: PackedPayload,
-    ) -> tokio::task::JoinHandle<Result<JobId, Refusal>> {
-        let (engine, owner, request) = (self.engine.clone(), OWNER.account, Box::new(job().0));
-        let command = move |reply| Command::Submit { owner, request, payload, reply };
-        let answer = tokio::spawn(async move { engine.request(command).await });
+    async fn request(&self, request: JobRequest, payload: PackedPayload) -> Submitted {
+        let (engine, by, request) = (self.engine.clone(), submitter(OWNER), Box::new(request));
+        let command = move |reply| Command::Submit { by, request, payload, reply };
+        let answer = tokio::spawn(async move { Ok(engine.request(command).await?.job.id) });
         tokio::task::yield_now().await;
         answer
     }
 
     async fn cancel(&self, caller: Caller, id: JobId) -> Result<(), Refusal> {
-        let (selector, control) = (id.into(), Control::Cancel { by: "someone".into() });
-        self.engine.request(|reply| Command::Control { caller, selector, control, reply }).await
+        let (by, selector, control) = (submitter(caller), id.into(), Control::Cancel);
+        self.engine.request(|reply| Command::Control { by, selector, control, reply }).await
+    }
+
+    /// Reports that the task of the next lease has ended.
+    async fn end_next(&mut self, outcome: Outcome) {
+        let Some(Ok(ToAgent::Start(start))) = self.orders.recv().await else { panic!("no lease") };
+        let at = super::now();
+        let ended = vec![TaskEnd { task: 0, started_at: at, ended_at: at, outcome }];
+        let report = LeaseReport { lease: start.lease.id, ended, returned_from: 1 };
+        self.engine.send(Command::Report {
+            agent: AgentId::LOCAL,
+            link: self.link.clone(),
+            report,
+        });
     }
 }
 
-fn job() -> (JobRequest, Payload) {
+type Submitted = tokio::task::JoinHandle<Result<JobId, Refusal>>;
+
+fn submitter(Caller { account, is_administrator }: Caller) -> Submitter {
+    let (user, groups) = (account.uid.to_string().into(), Vec::new());
+    Submitter { account, user, groups, is_administrator, profile: Profile::Strict }
+}
+
+fn job() -> JobSpec {
     let mut launch = Launch::new(Program::Binary, "/secret/program", "/secret");
     launch.env.insert("TOKEN".into(), "secret".into());
-    let output = Some(OutputPattern::default_in("/secret".as_ref(), false));
-    JobSpec { output, ..JobSpec::new("\x1b[2J", launch) }.split().unwrap()
+    let mut spec = JobSpec::new("test", launch);
+    spec.payload.output = Some(OutputPattern::default_in("/secret".as_ref(), false));
+    spec
 }
 
 fn small() -> PackedPayload {
-    PackedPayload::inline(&job().1).unwrap()
+    PackedPayload::inline(&job().payload).unwrap()
 }
 
 #[tokio::test]
@@ -139,11 +176,12 @@ async fn a_failed_commit_is_neither_acknowledged_nor_dispatched() {
 #[tokio::test]
 async fn a_job_whose_command_is_lost_ends_with_the_reason() {
     let rig = Rig::start().await;
-    let elsewhere = PackedPayload::spill(job().1, &rig.folder.path().join("other"), 1).unwrap();
+    let elsewhere =
+        PackedPayload::spill(job().payload, &rig.folder.path().join("other"), 1).unwrap();
     rig.gate.send(true).unwrap();
     let id = rig.submit(elsewhere).await.await.unwrap().unwrap();
     let detail = rig.engine.ask(move |views| views.show(OWNER, id.into())).await.unwrap();
-    let outcome = detail.view.status.outcome.unwrap();
+    let outcome = detail.status.outcome.unwrap();
     assert!(outcome.verdict == Verdict::Error && outcome.message.contains("No such file"));
 }
 
@@ -155,26 +193,40 @@ async fn another_account_sees_the_verdict_and_nothing_private_and_changes_nothin
     assert_eq!(rig.cancel(NEIGHBOUR, id).await, Err(Refusal::NotOwner { id }));
     assert_eq!(rig.cancel(ADMINISTRATOR, id).await, Ok(()));
 
-    let Some(Ok(ToAgent::Start(start))) = rig.orders.recv().await else { panic!("no lease") };
-    let (at, outcome) = (Timestamp(1), Outcome::new(Verdict::Trapped, "in function secret"));
-    let ended = vec![TaskEnd { task: 0, started_at: at, ended_at: at, outcome }];
-    let report = LeaseReport { lease: start.lease.id, ended, returned_from: 1 };
-    rig.engine.send(Command::Report { node: NodeId::LOCAL, link: rig.link.clone(), report });
+    rig.end_next(Outcome::new(Verdict::Trapped, "in function secret")).await;
     let ended = Rejection::AlreadyEnded { selector: id.into() };
     assert_eq!(rig.cancel(OWNER, id).await, Err(ended.into()));
 
     for (caller, may_see) in [(OWNER, true), (ADMINISTRATOR, true), (NEIGHBOUR, false)] {
         let shown = rig.engine.ask(move |views| {
-            assert_eq!(views.log_source(caller, id.into()).is_ok(), may_see);
-            assert_eq!(views.show(caller, id.into())?.view.name, "\\u{1b}[2J");
+            assert_eq!(views.log_source(caller, id.into(), Stream::Errors).is_ok(), may_see);
+            let (ended_since, arrays) = (Some(Timestamp(1)), ArrayRows::Each);
+            let query = Query { ended_since, arrays, private: true, ..Query::default() };
             Ok([
                 format!("{:?}", views.show(caller, id.into())?),
-                format!("{:?}", views.list(caller, true, id)?),
-                format!("{:?}", views.tasks(caller, id, 0)?),
+                format!("{:?}", Listing::new(caller, query).page(views)?),
             ])
         });
         for text in shown.await.unwrap() {
             assert!(text.contains("Trapped") && text.contains("secret") == may_see, "{text}");
         }
     }
+}
+
+#[tokio::test]
+async fn a_dependency_sees_a_job_that_ended_in_the_same_round() {
+    let mut rig = Rig::start().await;
+    rig.gate.send(true).unwrap();
+    let first = rig.submit(small()).await.await.unwrap().unwrap();
+    // While this one's commit is held up, the end and the dependent job gather for one round.
+    let _holding = rig.request(JobRequest { held: true, ..job().request }, small()).await;
+    assert_eq!([rig.entered.recv().await, rig.entered.recv().await], [Some(1); 2]);
+    rig.end_next(Outcome::exited(0)).await;
+    let conditions = vec![Condition::Ok(first.into())];
+    let dependencies = Dependencies { conditions, ..Dependencies::default() };
+    let dependent = rig.request(JobRequest { dependencies, ..job().request }, small()).await;
+    drop(rig.gate);
+    let id = dependent.await.unwrap().unwrap();
+    let shown = rig.engine.ask(move |views| views.show(OWNER, id.into())).await.unwrap();
+    assert_eq!(shown.status.state, JobState::Running);
 }

@@ -1,7 +1,7 @@
 //! Killing and stopping the daemons.
 
 use rustix::process::Signal;
-use wasq_core::{JobId, JobSpec};
+use wasq_core::{Control, JobId, Requeue};
 use wasq_protocol::{Client, ClientError, lock};
 use wasq_task::Verdict;
 
@@ -46,7 +46,9 @@ fn a_killed_agent_loses_only_the_task_that_was_running() {
 
 fn a_lost_task_that_asked_for_it_runs_again_and_appends() {
     let instance = Instance::start();
-    let id = instance.submit(JobSpec { requeue: true, ..instance.spec("block", None) });
+    let mut spec = instance.spec("block", None);
+    spec.request.requeue = Requeue::SameId;
+    let id = instance.submit(spec);
     let supervisor = instance.await_start(id.0);
     // A supervisor that cannot notice its socket closing has to be killed by the next agent.
     signal(supervisor, Signal::STOP);
@@ -63,7 +65,7 @@ fn a_cancel_that_never_reached_the_agent_survives_a_restart() {
     let agent = instance.agent().unwrap();
     signal(agent, Signal::STOP);
     let [cancelled, other] = [(); 2].map(|()| instance.submit(instance.spec("exit", None)));
-    instance.client().cancel(cancelled.into()).unwrap();
+    instance.client().control(cancelled.into(), Control::Cancel).unwrap();
     instance.controller.kill().unwrap();
     signal(agent, Signal::KILL);
     eventually("the agent has gone", || is_gone(agent));

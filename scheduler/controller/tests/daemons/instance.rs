@@ -8,8 +8,8 @@ use std::process::{Child, Command, Stdio};
 use std::time::{Duration, Instant};
 
 use rustix::process::{Pid, Signal, kill_process};
-use wasq_core::{JobId, JobSpec, OutputPattern};
-use wasq_protocol::{Client, lock};
+use wasq_core::{JobId, JobSpec, OutputPattern, Status};
+use wasq_protocol::{Client, Stream, lock};
 use wasq_task::{Home, Launch, Outcome, Program};
 
 pub struct Instance {
@@ -84,15 +84,24 @@ impl Instance {
 
     pub fn spec(&self, behaviour: &str, array: Option<&str>) -> JobSpec {
         let launch = Launch::new(Program::Binary, "/bin/true", &self.work);
-        JobSpec {
-            array: array.map(|indices| indices.parse().unwrap()),
-            output: array.is_none().then(|| OutputPattern::default_in(&self.work, false)),
-            ..JobSpec::new("test", Launch { command: vec![behaviour.into()], ..launch })
-        }
+        let mut spec = JobSpec::new("test", Launch { command: vec![behaviour.into()], ..launch });
+        spec.request.array = array.map(|indices| indices.parse().unwrap());
+        spec.payload.output = array.is_none().then(|| OutputPattern::default_in(&self.work, false));
+        spec
+    }
+
+    /// Puts the instance under another site file.
+    pub fn reload(&self, site: &str) {
+        fs::write(self.work.join("site.toml"), site).unwrap();
+        self.client().reload(None).unwrap();
+    }
+
+    pub fn status(&self, id: JobId) -> Status {
+        self.client().show(id.into()).unwrap().status
     }
 
     pub fn submit(&self, spec: JobSpec) -> JobId {
-        self.client().submit(&spec, None).unwrap()
+        self.client().submit(&spec, None).unwrap().job.id
     }
 
     pub fn outcome(&self, id: JobId) -> Outcome {
@@ -100,7 +109,8 @@ impl Instance {
     }
 
     pub fn log(&self, id: JobId) -> String {
-        String::from_utf8(self.client().read_log(id.into(), 0).unwrap().bytes).unwrap()
+        String::from_utf8(self.client().read_log(id.into(), Stream::Output, 0).unwrap().bytes)
+            .unwrap()
     }
 
     /// Each start so far: the task's id, and its supervisor's pid.

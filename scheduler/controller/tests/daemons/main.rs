@@ -7,6 +7,8 @@
 
 mod crashes;
 mod instance;
+mod listings;
+mod policy;
 mod queue;
 mod roles;
 mod sockets;
@@ -31,6 +33,7 @@ fn main() -> std::process::ExitCode {
             Ok(())
         })
     };
-    let trials = [queue::TESTS, crashes::TESTS, sockets::TESTS].concat();
+    let trials =
+        [queue::TESTS, listings::TESTS, policy::TESTS, crashes::TESTS, sockets::TESTS].concat();
     libtest_mimic::run(&Arguments::from_args(), trials.iter().map(trial).collect()).exit_code()
 }

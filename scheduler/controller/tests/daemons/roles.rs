@@ -9,7 +9,7 @@ use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
 use std::time::Duration;
 
 use rustix::process::{Resource, Rlimit, setrlimit};
-use wasq_controller::{Mode, SiteFile};
+use wasq_controller::{Mode, SiteChoice};
 use wasq_protocol::Client;
 use wasq_task::supervision::{Job, Order, Task};
 use wasq_task::{Home, OsText, Outcome, codec};
@@ -23,7 +23,7 @@ pub fn play() -> bool {
             let config = wasq_controller::Config {
                 home: Home::at(home.as_ref()),
                 mode: if mode == "system" { Mode::System } else { Mode::Personal },
-                site_file: SiteFile::At(Path::new(home).with_file_name("site.toml")),
+                site: Some(SiteChoice::File(Path::new(home).with_file_name("site.toml").into())),
                 agent_program: if mode == "without-agent" { "/no/agent".into() } else { program },
                 agent_args: vec!["--as-agent".into(), home.into()],
             };
@@ -80,11 +80,11 @@ fn run(job: &Job, task: &Task, orders: &Receiver<Order>) -> Option<Outcome> {
     if let Some(path) = &task.output {
         let mut options = File::options();
         options.create(true).write(true).append(task.append).truncate(!task.append);
-        let line = format!("{id} on {}\n", variable("WASQ_NODE").unwrap());
+        let arguments: String = task.arguments.iter().map(|word| format!(" {word}")).collect();
+        let line = format!("{id} on {}{arguments}\n", variable("WASQ_NODE").unwrap());
         options.open(path.as_path()).unwrap().write_all(line.as_bytes()).unwrap();
     }
-    let mut starts = File::options().create(true).append(true).open(folder.join("starts")).unwrap();
-    starts.write_all(format!("{id} {}\n", std::process::id()).as_bytes()).unwrap();
+    append(&folder.join("starts"), &format!("{id} {}\n", std::process::id()));
 
     let argument = job.launch.command[0].to_string();
     let suffix = format!("@{}", variable("WASQ_ARRAY_INDEX").unwrap_or_default());
@@ -96,12 +96,18 @@ fn run(job: &Job, task: &Task, orders: &Receiver<Order>) -> Option<Outcome> {
                     Ok(Order::Stop { verdict, message }) => {
                         return Some(Outcome::new(verdict, message));
                     }
+                    Ok(other) => append(&folder.join("orders"), &format!("{other:?}\n")),
                     Err(RecvTimeoutError::Timeout) => {}
-                    _ => return None,
+                    Err(RecvTimeoutError::Disconnected) => return None,
                 }
             }
         }
         _ => {}
     }
     Some(Outcome::exited(0))
+}
+
+fn append(path: &Path, line: &str) {
+    let mut file = File::options().create(true).append(true).open(path).unwrap();
+    file.write_all(line.as_bytes()).unwrap();
 }

@@ -5,7 +5,6 @@ use std::os::unix::fs::PermissionsExt;
 use std::os::unix::net::UnixStream;
 use std::path::Path;
 
-use wasq_core::JobSpec;
 use wasq_protocol::{Answer, Greeting, Refusal, Reply, Request, socket};
 use wasq_task::{Home, codec};
 
@@ -61,8 +60,9 @@ fn bad_and_stalled_clients_stop_nobody() {
 
     let stream = send(b"\0\0\0\x03bad");
     assert!(matches!(answer(&stream), Err(Refusal::BadRequest { .. })));
-    let no_cores = JobSpec { cores: 0, ..instance.spec("exit", None) };
-    codec::write_frame(&stream, &Request::Submit(Box::new(no_cores))).unwrap();
+    let mut no_command = instance.spec("exit", None);
+    no_command.payload.launch.command.clear();
+    codec::write_frame(&stream, &Request::Submit(Box::new(no_command))).unwrap();
     assert!(matches!(answer(&stream), Err(Refusal::Spec(_))));
     codec::write_frame(&stream, &Request::Info).unwrap();
     assert!(matches!(answer(&stream), Ok(Reply::Info(_))));
@@ -84,5 +84,5 @@ fn each_mode_opens_only_what_it_must() {
         assert_eq!(mode(&path) & 0o077 != 0, open, "{}", path.display());
     }
     let error = printed_by("--as-stranger", &system.home, &[]);
-    assert_eq!(error, Refusal::NotAdministrator.to_string());
+    assert_eq!(error, "only an administrator may stop this instance");
 }
