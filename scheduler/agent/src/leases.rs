@@ -174,7 +174,7 @@ impl Leases {
             None => {}
         }
         if has_place {
-            self.line.leave(job);
+            self.line.leave(job, Instant::now());
             self.let_in();
         }
     }

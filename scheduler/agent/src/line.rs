@@ -14,14 +14,19 @@ use wasq_core::JobId;
 
 /// How many run at once, whatever they do: this many, or two for each processor.
 const FEWEST: usize = 16;
-/// How many run at once while they leave processors idle: this many, if memory allows.
-const MOST: usize = 256;
+/// How many run at once while they leave processors idle: this many, if memory allows. Their
+/// descriptors then still fit the usual limit of 1,024.
+const MOST: usize = 192;
 /// The memory that is counted for each of those.
 const BYTES_EACH: u64 = 32 << 20;
 /// The time between two looks at the processors.
 const LOOK_EVERY: Duration = Duration::from_millis(25);
-/// How long nothing must move before one more is let in regardless. It doubles each time.
-const FIRST_PATIENCE: Duration = Duration::from_secs(1);
+/// How long nothing must move before one more is let in regardless. It doubles with each that is
+/// inside for that reason, except for a job that has just arrived.
+const PATIENCE: Duration = Duration::from_secs(1);
+
+/// The most jobs that are inside for being new.
+const MOST_NEWCOMERS: u32 = 16;
 
 pub struct Waiting<T> {
     pub job: JobId,
@@ -35,32 +40,46 @@ pub struct Line<T> {
     inside: HashMap<JobId, usize>,
     fewest: usize,
     most: usize,
+    /// How many are inside because nothing moved: jobs that had just arrived, and others.
+    newcomers: u32,
+    forced: u32,
+    /// A job has arrived since the last entry, and had nothing inside.
+    has_newcomer: bool,
     last_entry: Instant,
+    last_move: Instant,
     last_look: Instant,
-    patience: Duration,
 }
 
 impl<T> Line<T> {
     pub fn new(processors: usize, memory_bytes: u64, now: Instant) -> Self {
         let fewest = FEWEST.max(2 * processors);
         let by_memory = usize::try_from(memory_bytes / 2 / BYTES_EACH).unwrap_or(MOST);
-        let (most, patience) = (by_memory.min(MOST).max(fewest), FIRST_PATIENCE);
-        let (waiting, inside) = Default::default();
-        Self { waiting, inside, fewest, most, last_entry: now, last_look: now, patience }
+        Self {
+            waiting: VecDeque::new(),
+            inside: HashMap::new(),
+            fewest,
+            most: by_memory.min(MOST).max(fewest),
+            newcomers: 0,
+            forced: 0,
+            has_newcomer: false,
+            last_entry: now,
+            last_move: now,
+            last_look: now,
+        }
     }
 
     pub fn join(&mut self, job: JobId, lease: T) {
-        if !self.inside.contains_key(&job) && self.count_inside() < self.most {
-            self.patience = FIRST_PATIENCE;
-        }
+        self.has_newcomer |= !self.inside.contains_key(&job);
         self.waiting.push_back(Waiting { job, suspended: false, lease });
     }
 
     /// A lease that was let in has ended.
-    pub fn leave(&mut self, job: JobId) {
+    pub fn leave(&mut self, job: JobId, now: Instant) {
         self.inside.entry(job).and_modify(|count| *count -= 1);
         self.inside.retain(|_, count| *count > 0);
-        self.patience = FIRST_PATIENCE;
+        let excess = if self.newcomers > 0 { &mut self.newcomers } else { &mut self.forced };
+        *excess = excess.saturating_sub(1);
+        self.last_move = now;
     }
 
     pub fn find(&mut self, is_it: impl Fn(&T) -> bool) -> Option<&mut Waiting<T>> {
@@ -87,7 +106,11 @@ impl<T> Line<T> {
         }
         let inside = self.count_inside();
         let has_room = inside < self.fewest || (due && inside < self.most && has_idle_processor());
-        if !has_room && now < self.last_entry + self.patience {
+        let for_newcomer = self.has_newcomer
+            && self.newcomers < MOST_NEWCOMERS
+            && now >= self.last_entry + PATIENCE;
+        let is_stuck = now - self.last_move >= PATIENCE * 2u32.saturating_pow(self.forced);
+        if !(has_room || for_newcomer || is_stuck) {
             return None;
         }
         let places = (0..self.waiting.len()).filter(|&place| !self.waiting[place].suspended);
@@ -96,10 +119,10 @@ impl<T> Line<T> {
             if has_room { places.min_by_key(share) } else { places.rev().min_by_key(share) };
         let Waiting { job, lease, .. } = self.waiting.remove(place?)?;
         if !has_room {
-            self.patience *= 2;
+            *if for_newcomer { &mut self.newcomers } else { &mut self.forced } += 1;
         }
         *self.inside.entry(job).or_default() += 1;
-        self.last_entry = now;
+        (self.last_entry, self.last_move, self.has_newcomer) = (now, now, false);
         Some(lease)
     }
 
@@ -141,9 +164,15 @@ mod tests {
     fn busy_tasks_run_few_at_a_time_and_sleeping_ones_up_to_the_memory() {
         let mut busy = Clocked::with_array();
         assert_eq!(busy.pass(500, false), (0..16).collect::<Vec<_>>());
-        busy.0.leave(ARRAY);
+        busy.0.leave(ARRAY, busy.1);
         assert_eq!(busy.pass(500, false), [16]);
         assert_eq!(busy.pass(600_000, false).len(), 9);
+        // Tasks that end slowly must not each make way for several.
+        for _ in 0..100 {
+            busy.0.leave(ARRAY, busy.1);
+            busy.pass(30_000, false);
+        }
+        assert!(busy.0.count_inside() <= 25);
 
         let mut asleep = Clocked::with_array();
         assert_eq!(asleep.pass(2000, true).len(), 64);
@@ -157,7 +186,7 @@ mod tests {
         line.0.join(SINGLE, 5000);
         assert_eq!(line.pass(1000, false), [5000]);
 
-        line.0.leave(SINGLE);
+        line.0.leave(SINGLE, line.1);
         line.0.join(SINGLE, 5001);
         line.0.find(|&lease| lease == 5001).unwrap().suspended = true;
         assert!(!line.pass(5000, false).contains(&5001));

@@ -38,7 +38,7 @@ impl SiteChoice {
         match self {
             Self::Without => Ok(Site::default()),
             Self::File(path) => Site::read(path.as_path()),
-            Self::Practice { site, .. } => Site::practice(site),
+            Self::Practice { site, .. } => Site::practice(site.as_path()),
         }
     }
 

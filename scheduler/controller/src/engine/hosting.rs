@@ -30,7 +30,7 @@ pub fn hardware(site: &Site, machine: &Machine, placement: &Placement) -> Hardwa
         let node = site.nodes.iter().find(|node| Some(&node.name) == first_node);
         let has_gpus = node.is_some_and(|node| node.devices.contains_key(GPU));
         let memory = site.practice.memory_bytes.unwrap_or(machine.memory_bytes / 2);
-        let env = has_gpus.then(|| visible_gpus(gpus.iter().copied())).unwrap_or_default();
+        let env = if has_gpus { visible_gpus(gpus.iter().copied()) } else { Environment::new() };
         return Hardware { env, shared_memory_bytes: Some(memory), ..Hardware::default() };
     }
     let local = local_node(site, machine);
