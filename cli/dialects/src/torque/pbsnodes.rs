@@ -5,7 +5,6 @@ use std::ffi::OsString;
 use wasq_core::{Filter, NodeState, NodeStatus};
 use wasq_task::printable;
 
-use super::listing::facts::core_ranges;
 use super::listing::record::{Attribute, Kind, Value, number, resources, text};
 use super::listing::{Format, Record};
 use super::units::kilobytes;
@@ -99,7 +98,7 @@ const ATTRIBUTES: &[Attribute<NodeStatus>] = &[
     ("ntype", |_, _| text("cluster")),
     ("jobs", |node, server| {
         let tasks = node.tasks.iter();
-        joined(tasks.map(|task| format!("{}/{}", core_ranges(&task.cores), server.id_selected(task.selector))), ",")
+        joined(tasks.map(|task| format!("{}/{}", task.cores, server.id_selected(task.selector))), ",")
     }),
     ("status", |node, _| {
         let (all, free) = (node.memory_bytes, node.memory_bytes.saturating_sub(node.used_memory_bytes));

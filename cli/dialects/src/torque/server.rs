@@ -47,8 +47,7 @@ impl Server {
 
     /// Torque forgets the jobs that ended before this.
     pub fn remembers_since(&self) -> Timestamp {
-        let kept = u64::try_from(self.site.keep_ended.as_micros()).unwrap_or(u64::MAX);
-        Timestamp(self.now.0.saturating_sub(kept))
+        self.now - self.site.keep_ended
     }
 
     /// Whether Torque would still know this row.

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use wasq_core::{CoreSet, JobState, NodeUse, WaitReason};
+use wasq_core::{JobState, NodeUse, WaitReason};
 use wasq_protocol::{JobView, Part};
 use wasq_task::Verdict;
 
@@ -75,21 +75,6 @@ pub fn cpu_time(view: &JobView) -> Option<Duration> {
     Duration::try_from_secs_f64(outcome.cpu_seconds).ok()
 }
 
-/// `0-3,6`.
-pub fn core_ranges(cores: &CoreSet) -> String {
-    let mut ranges: Vec<(u32, u32)> = Vec::new();
-    for core in cores.iter() {
-        match ranges.last_mut() {
-            Some((_, last)) if *last + 1 == core => *last = core,
-            _ => ranges.push((core, core)),
-        }
-    }
-    let text = |&(first, last): &(u32, u32)| {
-        if first == last { first.to_string() } else { format!("{first}-{last}") }
-    };
-    ranges.iter().map(text).collect::<Vec<_>>().join(",")
-}
-
 /// `n002/0-3+n003/0-3`, or in PBS Pro `n002/0*4+n003/0*4`.
 pub fn exec_host(view: &JobView, server: &Server) -> Option<String> {
     let one = |node: &NodeUse| match (server.is_pro(), node.cores.count()) {
@@ -101,7 +86,7 @@ pub fn exec_host(view: &JobView, server: &Server) -> Option<String> {
                 node.cores.count()
             )
         }
-        _ => format!("{}/{}", node.node, core_ranges(&node.cores)),
+        _ => format!("{}/{}", node.node, node.cores),
     };
     let hosts: Vec<_> = granted(view).iter().map(one).collect();
     (!hosts.is_empty()).then(|| hosts.join("+"))

@@ -42,7 +42,10 @@ impl Paths<'_> {
             Some("oe") => (output, errors),
             Some("eo") => (errors, output),
             _ => {
-                return (self.pattern(&output, notices), Errors::To(self.pattern(&errors, notices)));
+                return (
+                    self.pattern(&output, notices),
+                    Errors::To(self.pattern(&errors, notices)),
+                );
             }
         };
         if joined.typed.is_some() && joined.typed != kept.typed {

@@ -100,7 +100,10 @@ impl JobOptions {
             project: self.charged_to(),
             labels: self.labels(),
             limits: RequestedLimits { walltime: plan.walltime, ..RequestedLimits::default() },
-            array: self.throttled_array()?,
+            array: self
+                .array
+                .clone()
+                .map(|array| self.throttle.into_iter().fold(array, ArraySpec::with_throttle)),
             requeue: if is_rerunnable { Requeue::SameId } else { Requeue::Never },
             held: self.held == Some(true) || depend.awaits > 0,
             start: self.not_before(server)?.unwrap_or_default(),
@@ -155,15 +158,6 @@ impl JobOptions {
         ];
         remarks.iter().filter(|(applies, _)| *applies).for_each(|(_, remark)| notices.note(remark));
         Ok(())
-    }
-
-    fn throttled_array(&self) -> Result<Option<ArraySpec>, QsubError> {
-        let (Some(array), Some(most)) = (&self.array, self.throttle) else {
-            return Ok(self.array.clone());
-        };
-        let indices = array.to_string();
-        let array = format!("{}%{most}", indices.split('%').next().unwrap_or_default()).parse();
-        array.map(Some).map_err(|error| ServerError::new(Code::BadArray, error).into())
     }
 
     fn notes(&self, caller: &Caller<'_>, start_dir: &Path, plan: &Plan) -> Notes {
