@@ -96,7 +96,7 @@ const QSTAT: Usage<Qstat> = Usage {
 };
 
 /// What an operand of a listing of jobs names.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug)]
 pub enum Target<'a> {
     /// Every job.
     All,

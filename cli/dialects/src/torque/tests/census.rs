@@ -23,7 +23,7 @@ const REFUSALS: [(&str, &str); 12] = [
 ];
 
 /// What changes nothing in the job, and needs no warning either, because the job has it anyway.
-const DEFAULTS: [&str; 2] = ["-m n", "-S /bin/bash"];
+const DEFAULTS: [&str; 3] = ["-m n", "-v PATH", "-S /bin/bash"];
 
 #[test]
 fn every_line_is_honoured_warned_about_or_refused_with_its_cause() {

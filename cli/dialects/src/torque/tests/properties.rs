@@ -83,7 +83,7 @@ fn a_sum_asks_for_the_cores_that_it_names_and_is_remembered_as_written() {
         });
         assert_eq!(
             cores.sum::<u32>(),
-            parts.iter().map(|(count, cores)| count * cores).sum(),
+            parts.iter().map(|(count, cores)| count * cores).sum::<u32>(),
             "{list}"
         );
 
