@@ -2,6 +2,7 @@
 
 use std::ffi::{c_char, c_int, c_long, c_ulong};
 use std::io::Error;
+use std::ptr::null_mut;
 
 unsafe extern "C" {
     fn syscall(number: c_long, ...) -> c_long;
@@ -47,15 +48,21 @@ fn main() {
                 }
                 connected.into()
             }
-            // Spins, with a timer that sends it SIGCONT every millisecond.
+            // Spins, and keeps timers set that send it SIGCONT: a quick one, and one in reserve.
             "stay-awake" => {
-                let (mut event, mut timer) = ([0; 16], 0);
+                let (mut event, mut timers) = ([0; 16], [0; 2]);
                 event[2] = 18;
-                timer_create(1, event.as_ptr(), &mut timer);
-                timer_settime(timer, 0, [0, 1_000_000, 0, 1].as_ptr(), std::ptr::null_mut());
+                for timer in &mut timers {
+                    timer_create(1, event.as_ptr(), timer);
+                }
+                let set = || {
+                    timer_settime(timers[0], 0, [0, 0, 0, 5_000_000].as_ptr(), null_mut());
+                    timer_settime(timers[1], 0, [0, 0, 5, 0].as_ptr(), null_mut());
+                };
+                set();
                 std::fs::write("started", "").expect("a file");
                 loop {
-                    std::hint::spin_loop();
+                    set();
                 }
             }
             _ => panic!("no such call: {name}"),

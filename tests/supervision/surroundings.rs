@@ -139,10 +139,10 @@ fn jobs_on_virtual_nodes_share_one_real_memory_limit() {
         let native = script_job(&world, &format!("exec {probe} hold 160 large"));
         for job in [native.clone(), wasm_job(&world, &["hold", "160", "large"])] {
             let outcome = Agent::start(&world, shared(job, 1 << 40)).ends(Verdict::OutOfMemory);
-            assert!(outcome.message.contains("200M of real memory"), "{outcome:?}");
+            assert!(outcome.message.contains("200 MiB of real memory"), "{outcome:?}");
         }
         let outcome = Agent::start(&world, shared(native, 50 << 20)).ends(Verdict::OutOfMemory);
-        assert_eq!(outcome.message, "needed more than its 50M of memory");
+        assert_eq!(outcome.message, "needed more than its 50 MiB of memory");
         assert_eq!(small.stop(Verdict::Cancelled).verdict, Verdict::Cancelled);
     }
 }
