@@ -84,3 +84,43 @@ fn members(folder: &Path) -> BTreeSet<i32> {
     // Writing 0, which stands for a process of another namespace, would move the writer.
     pids.lines().filter_map(|pid| pid.parse().ok()).filter(|&pid| pid > 0).collect()
 }
+
+#[cfg(test)]
+mod tests {
+    use std::process::Command;
+    use std::time::Duration;
+
+    use super::*;
+
+    /// The end-to-end tests reach only the version that holds the machine's memory controller.
+    #[test]
+    fn version_2_freezes_all_but_the_spared_and_thaws_through_its_switch() {
+        let roots = ["/sys/fs/cgroup/unified", "/sys/fs/cgroup"].map(Path::new);
+        let root = roots.into_iter().find(|root| root.join("cgroup.controllers").exists());
+        let source = root.map(|root| root.join(format!("freezer-test-{}", std::process::id())));
+        let Some(source) = source.filter(|source| std::fs::create_dir(source).is_ok()) else {
+            return eprintln!("skipped: it needs the right to make a version 2 cgroup");
+        };
+        let sleepers = [(); 2].map(|()| Command::new("sleep").arg("600").spawn().unwrap());
+        sleepers.iter().for_each(|sleeper| set(&source, "cgroup.procs", sleeper.id()).unwrap());
+        let folder = source.join("frozen");
+        let comes_to = |state: &str| {
+            (0..6000).any(|_| {
+                std::thread::sleep(Duration::from_millis(5));
+                get(&folder, "cgroup.events").contains(state)
+            })
+        };
+        let freezer = Freezer::create(CgroupVersion::V2, &folder).unwrap();
+        freezer.freeze(&source, Pid::from_child(&sleepers[0])).unwrap();
+        let (frozen, has_frozen) = (members(&folder), comes_to("frozen 1"));
+        thaw(&freezer.switch().unwrap());
+        let has_thawed = comes_to("frozen 0");
+
+        let expected = BTreeSet::from([sleepers[1].id().cast_signed()]);
+        for mut sleeper in sleepers {
+            sleeper.kill().and_then(|()| sleeper.wait()).unwrap();
+        }
+        std::fs::remove_dir(folder).and_then(|()| std::fs::remove_dir(source)).unwrap();
+        assert_eq!((frozen, has_frozen, has_thawed), (expected, true, true));
+    }
+}
