@@ -52,8 +52,10 @@ impl Folders {
 
     /// The kernel refuses while anything is still dying in a folder; a later sweep gets it.
     pub fn remove(&self, has_freezer: bool) {
-        // Version 2's freezer is inside the others. Version 1's must not outlast them unnoticed.
-        for folder in self.freezer.iter().filter(|_| has_freezer).chain(self.distinct()) {
+        // Version 2's freezer is inside the others, so it goes first. No sweep looks for version 1's
+        // once the others have gone, so it also goes last.
+        let freezer = self.freezer.iter().filter(|_| has_freezer);
+        for folder in freezer.clone().chain(self.distinct()).chain(freezer) {
             let _ = std::fs::remove_dir(folder);
         }
     }
