@@ -1,0 +1,47 @@
+//! The variables that wasq sets.
+
+use std::ffi::OsString;
+use std::path::Path;
+
+use wasq_task::{Environment, OsText, Ranks};
+
+use super::{COMMANDS, Setting, TMP};
+
+const SYSTEM_PATH: &str = "/usr/local/bin:/usr/bin:/bin";
+
+/// How a program learns its share of the job.
+pub(crate) fn rank_variables(ranks: Ranks) -> [(OsText, OsText); 2] {
+    [("WASQ_RANKS", ranks.count), ("WASQ_CORES", ranks.cores_each)]
+        .map(|(name, count)| (name.into(), count.to_string().into()))
+}
+
+impl Setting {
+    /// The job's variables: defaults, then the submitter's, then those that wasq vouches for.
+    pub(crate) fn environment(&self, of_task: &Environment) -> Environment {
+        let mut env = Environment::new();
+        if self.is_strict() {
+            for (name, value) in [("HOME", TMP), ("LANG", "C.UTF-8")] {
+                env.insert(name.into(), value.into());
+            }
+        }
+        env.extend(self.job.launch.env.clone());
+        env.insert("PWD".into(), self.work_dir().into());
+        env.extend(rank_variables(self.job.launch.ranks));
+        env.extend(of_task.clone());
+        put_commands_on_path(&mut env, 1);
+        env
+    }
+}
+
+/// For a process whose job has had its say on the order of its `PATH`.
+pub(crate) fn keep_commands_on_path(env: &mut Environment) {
+    put_commands_on_path(env, usize::MAX);
+}
+
+/// Puts wasq's commands first, unless they are among the first `places` already.
+fn put_commands_on_path(env: &mut Environment, places: usize) {
+    let path = env.entry("PATH".into()).or_insert_with(|| SYSTEM_PATH.into());
+    if !std::env::split_paths(&**path).take(places).any(|folder| folder == Path::new(COMMANDS)) {
+        *path = OsString::from_iter([COMMANDS.as_ref(), ":".as_ref(), &**path]).into();
+    }
+}
