@@ -6,6 +6,8 @@ use std::time::Instant;
 
 use anyhow::{Context, Result, ensure};
 use tempfile::TempDir;
+use wasq_core::JobSpec;
+use wasq_protocol::Client;
 use wasq_task::Home;
 
 pub struct Bench {
@@ -30,7 +32,7 @@ impl Bench {
         Home::at(&self.folder.path().join("state"))
     }
 
-    fn work(&self) -> PathBuf {
+    pub fn work(&self) -> PathBuf {
         self.folder.path().join("work")
     }
 
@@ -53,20 +55,26 @@ impl Bench {
         Ok(String::from_utf8(output.stdout)?)
     }
 
-    /// The median seconds of each command. They take turns, so that a change in the machine's load
-    /// falls on all alike, and a first round is not counted.
+    /// The median seconds of each command, [`in_turns`].
     pub fn seconds<const N: usize>(&self, rounds: usize, lines: [&str; N]) -> Result<[f64; N]> {
-        let mut times = lines.map(|_| Vec::new());
-        for round in 0..=rounds {
-            for (line, times) in lines.iter().zip(&mut times) {
-                // The kernel takes namespaces down late, which must not fall on the next command.
-                std::thread::sleep(std::time::Duration::from_millis(30));
-                let start = Instant::now();
-                self.run(line)?;
-                times.extend((round > 0).then(|| start.elapsed().as_secs_f64()));
+        in_turns(rounds, |which| self.run(lines[which]).map(drop))
+    }
+
+    /// Submits `count` jobs from many connections at once, so that they share fsyncs.
+    pub fn submit_all(&self, count: u64, spec: impl Fn(u64) -> JobSpec + Sync) -> Result<()> {
+        const SUBMITTERS: usize = 50;
+        let submit = &|first: usize| -> Result<()> {
+            let mut client = Client::connect(&self.home())?;
+            for number in (0..count).skip(first).step_by(SUBMITTERS) {
+                client.submit(&spec(number), None)?;
             }
-        }
-        Ok(times.map(median))
+            Ok(())
+        };
+        std::thread::scope(|scope| {
+            let threads: Vec<_> =
+                (0..SUBMITTERS).map(|first| scope.spawn(move || submit(first))).collect();
+            threads.into_iter().try_for_each(|thread| thread.join().expect("it returns its errors"))
+        })
     }
 }
 
@@ -77,7 +85,35 @@ impl Drop for Bench {
     }
 }
 
-pub fn median(mut figures: Vec<f64>) -> f64 {
+/// The median seconds of each of `N` kinds of work. They take turns, so that a change in the machine's
+/// load falls on all alike, and a first round is not counted.
+pub fn in_turns<const N: usize>(
+    rounds: usize,
+    mut work: impl FnMut(usize) -> Result<()>,
+) -> Result<[f64; N]> {
+    let mut times = [const { Vec::new() }; N];
+    for round in 0..=rounds {
+        for (which, times) in times.iter_mut().enumerate() {
+            // The kernel takes namespaces down late, which must not fall on the next command.
+            std::thread::sleep(std::time::Duration::from_millis(30));
+            let seconds = timed(|| work(which))?;
+            times.extend((round > 0).then_some(seconds));
+        }
+    }
+    Ok(times.map(median))
+}
+
+/// The seconds that `work` takes.
+pub fn timed<T>(work: impl FnOnce() -> Result<T>) -> Result<f64> {
+    let start = Instant::now();
+    work().map(|_| start.elapsed().as_secs_f64())
+}
+
+pub fn median(figures: Vec<f64>) -> f64 {
+    percentile(figures, 50)
+}
+
+pub fn percentile(mut figures: Vec<f64>, percent: usize) -> f64 {
     figures.sort_by(f64::total_cmp);
-    figures[figures.len() / 2]
+    figures[figures.len() * percent / 100]
 }

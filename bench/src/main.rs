@@ -3,10 +3,14 @@
 #![expect(clippy::print_stdout, reason = "the table is this program's product")]
 
 mod bench;
+mod crowded;
 mod memory;
 mod parallel;
+mod planner;
 mod queue;
 mod row;
+mod slurm;
+mod workload;
 
 use anyhow::{Context, Result};
 
@@ -15,11 +19,15 @@ use row::Row;
 
 type Benchmark = fn(&Bench) -> Result<Vec<Row>>;
 
-const BENCHMARKS: [(&str, Benchmark); 8] = [
+const BENCHMARKS: [(&str, Benchmark); 12] = [
     ("arrays", queue::arrays),
     ("latency", queue::latency),
     ("accepting", queue::accepting),
     ("memory", memory::daemons),
+    ("trace", planner::trace),
+    ("events", planner::events),
+    ("crowded", crowded::controller),
+    ("srun", slurm::srun),
     ("messages", parallel::messages),
     ("start", parallel::start),
     ("kernels", parallel::kernels),

@@ -8,7 +8,6 @@ use crate::bench::Bench;
 use crate::row::{Row, Target};
 
 const JOBS: u64 = 100_000;
-const SUBMITTERS: u64 = 50;
 
 pub fn daemons(bench: &Bench) -> Result<Vec<Row>> {
     let id = bench.run("wasq submit --wait hello.wasm")?.trim().parse()?;
@@ -20,21 +19,13 @@ pub fn daemons(bench: &Bench) -> Result<Vec<Row>> {
 
     // One job holds every core, so that the rest wait.
     bench.run(&format!("wasq submit -c {} sleep 1h", info.nodes[0].cores))?;
-    let payload = client.show(id)?.payload.context("the job is ours")?;
-    let template = JobSpec { output: payload.output, ..JobSpec::new("waiting", payload.launch) };
-    let submit = |submitter: u64| -> Result<()> {
-        let mut client = Client::connect(&bench.home())?;
-        for job in 0..JOBS / SUBMITTERS {
-            let mut spec = template.clone();
-            spec.launch.command.push(format!("{submitter}-{job}").into());
-            client.submit(&spec, None)?;
-        }
-        Ok(())
-    };
-    std::thread::scope(|scope| {
-        let threads: Vec<_> =
-            (0..SUBMITTERS).map(|number| scope.spawn(move || submit(number))).collect();
-        threads.into_iter().try_for_each(|thread| thread.join().expect("it returns its errors"))
+    let payload = client.show(id)?.private.context("the job is ours")?.payload;
+    let template = JobSpec::new("waiting", payload.launch.clone());
+    let template = JobSpec { payload, ..template };
+    bench.submit_all(JOBS, |number| {
+        let mut spec = template.clone();
+        spec.payload.launch.command.push(number.to_string().into());
+        spec
     })?;
     ensure!(client.info()?.jobs.pending == JOBS, "not every job is waiting");
     let full = megabytes(info.controller_pid)?;

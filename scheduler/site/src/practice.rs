@@ -50,8 +50,8 @@ impl Default for Practice {
             users: ["ada", "blaise", "emmy", "kurt", "sophie"].map(String::from).into(),
             load: 1.3,
             queues: vec![DEFAULT_QUEUE.into()],
-            shortest: Duration::from_secs(60),
-            longest: Duration::from_secs(10 * 60),
+            shortest: Duration::from_secs(20),
+            longest: Duration::from_secs(2 * 60),
         }
     }
 }

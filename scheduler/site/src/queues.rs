@@ -41,7 +41,7 @@ fn queue(table: Table<'_>, common: Defaults, cluster: &Cluster) -> Read<Queue> {
         ("kill", Preemption::Kill),
         ("suspend", Preemption::Suspend),
     ];
-    let profiles = [("strict", Profile::Strict), ("account", Profile::Account)];
+    let profiles = [("strict", Profile::Strict)];
     let queue = Queue {
         name: table.need("name", Value::name)?,
         routes,

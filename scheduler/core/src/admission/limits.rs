@@ -51,7 +51,8 @@ pub(super) fn check_quota(
         Holder::User => ("user", Some(charged.user)),
         Holder::Project => ("project", charged.project),
     };
-    let covers = |names: &[String], name| names.is_empty() || names.iter().any(|each| each == name);
+    let covers =
+        |names: &[String], name: &str| names.is_empty() || names.iter().any(|each| each == name);
     let Some(holder) = holder.filter(|holder| covers(&quota.names, holder)) else { return Ok(()) };
     if !covers(&quota.queues, charged.queue) {
         return Ok(());

@@ -38,7 +38,9 @@ pub(super) fn enter(
         explanation: format!("the nodes of queue {} cannot hold the job", queue.name),
     })?;
 
-    let profile = queue.sandbox.unwrap_or(context.submitter.profile);
+    // A queue may tighten the sandbox, but never loosens it.
+    let forced = queue.sandbox.filter(|&profile| profile == Profile::Strict);
+    let profile = forced.unwrap_or(context.submitter.profile);
     let asked = request.limits;
     let default_disk = (profile == Profile::Strict).then_some(Limits::DEFAULT_STRICT_DISK);
     let default_processes = Limits::DEFAULT_PROCESSES_PER_CORE.saturating_mul(size.cores);
