@@ -1,4 +1,4 @@
-//! Wasm programs that a job script starts through the step socket.
+//! Steps: the wasm programs and the tasks that a job script starts.
 
 use crate::support::{Target, World, has_namespaces, needs};
 
@@ -91,4 +91,60 @@ fn a_module_larger_than_the_disk_limit_can_be_a_step() {
     let world = World::new();
     let step = format!("wasq run {} echo hi", world.guest("probe", Target::Module));
     assert_eq!(world.run_script("--disk 1K", &step).ok(), "hi\n");
+}
+
+#[test]
+fn tasks_keep_their_lines_whole_and_get_their_labels_files_and_input() {
+    needs!(has_namespaces(), "user namespaces");
+    let world = World::new();
+    let pieces = "for i in $(seq 300); do printf $WASQ_RANK; echo $WASQ_RANK; done";
+    let script = format!("mpirun -np 3 sh -c '{pieces}' | sort | uniq -c | tr -s ' '");
+    assert_eq!(world.run_script("", &script).ok(), " 300 00\n 300 11\n 300 22\n");
+
+    for target in [Target::Module, Target::Component, Target::Native] {
+        let probe = world.guest("probe", target);
+        let script = format!(
+            "printf abc | mpirun -np 2 -l -stdin all {probe} cat | sort
+             echo one | mpirun -np 3 -l -stdin 2 {probe} cat
+             mpirun -np 2 --output-filename out {probe} env --then warn loud
+             grep ^WASQ_RANK= out/1/rank.1/stdout; cat out/1/*/stderr"
+        );
+        let printed = world.run_script("", &script).ok();
+        assert_eq!(printed, "[0] abc\n[1] abc\n[2] one\nWASQ_RANK=1\nloud\nloud\n", "{target:?}");
+    }
+
+    // The second reads nothing, and outlives the first.
+    let one_reader =
+        "[ $WASQ_RANK = 0 ] && wc -l && : > read; until [ -e read ]; do sleep 0.1; done";
+    let script = format!("seq 300000 | mpirun -np 2 -stdin all sh -c '{one_reader}'");
+    assert_eq!(world.run_script("", &script).ok(), "300000\n");
+}
+
+#[test]
+fn a_failure_a_time_limit_or_a_signal_ends_all_of_a_steps_tasks() {
+    needs!(has_namespaces(), "user namespaces");
+    let world = World::new();
+    let probe = world.guest("probe", Target::Module);
+    let script = format!(
+        "mpirun -np 3 sh -c '[ $WASQ_RANK = 1 ] && exit 5; trap \"\" TERM; sleep 999'; echo $?
+         mpirun -np 2 --timeout 1 sleep 999; echo $?
+         mpirun -np 1 --timeout 1 {probe} spin; echo $?
+         mpirun -np 2 sh -c ': > up$WASQ_RANK; exec sleep 999' &
+         until [ -e up0 ] && [ -e up1 ]; do sleep 0.1; done; kill $!; wait $!; echo $?
+         mpirun -np 2 no-such-program; echo $?"
+    );
+    let finished = world.run_script("", &script).says("rank 1 on ").says("exited with code 5");
+    let finished = finished.says("limit of 1s").says("cannot start no-such-program");
+    assert_eq!(finished.ok(), "5\n124\n124\n143\n125\n");
+}
+
+#[test]
+fn many_steps_run_at_once_and_a_script_runs_however_it_was_saved() {
+    needs!(has_namespaces(), "user namespaces");
+    let world = World::new();
+    world.folder("sub");
+    world.write("sub/meet", "\u{feff}#!/bin/sh\r\n: > $1.$WASQ_RANK.here\r\nuntil [ $(ls *.here | wc -l) = 12 ]; do sleep 0.1; done\r\necho met\r\n");
+    let script =
+        "chmod +x sub/meet; for i in $(seq 6); do mpirun -np 2 -wdir sub meet $i & done; wait";
+    assert_eq!(world.run_script("", script).ok(), "met\n".repeat(12));
 }
