@@ -12,8 +12,8 @@ use rustix::io::retry_on_intr;
 use wasq_core::{Control, JobId, JobSpec, JobState};
 use wasq_protocol::{Accepted, Client, JobView};
 use wasq_supervisor::Signals;
-use wasq_supervisor::session::{Door, DoorError, Io};
-use wasq_task::{Environment, OsText, Verdict};
+use wasq_supervisor::session::{Door, DoorError, Ended, Io};
+use wasq_task::{Environment, OsText, Program, Verdict};
 
 use crate::failure::Failure;
 use crate::instance::Instance;
@@ -113,6 +113,11 @@ pub fn enter(
     mut env: Environment,
     terminal: bool,
 ) -> Result<u8, Failure> {
+    let launch = task.private.as_ref().map(|private| &private.payload.launch);
+    if launch.is_some_and(|launch| matches!(launch.program, Program::Wasm(_))) {
+        let cause = format!("job {} is a wasm program, beside which nothing can run", task.id());
+        return Err(Failure::new(cause, "start the program from a script to have a job to enter"));
+    }
     let door = Door::open(&instance.home, task.id().0)?;
     if terminal && steps::is_at_terminal() {
         name_terminal(&mut env);
@@ -120,13 +125,13 @@ pub fn enter(
     let plan = StepPlan {
         command,
         tasks: vec![StepTask { node: node.map(str::to_owned), env, ..StepTask::default() }],
-        work_dir: task.private.as_ref().map(|private| private.payload.launch.work_dir.clone()),
+        work_dir: launch.map(|launch| launch.work_dir.clone()),
         terminal,
         native_mpi: NativeMpi::Never,
         ..StepPlan::default()
     };
     let end = steps::launch(&door, plan)?;
-    if end.tasks == [wasq_supervisor::session::Ended::JobEnded] {
+    if end.tasks == [Ended::JobEnded] {
         say!("wasq: job {} has ended, and this session with it", task.id());
     }
     Ok(end.exit_code())
