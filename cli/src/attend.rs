@@ -29,17 +29,6 @@ pub enum Stage<'a> {
 
 /// Submits an attended job, stays with it, and returns it once it has ended. With `terminal` it gets
 /// one of its own, if stdin is one. An interrupt or a hang-up while it waits cancels it.
-pub fn run(
-    instance: &Instance,
-    spec: JobSpec,
-    program: Option<&[u8]>,
-    terminal: bool,
-    on: impl FnMut(Stage<'_>),
-) -> Result<JobView, Failure> {
-    run_on(instance, instance.connect_or_start()?, spec, program, terminal, on)
-}
-
-/// The same as [`run`], for a caller that is connected.
 pub fn run_on(
     instance: &Instance,
     mut client: Client,

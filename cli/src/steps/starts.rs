@@ -70,14 +70,16 @@ impl Programs {
         let count = plan.tasks.len();
         let at_once = if plan.one_at_a_time && self.kind == Kind::Tasks { 1 } else { count };
         let mut end = StepEnd { tasks: Vec::new(), cut: None };
-        while end.tasks.len() < count && end.cut.is_none() {
-            let first = end.tasks.len();
+        for first in (0..count).step_by(at_once.max(1)) {
             let part = starter.run(first..first + at_once)?;
             end.tasks.extend(part.tasks);
             end.cut = part.cut.map(|cut| match cut {
                 Cut::Failure { task } => Cut::Failure { task: first + task },
                 other => other,
             });
+            if end.cut.is_some() {
+                break;
+            }
         }
         // Ranks share their world's status, and tasks that never began that of the last that did.
         end.tasks.resize(count, end.tasks.last().copied().unwrap_or(Ended::Code(0)));
@@ -175,7 +177,7 @@ impl<'a> Starter<'a> {
         }
         let options = plan.launcher_options.iter().map(OsText::from);
         let command = [WASQ, "step", "launcher", "--"].map(OsText::from).into_iter().chain(options);
-        let input = if plan.tasks[0].input == Input::Shared { Input::Shared } else { Input::Empty };
+        let input = if self.readers() > 0 { Input::Shared } else { Input::Empty };
         let (process, handover) = self.helper(command.collect(), &input)?;
         let _ = handover.send_each(&ranks);
         Ok(process)

@@ -94,6 +94,7 @@ fn plan(
 ) -> Result<StepPlan, Failure> {
     // On virtual nodes the mapping is done, and the system's launcher sees another machine.
     let placing = wishes.placing.iter().filter(|_| !is_virtual && wishes.binding.is_some());
+    let tuning = wishes.tuning.iter().flatten().chain(&wishes.feeding);
     let inherited = std::env::vars_os().map(|(name, value)| (name.into(), value.into()));
     Ok(StepPlan {
         command: command.iter().map(OsText::from).collect(),
@@ -105,7 +106,7 @@ fn plan(
         label: wishes.label.clone(),
         cores_each: wishes.policy.cores_each.unwrap_or(0),
         native_mpi: wishes.native_mpi,
-        launcher_options: wishes.tuning.iter().flatten().chain(placing).cloned().collect(),
+        launcher_options: tuning.chain(placing).cloned().collect(),
         wasm_options: if wishes.is_confined { Vec::new() } else { wishes.run_options.clone() },
         ..StepPlan::default()
     })

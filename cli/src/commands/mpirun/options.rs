@@ -37,6 +37,8 @@ pub struct Wishes {
     pub tuning: Vec<Vec<OsString>>,
     /// Options that it honours too where the nodes are real, because it binds the ranks.
     pub placing: Vec<OsString>,
+    /// The option that named the readers, because it is what passes stdin on.
+    pub feeding: Vec<OsString>,
     /// Options of `wasq run`, as that spells them.
     pub run_options: Vec<OsString>,
     /// `mpirun` has put itself in a sandbox, which holds the limits, and this is the copy there.
@@ -196,6 +198,7 @@ fn set_readers(wishes: &mut Wishes, given: &mut Given<'_>) -> Applied {
         "none" => Readers::None,
         rank => Readers::Rank(rank.parse().or(Err("expected a rank, all or none"))?),
     };
+    wishes.feeding = as_typed(given);
     Ok(())
 }
 
