@@ -29,10 +29,9 @@ impl General {
     pub fn check_cluster(&self, site: &SiteView) -> Result<(), Error> {
         let is_here = |name: &String| name == "all" || *name == site.name;
         match self.clusters.first() {
-            Some(other) if !self.clusters.iter().any(is_here) => Err(Error::unusable(format_args!(
-                "there is no cluster '{other}'; this one is '{}'",
-                site.name
-            ))),
+            Some(other) if !self.clusters.iter().any(is_here) => Err(Error::unusable(
+                format_args!("there is no cluster '{other}'; this one is '{}'", site.name),
+            )),
             _ => Ok(()),
         }
     }
@@ -127,17 +126,28 @@ pub(super) fn add(list: &mut Vec<String>, text: &str) -> Result<(), crate::commo
 
 fn general_options<T: AsMut<General>>() -> [Opt<T>; 6] {
     [
-        Opt::value(&["-M", "--clusters", "--cluster"], "NAME", "this site's name, or all", |t: &mut T, v| {
-            add(&mut t.as_mut().clusters, v.text()?)
-        }),
+        Opt::value(
+            &["-M", "--clusters", "--cluster"],
+            "NAME",
+            "this site's name, or all",
+            |t: &mut T, v| add(&mut t.as_mut().clusters, v.text()?),
+        ),
         // There is one cluster, so these change nothing.
         Opt::flag(&["--local", "--federation"], "", |_, _| Ok(())),
-        Opt::flag(&["-Q", "--quiet"], "say only what goes wrong", |t: &mut T, _| set(&mut t.as_mut().quiet, true)),
-        Opt::flag(&["-v", "--verbose"], "say more", |t: &mut T, _| set(&mut t.as_mut().verbose, true)),
-        Opt::flag(&["-V", "--version"], "print the Slurm version that is followed", |t: &mut T, _| {
-            set(&mut t.as_mut().version, true)
+        Opt::flag(&["-Q", "--quiet"], "say only what goes wrong", |t: &mut T, _| {
+            set(&mut t.as_mut().quiet, true)
         }),
-        Opt::flag(&["-h", "--help", "--usage"], "print this", |t: &mut T, _| set(&mut t.as_mut().help, true)),
+        Opt::flag(&["-v", "--verbose"], "say more", |t: &mut T, _| {
+            set(&mut t.as_mut().verbose, true)
+        }),
+        Opt::flag(
+            &["-V", "--version"],
+            "print the Slurm version that is followed",
+            |t: &mut T, _| set(&mut t.as_mut().version, true),
+        ),
+        Opt::flag(&["-h", "--help", "--usage"], "print this", |t: &mut T, _| {
+            set(&mut t.as_mut().help, true)
+        }),
     ]
 }
 

@@ -45,7 +45,9 @@ pub enum Error {
     #[error(transparent)]
     Quote(#[from] UnmatchedQuote),
     /// A directive has a word that is neither an option nor the value of one.
-    #[error("Invalid directive found in batch script: {word:.100}\n{origin}quote a value that holds blanks, and start a comment with #")]
+    #[error(
+        "Invalid directive found in batch script: {word:.100}\n{origin}quote a value that holds blanks, and start a comment with #"
+    )]
     StrayWord {
         /// Its line.
         origin: Origin,
@@ -124,7 +126,9 @@ impl Error {
                 _ => format!("{command}: {error}\nTry \"{command} --help\" for more information"),
             },
             Self::Help(_) | Self::Version | Self::Bare(_) => self.to_string(),
-            Self::Quote(_) | Self::MemoryTwice | Self::NoCommand => lines("fatal", &self.to_string()),
+            Self::Quote(_) | Self::MemoryTwice | Self::NoCommand => {
+                lines("fatal", &self.to_string())
+            }
             _ => lines("error", &self.to_string()),
         }
     }

@@ -49,13 +49,17 @@ fn pieces(pattern: &OsStr, notices: &mut Notices) -> Vec<Piece> {
                 rest = after;
             }
             Some((&letter, after)) if LETTERS.contains(&letter) => {
-                let more = |sum: usize, digit: &u8| (sum * 10 + usize::from(digit - b'0')).min(MAX_PADDING);
+                let more = |sum: usize, digit: &u8| {
+                    (sum * 10 + usize::from(digit - b'0')).min(MAX_PADDING)
+                };
                 pieces.push(Piece::Placeholder { letter, digits: width.iter().fold(0, more) });
                 rest = after;
             }
             _ => {
                 let name = pattern.display();
-                notices.note(format_args!("a % in '{name}' starts no placeholder, and stays as it is"));
+                notices.note(format_args!(
+                    "a % in '{name}' starts no placeholder, and stays as it is"
+                ));
                 pieces.push(Piece::Byte(b'%'));
             }
         }
@@ -64,7 +68,12 @@ fn pieces(pattern: &OsStr, notices: &mut Notices) -> Vec<Piece> {
 }
 
 /// The pattern of a batch script's stream, which the node fills in.
-pub(super) fn of_job(pattern: &OsStr, work_dir: &Path, array: bool, notices: &mut Notices) -> PathBuf {
+pub(super) fn of_job(
+    pattern: &OsStr,
+    work_dir: &Path,
+    array: bool,
+    notices: &mut Notices,
+) -> PathBuf {
     if pattern.eq_ignore_ascii_case("none") {
         return "/dev/null".into();
     }

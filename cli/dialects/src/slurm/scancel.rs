@@ -85,7 +85,11 @@ fn filter(list: &mut Vec<String>, text: String) -> Result<(), crate::common::Inv
 
 impl Options {
     /// Reads the command line.
-    pub fn parse(words: &[OsString], env: &Environment, notices: &mut Notices) -> Result<Self, Error> {
+    pub fn parse(
+        words: &[OsString],
+        env: &Environment,
+        notices: &mut Notices,
+    ) -> Result<Self, Error> {
         let mut options = Self::default();
         for word in COMMAND.read(words, env, &mut options, notices)? {
             let word = word.to_string_lossy();
@@ -115,13 +119,23 @@ impl Options {
     }
 
     fn has_filter(&self) -> bool {
-        let lists = [&self.users, &self.names, &self.partitions, &self.accounts, &self.qos, &self.wckeys, &self.reservations, &self.nodes];
+        let lists = [
+            &self.users,
+            &self.names,
+            &self.partitions,
+            &self.accounts,
+            &self.qos,
+            &self.wckeys,
+            &self.reservations,
+            &self.nodes,
+        ];
         self.me || !self.states.is_empty() || lists.iter().any(|list| !list.is_empty())
     }
 
     /// What to ask the controller for. With no user or id, only an administrator means others' jobs.
     pub fn query(&self, site: &SiteView) -> Query {
-        let own = self.me || self.users.is_empty() && self.named.is_empty() && !site.is_administrator;
+        let own =
+            self.me || self.users.is_empty() && self.named.is_empty() && !site.is_administrator;
         let by_task = !self.states.is_empty() || !self.nodes.is_empty();
         Query {
             selectors: self.named.clone(),
@@ -143,7 +157,9 @@ impl Options {
             match &view.part {
                 wasq_protocol::Part::Tasks(runs) if !runs.iter().eq([&(0..job.tasks())]) => {
                     let tasks = runs.iter().cloned().flatten();
-                    orders.extend(tasks.map(|task| (Selector { id: job.id, index: job.index_of(task) }, control.clone())));
+                    orders.extend(tasks.map(|task| {
+                        (Selector { id: job.id, index: job.index_of(task) }, control.clone())
+                    }));
                 }
                 wasq_protocol::Part::Task(_) => orders.push((view.selector(), control)),
                 _ => orders.push((job.id.into(), control)),
@@ -154,18 +170,21 @@ impl Options {
 
     fn lets_pass(&self, view: &JobView) -> bool {
         let label = |key: &str| view.job.labels.get(key).map(String::as_str);
-        let is_chosen_by_filter = self.named.is_empty() && self.signal.is_some_and(|signal| signal != SIGKILL);
+        let is_chosen_by_filter =
+            self.named.is_empty() && self.signal.is_some_and(|signal| signal != SIGKILL);
         (self.states.is_empty() || self.states.contains(&State::of(&view.status)))
             && !(is_chosen_by_filter && State::of(&view.status) == states::PENDING)
             && lets_pass(&self.accounts, view.job.project.as_deref())
             && lets_pass(&self.qos, label("qos").or(Some("normal")))
             && lets_pass(&self.wckeys, label("wckey"))
             && lets_pass(&self.reservations, view.job.reservation.as_deref())
-            && (self.nodes.is_empty() || view.status.nodes.iter().any(|node| self.nodes.contains(node)))
+            && (self.nodes.is_empty()
+                || view.status.nodes.iter().any(|node| self.nodes.contains(node)))
     }
 
     fn control(&self, view: &JobView) -> Control {
-        let Some(number) = self.signal.filter(|&signal| signal != SIGKILL || self.to.is_some()) else {
+        let Some(number) = self.signal.filter(|&signal| signal != SIGKILL || self.to.is_some())
+        else {
             return Control::Cancel;
         };
         let to = match Kind::named(view.job.labels.get(Kind::KEY).map(String::as_str)) {

@@ -19,9 +19,31 @@ pub(super) const OVERCOMMITTED_TASKS: &str = "overcommitted_tasks";
 /// The starts of the names, after `SLURM_`, of the variables that are set for a job or a step. Others,
 /// such as `SLURM_PARTITION`, are a user's own settings.
 const JOB_VARIABLES: &[&str] = &[
-    "ARRAY_", "CLUSTER_NAME", "CPUS_", "DIST", "EXPORT_ENV", "GPUS", "GTIDS", "JOB", "LAUNCH_", "LOCALID",
-    "MEM_PER_", "NNODES", "NODE", "NPROCS", "NTASKS", "OVERCOMMIT", "PRIO_PROCESS", "PROCID",
-    "RESTART_COUNT", "STEP", "SUBMIT_", "TASK", "TOPOLOGY_", "UMASK",
+    "ARRAY_",
+    "CLUSTER_NAME",
+    "CPUS_",
+    "DIST",
+    "EXPORT_ENV",
+    "GPUS",
+    "GTIDS",
+    "JOB",
+    "LAUNCH_",
+    "LOCALID",
+    "MEM_PER_",
+    "NNODES",
+    "NODE",
+    "NPROCS",
+    "NTASKS",
+    "OPEN_MODE",
+    "OVERCOMMIT",
+    "PRIO_PROCESS",
+    "PROCID",
+    "RESTART_COUNT",
+    "STEP",
+    "SUBMIT_",
+    "TASK",
+    "TOPOLOGY_",
+    "UMASK",
 ];
 
 /// Whether a variable describes the job that a command is typed in, and would be wrong in a new one.
@@ -43,7 +65,8 @@ impl Variables {
 
 /// What a job that was submitted with a Slurm command finds when it starts.
 pub fn surroundings(job: &Job, identity: Identity) -> Surroundings {
-    let Some(placement) = job.placement.as_ref().filter(|placed| !placed.allotments.is_empty()) else {
+    let Some(placement) = job.placement.as_ref().filter(|placed| !placed.allotments.is_empty())
+    else {
         return Surroundings::default();
     };
     let notes = &job.conduct.notes;
@@ -123,7 +146,10 @@ fn describe_job(env: &mut Variables, placement: &Placement, identity: Identity) 
 
 fn describe_nodes(env: &mut Variables, allocation: &Allocation) {
     let nodes = &allocation.nodes;
-    env.set(&["SLURM_JOB_NODELIST", "SLURM_NODELIST"], hostlist::compress(nodes.iter().map(|node| &node.name)));
+    env.set(
+        &["SLURM_JOB_NODELIST", "SLURM_NODELIST"],
+        hostlist::compress(nodes.iter().map(|node| &node.name)),
+    );
     env.set(&["SLURM_JOB_NUM_NODES", "SLURM_NNODES"], nodes.len());
     env.set(&["SLURM_JOB_CPUS_PER_NODE"], counts_text(nodes.iter().map(|node| node.cores)));
     env.set(&["SLURM_TASKS_PER_NODE"], counts_text(nodes.iter().map(|node| node.tasks)));
@@ -134,11 +160,17 @@ pub(super) fn of_foreign_job(allocation: &Allocation) -> Environment {
     let mut env = Variables(Environment::new());
     describe_job(&mut env, &allocation.placement, allocation.identity);
     describe_nodes(&mut env, allocation);
+    env.set(&["SLURM_NTASKS", "SLURM_NPROCS"], allocation.tasks());
     env.0
 }
 
 /// The line that Slurm leaves in the stderr of a job that it stops.
-pub fn farewell(job: &Job, identity: Identity, outcome: &Outcome, now: Timestamp) -> Option<String> {
+pub fn farewell(
+    job: &Job,
+    identity: Identity,
+    outcome: &Outcome,
+    now: Timestamp,
+) -> Option<String> {
     let node = &job.placement.as_ref()?.allotments.first()?.node;
     let id = identity.id;
     let kind = Kind::named(job.conduct.notes.get(Kind::KEY).and_then(|name| name.to_str()));
@@ -161,5 +193,8 @@ pub fn farewell(job: &Job, identity: Identity, outcome: &Outcome, now: Timestamp
         Kind::Task | Kind::Steps => format!("STEP {id}.0"),
         Kind::Batch | Kind::Shell => format!("JOB {id}"),
     };
-    Some(format!("slurmstepd-{node}: error: *** {what} ON {node} CANCELLED AT {}{cause} ***", moment_text(now)))
+    Some(format!(
+        "slurmstepd-{node}: error: *** {what} ON {node} CANCELLED AT {}{cause} ***",
+        moment_text(now)
+    ))
 }

@@ -51,7 +51,8 @@ pub enum Kind {
 }
 
 impl Kind {
-    const NAMES: [(Self, &str); 3] = [(Self::Task, "task"), (Self::Steps, "steps"), (Self::Shell, "shell")];
+    const NAMES: [(Self, &str); 3] =
+        [(Self::Task, "task"), (Self::Steps, "steps"), (Self::Shell, "shell")];
     /// The label and note that hold it. A batch job has none.
     pub(super) const KEY: &str = "slurm_program";
 
@@ -60,7 +61,10 @@ impl Kind {
     }
 
     pub(super) fn named(text: Option<&str>) -> Self {
-        Self::NAMES.iter().find(|(_, name)| Some(*name) == text).map_or(Self::Batch, |&(kind, _)| kind)
+        Self::NAMES
+            .iter()
+            .find(|(_, name)| Some(*name) == text)
+            .map_or(Self::Batch, |&(kind, _)| kind)
     }
 }
 
@@ -170,7 +174,13 @@ has_general!(Asked);
 
 static SBATCH: Command<Asked> = Command {
     usage: "sbatch [OPTIONS] [SCRIPT [ARGUMENTS]]\nQueues a script, or a wasm program. Its #SBATCH lines hold further options.",
-    tables: &[own_options::SBATCH, options::STREAMS, options::JOB, options::RESOURCES, options::UNPROVIDED],
+    tables: &[
+        own_options::SBATCH,
+        options::STREAMS,
+        options::JOB,
+        options::RESOURCES,
+        options::UNPROVIDED,
+    ],
     style: Style::OptionsFirst,
     variables: variables::SBATCH,
 };
@@ -191,7 +201,13 @@ static SRUN: Command<Asked> = Command {
 
 static SALLOC: Command<Asked> = Command {
     usage: "salloc [OPTIONS] [COMMAND [ARGUMENTS]]\nWaits for an allocation, and runs a command or your shell in it.",
-    tables: &[own_options::SALLOC, own_options::ATTENDED, options::JOB, options::RESOURCES, options::UNPROVIDED],
+    tables: &[
+        own_options::SALLOC,
+        own_options::ATTENDED,
+        options::JOB,
+        options::RESOURCES,
+        options::UNPROVIDED,
+    ],
     style: Style::OptionsFirst,
     variables: variables::SALLOC,
 };
@@ -247,6 +263,10 @@ impl Asked {
 
     fn check_memory(&mut self) -> Result<(), Error> {
         let kinds = std::mem::take(&mut self.memory_kinds);
-        if kinds.windows(2).any(|pair| pair[0] != pair[1]) { Err(Error::MemoryTwice) } else { Ok(()) }
+        if kinds.windows(2).any(|pair| pair[0] != pair[1]) {
+            Err(Error::MemoryTwice)
+        } else {
+            Ok(())
+        }
     }
 }

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use wasq_core::{
-    Dependencies, JobRequest, JobSpec, MailEvents, Payload, Policy, Requeue, RequestedLimits, Start,
+    Dependencies, JobRequest, JobSpec, MailEvents, Payload, Policy, RequestedLimits, Requeue, Start,
 };
 use wasq_protocol::SiteView;
 use wasq_task::{Conduct, Dialect, Environment, Launch, OsText, Recipients};
@@ -34,7 +34,12 @@ pub struct Setting<'a> {
 
 impl Asked {
     /// The job, but for its files, which [`Asked::files`] names.
-    pub fn spec(&self, launch: Launch, setting: Setting<'_>, notices: &mut Notices) -> Result<JobSpec, Error> {
+    pub fn spec(
+        &self,
+        launch: Launch,
+        setting: Setting<'_>,
+        notices: &mut Notices,
+    ) -> Result<JobSpec, Error> {
         let Setting { site, kind, .. } = setting;
         self.general.check_cluster(site)?;
         let (resources, tasks) = self.resources(notices)?;
@@ -48,13 +53,26 @@ impl Asked {
             types: self.types(&site.policy, notices),
             labels,
             resources,
-            limits: RequestedLimits { walltime: self.walltime(&site.policy, notices), ..RequestedLimits::default() },
+            limits: RequestedLimits {
+                walltime: self.walltime(&site.policy, notices),
+                ..RequestedLimits::default()
+            },
             array: self.array.clone(),
-            requeue: if kind == Kind::Batch && !self.no_requeue { Requeue::SameId } else { Requeue::Never },
+            requeue: if kind == Kind::Batch && !self.no_requeue {
+                Requeue::SameId
+            } else {
+                Requeue::Never
+            },
             held: self.hold,
-            start: self.begin.filter(|&begin| begin > self.now).map_or(Start::Soon, Start::NotBefore),
+            start: self
+                .begin
+                .filter(|&begin| begin > self.now)
+                .map_or(Start::Soon, Start::NotBefore),
             reservation: self.reservation.clone(),
-            dependencies: Dependencies { cancel_if_unmet: self.cancel_if_unmet, ..self.dependencies.clone() },
+            dependencies: Dependencies {
+                cancel_if_unmet: self.cancel_if_unmet,
+                ..self.dependencies.clone()
+            },
             nice: self.nice,
             mail_on: self.mail_on,
         };
@@ -85,7 +103,9 @@ impl Asked {
     pub fn files(&self, work_dir: &Path, notices: &mut Notices) -> Files {
         let is_array = self.array.is_some();
         let default = if is_array { "slurm-%A_%a.out" } else { "slurm-%j.out" };
-        let mut pattern = |typed: &std::ffi::OsStr| -> PathBuf { files::of_job(typed, work_dir, is_array, notices) };
+        let mut pattern = |typed: &std::ffi::OsStr| -> PathBuf {
+            files::of_job(typed, work_dir, is_array, notices)
+        };
         Files {
             output: pattern(self.output.as_deref().unwrap_or(default.as_ref())),
             errors: self.errors.as_deref().map(&mut pattern),
@@ -95,15 +115,29 @@ impl Asked {
 
     /// The variables that a new job is given: `inherited` is what may be passed on unasked, and `own` is
     /// all of the caller's. None that describe the caller's own job is among them.
-    pub fn environment(&self, mut inherited: Environment, own: &Environment, notices: &mut Notices) -> Environment {
+    pub fn environment(
+        &self,
+        mut inherited: Environment,
+        own: &Environment,
+        notices: &mut Notices,
+    ) -> Environment {
         inherited.retain(|name, _| !describes_a_job(name));
         self.exported(inherited, own, notices)
     }
 
     /// What `--export` leaves of `all`, and adds to it.
-    pub(in crate::slurm) fn exported(&self, mut all: Environment, own: &Environment, notices: &mut Notices) -> Environment {
+    pub(in crate::slurm) fn exported(
+        &self,
+        mut all: Environment,
+        own: &Environment,
+        notices: &mut Notices,
+    ) -> Environment {
         let Some(export) = &self.export else { return all };
-        let is_kept = |name: &OsText| ["SLURM", "WASQ_"].iter().any(|start| name.as_encoded_bytes().starts_with(start.as_bytes()));
+        let is_kept = |name: &OsText| {
+            ["SLURM", "WASQ_"]
+                .iter()
+                .any(|start| name.as_encoded_bytes().starts_with(start.as_bytes()))
+        };
         all.retain(|name, _| export.all || is_kept(name));
         for (name, value) in &export.named {
             match value.as_ref().or(own.get(name)) {
@@ -127,7 +161,9 @@ impl Asked {
     }
 
     fn types(&self, policy: &Policy, notices: &mut Notices) -> Vec<String> {
-        let Some(qos) = self.labels.get("qos").filter(|qos| *qos != "normal") else { return Vec::new() };
+        let Some(qos) = self.labels.get("qos").filter(|qos| *qos != "normal") else {
+            return Vec::new();
+        };
         if policy.rules.iter().any(|rule| rule.job_type.as_ref() == Some(qos)) {
             return vec![qos.clone()];
         }
@@ -145,7 +181,11 @@ impl Asked {
         let behind = routes.map(|queue| queue.limits.walltime.unwrap_or(UNLIMITED)).max();
         let most = queue.limits.walltime.or(behind).unwrap_or(UNLIMITED);
         if most < UNLIMITED {
-            notices.note(format_args!("the time limit is {}, the most in partition {}", long_span(most), queue.name));
+            notices.note(format_args!(
+                "the time limit is {}, the most in partition {}",
+                long_span(most),
+                queue.name
+            ));
         }
         Some(most)
     }
@@ -155,7 +195,11 @@ impl Asked {
         let number = |count: Option<u32>| count.map(|count| OsText::from(count.to_string()));
         let counts_tasks = self.tasks.or(self.tasks_per_node).or(self.tasks_per_gpu).is_some();
         let gpus = |gpus: &Option<wasq_core::Devices>| number(gpus.as_ref().map(|gpus| gpus.count));
-        let memory = |per| self.memory.filter(|asked| asked.0 == per).map(|asked| (asked.1 / MIB).to_string().into());
+        let memory = |per| {
+            self.memory
+                .filter(|asked| asked.0 == per)
+                .map(|asked| (asked.1 / MIB).to_string().into())
+        };
         let export = self.export.as_ref().filter(|export| !export.all || !export.named.is_empty());
         let distribution = self.plane.map(|size| if size == 1 { "cyclic" } else { "plane" });
         let notes = [
@@ -175,6 +219,10 @@ impl Asked {
             ("SLURM_MEM_PER_NODE", memory(MemoryPer::Node)),
             ("SLURM_NTASKS", number(Some(tasks).filter(|_| counts_tasks))),
             ("SLURM_NTASKS_PER_NODE", number(self.tasks_per_node)),
+            (
+                "SLURM_OPEN_MODE",
+                self.switches.append.map(|append| if append { "a" } else { "t" }.into()),
+            ),
             ("SLURM_OVERCOMMIT", self.overcommit.then(|| "1".into())),
             ("SLURM_SUBMIT_DIR", Some(setting.submit_dir.into())),
             ("SLURM_SUBMIT_HOST", Some((&setting.site.front_end).into())),
@@ -185,7 +233,10 @@ impl Asked {
         }
         Conduct {
             dialect: Dialect::Slurm,
-            notes: notes.into_iter().filter_map(|(name, value)| Some((name.into(), value?))).collect(),
+            notes: notes
+                .into_iter()
+                .filter_map(|(name, value)| Some((name.into(), value?)))
+                .collect(),
             attended: false,
             warning,
             grace: if setting.kind == Kind::Batch { BATCH_GRACE } else { ATTENDED_GRACE },

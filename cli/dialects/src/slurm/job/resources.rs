@@ -42,6 +42,10 @@ impl Asked {
                 alternatives.push(Alternative { groups, walltime, apart: false });
             }
         }
+        if alternatives.len() > Resources::MAX_ALTERNATIVES {
+            // Keep every choice of features, and leave out the layouts that are only a second best.
+            alternatives.truncate(Resources::MAX_ALTERNATIVES / choices.len() * choices.len());
+        }
         let resources = Resources {
             alternatives,
             filter: self.filter()?,
@@ -53,7 +57,9 @@ impl Asked {
 
     fn filter(&self) -> Result<Option<Filter>, Error> {
         let mut filters = if self.features.len() == 1 { self.features.clone() } else { Vec::new() };
-        for (property, least) in [("sockets", self.least_sockets), ("cpucore", self.least_cores_per_socket)] {
+        for (property, least) in
+            [("sockets", self.least_sockets), ("cpucore", self.least_cores_per_socket)]
+        {
             let filter = least.map(|least| format!("{property} >= {least}").parse::<Filter>());
             filters.extend(filter.transpose().map_err(Error::unusable)?);
         }
@@ -62,13 +68,15 @@ impl Asked {
 
     fn layouts(&self, notices: &mut Notices) -> Result<Vec<Layout>, Error> {
         let mut devices = self.gres.clone();
-        let for_each_task = self.gpus_per_task.clone().map(|gpus| Devices { per: Per::Chunk, ..gpus });
+        let for_each_task =
+            self.gpus_per_task.clone().map(|gpus| Devices { per: Per::Chunk, ..gpus });
         if let Some(gpus) = for_each_task.or(self.gpus_per_node.clone()) {
             devices.retain(|devices| devices.kind != gpus.kind);
             devices.push(gpus);
         }
         let nodes = self.node_counts(notices)?;
-        let each = devices.iter().find(|devices| devices.kind == "gpu").map(|gpus| (gpus.count, gpus.per));
+        let each =
+            devices.iter().find(|devices| devices.kind == "gpu").map(|gpus| (gpus.count, gpus.per));
         let from_tasks = self.tasks.zip(self.tasks_per_gpu).filter(|_| each.is_none());
         let in_all = self.gpus.clone().or(from_tasks.map(|(tasks, each)| Devices {
             kind: "gpu".into(),
@@ -108,7 +116,8 @@ impl Asked {
         }
         if counts.is_empty() {
             let each = all.count.div_ceil(least);
-            notices.note(format_args!("each of the {least} nodes gets as many GPUs, which is {each}"));
+            notices
+                .note(format_args!("each of the {least} nodes gets as many GPUs, which is {each}"));
             counts.push(least);
         }
         let layouts = counts.into_iter().map(|count| {
@@ -148,7 +157,8 @@ impl Asked {
 
     fn layout(&self, nodes: Option<(u32, u32)>, devices: Vec<Devices>) -> Result<Layout, Error> {
         let gpus = devices.iter().find(|devices| devices.kind == "gpu" && devices.per == Per::Node);
-        let by_gpus = gpus.zip(self.tasks_per_gpu).map(|(gpus, each)| gpus.count.saturating_mul(each));
+        let by_gpus =
+            gpus.zip(self.tasks_per_gpu).map(|(gpus, each)| gpus.count.saturating_mul(each));
         let each = self.tasks_per_node.or(by_gpus);
         let (least, most) = nodes.unwrap_or((1, u32::MAX));
         let tasks = self.tasks.unwrap_or(least.saturating_mul(each.unwrap_or(1)));
@@ -175,7 +185,11 @@ impl Asked {
             (None, Some(each)) => {
                 let gpus = needs_gpus("--cpus-per-gpu")?;
                 let cpus = gpus.count.saturating_mul(each);
-                if gpus.per == Per::Chunk { cpus } else { cpus.saturating_mul(least_nodes).div_ceil(layout.tasks) }
+                if gpus.per == Per::Chunk {
+                    cpus
+                } else {
+                    cpus.saturating_mul(least_nodes).div_ceil(layout.tasks)
+                }
             }
             (None, None) => 1,
         };
@@ -187,7 +201,11 @@ impl Asked {
             Some((MemoryPer::Gpu, bytes)) => {
                 let gpus = needs_gpus("--mem-per-gpu")?;
                 let bytes = bytes.saturating_mul(gpus.count.into());
-                Some(if gpus.per == Per::Chunk { Memory::PerChunk(bytes) } else { Memory::PerNode(bytes) })
+                Some(if gpus.per == Per::Chunk {
+                    Memory::PerChunk(bytes)
+                } else {
+                    Memory::PerNode(bytes)
+                })
             }
         };
         let shape = Shape::Chunks {
@@ -199,7 +217,12 @@ impl Asked {
                 max_per_node: self.tasks_per_node,
             },
         };
-        Ok(Group { memory, devices: layout.devices.clone(), exclusive: self.exclusive, ..shape.into() })
+        Ok(Group {
+            memory,
+            devices: layout.devices.clone(),
+            exclusive: self.exclusive,
+            ..shape.into()
+        })
     }
 }
 
@@ -208,6 +231,7 @@ fn balanced(group: &Group) -> Option<Group> {
     let Shape::Chunks { count, each, spread } = group.shape else { return None };
     let nodes = spread.min_nodes.filter(|&nodes| nodes > 1 && nodes < count)?;
     let even = count.div_ceil(nodes);
-    let shape = Shape::Chunks { count, each, spread: Spread { max_per_node: Some(even), ..spread } };
+    let shape =
+        Shape::Chunks { count, each, spread: Spread { max_per_node: Some(even), ..spread } };
     spread.max_per_node.is_none_or(|most| most > even).then(|| Group { shape, ..group.clone() })
 }

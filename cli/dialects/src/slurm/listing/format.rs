@@ -84,7 +84,12 @@ pub(super) struct Field<R> {
 }
 
 impl<R> Field<R> {
-    pub const fn new(letter: char, names: &'static str, header: &'static str, cell: fn(&R) -> Cell<'_>) -> Self {
+    pub const fn new(
+        letter: char,
+        names: &'static str,
+        header: &'static str,
+        cell: fn(&R) -> Cell<'_>,
+    ) -> Self {
         Self { letter, names, header, cell }
     }
 
@@ -126,12 +131,22 @@ pub(super) struct Layout<R: 'static> {
 
 impl<R> Layout<R> {
     /// A field that is not known is left out with a warning, as in Slurm.
-    pub fn new(format: &Format, fields: &'static [Field<R>], notices: &mut Notices) -> Result<Self, Error> {
+    pub fn new(
+        format: &Format,
+        fields: &'static [Field<R>],
+        notices: &mut Notices,
+    ) -> Result<Self, Error> {
         let mut layout = Self { prefix: String::new(), columns: Vec::new() };
         match format {
             Format::Letters(all) | Format::Names(all) if all == "%all" || all == "all" => {
-                let column = |field| Column { field, width: Width::Free, align: Align::Left, suffix: "|".into() };
-                layout.columns = fields.iter().filter(|field| field.letter != ' ').map(column).collect();
+                let column = |field| Column {
+                    field,
+                    width: Width::Free,
+                    align: Align::Left,
+                    suffix: "|".into(),
+                };
+                layout.columns =
+                    fields.iter().filter(|field| field.letter != ' ').map(column).collect();
                 layout.text().clear();
             }
             Format::Letters(text) => layout.read_letters(text, fields, notices),
@@ -152,7 +167,9 @@ impl<R> Layout<R> {
             let letter = letters.next().unwrap_or('%');
             rest = letters.as_str();
             match fields.iter().find(|field| field.letter == letter && letter != ' ') {
-                Some(field) => self.columns.push(Column { field, width, align, suffix: String::new() }),
+                Some(field) => {
+                    self.columns.push(Column { field, width, align, suffix: String::new() })
+                }
                 None if letter == '%' => self.text().push('%'),
                 None => notices.note(format_args!("Invalid format specification: %{letter}")),
             }
@@ -167,7 +184,9 @@ impl<R> Layout<R> {
                 None => (item, (Align::Left, Width::Fixed(NAMED_WIDTH), "")),
             };
             match fields.iter().find(|field| field.is_named(name.trim())) {
-                Some(field) => self.columns.push(Column { field, width, align, suffix: suffix.into() }),
+                Some(field) => {
+                    self.columns.push(Column { field, width, align, suffix: suffix.into() })
+                }
                 None => notices.note(format_args!("Invalid format specification: {name:.100}")),
             }
         }
@@ -188,7 +207,8 @@ impl<R> Layout<R> {
             Width::Free => None,
             Width::Fixed(width) => Some(width),
             Width::Longest => {
-                let lengths = rows.iter().map(|row| (column.field.cell)(row).shown().chars().count());
+                let lengths =
+                    rows.iter().map(|row| (column.field.cell)(row).shown().chars().count());
                 Some(lengths.fold("PARTITION".len(), usize::max))
             }
         };
@@ -196,7 +216,8 @@ impl<R> Layout<R> {
         for row in with_header.then_some(None).into_iter().chain(rows.iter().map(Some)) {
             out.push_str(&self.prefix);
             for (column, width) in self.columns.iter().zip(&widths) {
-                let text = row.map_or(column.field.header.into(), |row| (column.field.cell)(row).shown());
+                let text =
+                    row.map_or(column.field.header.into(), |row| (column.field.cell)(row).shown());
                 match *width {
                     Some(width) => fit(out, &text, width, column.align),
                     None => out.push_str(&text),
@@ -212,7 +233,12 @@ impl<R> Layout<R> {
 fn read_width(text: &str) -> (Align, Width, &str) {
     let (align, text) = match text.strip_prefix('.') {
         Some(rest) => (Align::Right, rest),
-        None => (Align::Left, text.strip_prefix('-').filter(|rest| rest.starts_with(char::is_numeric)).unwrap_or(text)),
+        None => (
+            Align::Left,
+            text.strip_prefix('-')
+                .filter(|rest| rest.starts_with(char::is_numeric))
+                .unwrap_or(text),
+        ),
     };
     if let Some(rest) = text.strip_prefix('#') {
         return (align, Width::Longest, rest);

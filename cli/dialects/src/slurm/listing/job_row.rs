@@ -59,8 +59,14 @@ impl JobRow {
     }
 
     /// A task stands alone if `named` holds it.
-    pub(in crate::slurm) fn among(view: JobView, context: &Rc<Context>, named: &[Selector]) -> Self {
-        let is_task = |selector: &Selector| *selector == view.selector() || selector.id == view.id() && selector.id != view.job.id;
+    pub(in crate::slurm) fn among(
+        view: JobView,
+        context: &Rc<Context>,
+        named: &[Selector],
+    ) -> Self {
+        let is_task = |selector: &Selector| {
+            *selector == view.selector() || selector.id == view.id() && selector.id != view.job.id
+        };
         let alone = view.job.array.is_some() && named.iter().any(is_task);
         Self::new(view, context, alone)
     }
@@ -118,12 +124,21 @@ impl JobRow {
 
     pub(in crate::slurm) fn group_name(&self) -> String {
         let gid = self.view.job.owner.gid;
-        let look_up = || UnixGroup::from_gid(Gid::from_raw(gid)).ok().flatten().map_or(gid.to_string(), |group| group.name);
+        let look_up = || {
+            UnixGroup::from_gid(Gid::from_raw(gid))
+                .ok()
+                .flatten()
+                .map_or(gid.to_string(), |group| group.name)
+        };
         self.context.groups.borrow_mut().entry(gid).or_insert_with(look_up).clone()
     }
 
     /// Zero for a job that is held, and at least 1 for any other.
-    #[expect(clippy::cast_possible_truncation, clippy::cast_sign_loss, reason = "the cast saturates")]
+    #[expect(
+        clippy::cast_possible_truncation,
+        clippy::cast_sign_loss,
+        reason = "the cast saturates"
+    )]
     pub(in crate::slurm) fn priority(&self) -> u32 {
         match self.view.status.priority {
             _ if self.view.status.state == JobState::Held => 0,
@@ -143,13 +158,17 @@ impl JobRow {
 
     /// The first group of the alternative that it got, or would get.
     pub(in crate::slurm) fn group(&self) -> Option<&Group> {
-        let alternative = self.view.status.granted.as_ref().map_or(0, |granted| granted.alternative);
+        let alternative =
+            self.view.status.granted.as_ref().map_or(0, |granted| granted.alternative);
         self.view.job.resources.alternatives.get(alternative as usize)?.groups.first()
     }
 
     pub(in crate::slurm) fn cpus_per_task(&self) -> u32 {
         match self.group().map(|group| group.shape) {
-            Some(Shape::Chunks { each, .. } | Shape::Nodes { each: NodePart::Chunks { each, .. }, .. }) => match each {
+            Some(
+                Shape::Chunks { each, .. }
+                | Shape::Nodes { each: NodePart::Chunks { each, .. }, .. },
+            ) => match each {
                 Chunk::Cores(cores) | Chunk::PhysicalCores(cores) => cores,
                 Chunk::Socket(_) => 1,
             },
@@ -179,7 +198,8 @@ impl JobRow {
     /// The devices that it asks for on each node or for each task, as `gres:gpu:2`.
     pub(in crate::slurm) fn gres(&self, per: Per) -> Option<String> {
         let asked = self.group()?.devices.iter().filter(|devices| devices.per == per);
-        let each = asked.map(|d| format!("gres:{}", words::devices_text(&d.kind, d.model.as_deref(), d.count)));
+        let each = asked
+            .map(|d| format!("gres:{}", words::devices_text(&d.kind, d.model.as_deref(), d.count)));
         Some(each.collect::<Vec<_>>().join(",")).filter(|text| !text.is_empty())
     }
 
@@ -192,13 +212,24 @@ impl JobRow {
             devices.insert(&asked.kind, asked.count.saturating_mul(times));
         }
         let memory = memory::text(self.view.memory_bytes());
-        let usual = [format!("cpu={cores}"), format!("mem={memory}"), format!("node={nodes}"), format!("billing={cores}")];
-        usual.into_iter().chain(devices.iter().map(|(kind, count)| format!("gres/{kind}={count}"))).collect()
+        let usual = [
+            format!("cpu={cores}"),
+            format!("mem={memory}"),
+            format!("node={nodes}"),
+            format!("billing={cores}"),
+        ];
+        usual
+            .into_iter()
+            .chain(devices.iter().map(|(kind, count)| format!("gres/{kind}={count}")))
+            .collect()
     }
 
     /// When it could first start.
     pub(in crate::slurm) fn eligible(&self) -> Option<Timestamp> {
-        let waits = matches!(self.view.status.waiting, Some(WaitReason::Dependency { .. } | WaitReason::DependencyFailed { .. }));
+        let waits = matches!(
+            self.view.status.waiting,
+            Some(WaitReason::Dependency { .. } | WaitReason::DependencyFailed { .. })
+        );
         match self.view.job.start {
             _ if waits || self.view.status.state == JobState::Held => None,
             Start::Soon => Some(self.view.job.submitted_at),
@@ -213,7 +244,9 @@ impl JobRow {
             return status.started_at.or(status.ended_at);
         }
         let begins = match self.view.job.start {
-            Start::NotBefore(moment) | Start::At(moment) => Some(moment).filter(|&at| at > self.context.now),
+            Start::NotBefore(moment) | Start::At(moment) => {
+                Some(moment).filter(|&at| at > self.context.now)
+            }
             Start::Soon => None,
         };
         status.estimate.as_ref().map(|estimate| estimate.start).or(begins)
@@ -246,24 +279,35 @@ impl JobRow {
                 return Some(format!("{}(failed)", dependency::text(*condition)));
             }
             WaitReason::DependencyFailed { .. } => (0, "failed"),
-            WaitReason::Dependency { condition } if !all.any => {
-                (all.conditions.iter().position(|listed| listed == condition).unwrap_or(0), "unfulfilled")
+            WaitReason::Dependency { condition } if !all.any => (
+                all.conditions.iter().position(|listed| listed == condition).unwrap_or(0),
+                "unfulfilled",
+            ),
+            WaitReason::Dependency { .. } | WaitReason::Held | WaitReason::HeldByAdministrator => {
+                (0, "unfulfilled")
             }
-            WaitReason::Dependency { .. } | WaitReason::Held | WaitReason::HeldByAdministrator => (0, "unfulfilled"),
             _ => return None,
         };
-        let each = all.conditions[from..].iter().map(|&listed| format!("{}({how})", dependency::text(listed)));
-        Some(each.collect::<Vec<_>>().join(if all.any { "?" } else { "," })).filter(|text| !text.is_empty())
+        let each = all.conditions[from..]
+            .iter()
+            .map(|&listed| format!("{}({how})", dependency::text(listed)));
+        Some(each.collect::<Vec<_>>().join(if all.any { "?" } else { "," }))
+            .filter(|text| !text.is_empty())
     }
 
     /// The code that its program exited with, and the signal that ended it.
     pub(in crate::slurm) fn exit(&self) -> (i32, i32) {
-        let Some(outcome) = self.view.status.outcome.as_ref().filter(|_| self.has_started()) else { return (0, 0) };
+        let Some(outcome) = self.view.status.outcome.as_ref().filter(|_| self.has_started()) else {
+            return (0, 0);
+        };
         match (outcome.verdict, outcome.exit_code, outcome.signal) {
             (Verdict::OutOfMemory, ..) => (0, 125),
             (_, Some(code), _) => (code, 0),
             (_, None, Some(signal)) => (0, signal),
-            (Verdict::Timeout | Verdict::Cancelled | Verdict::Preempted | Verdict::NodeLost, ..) => (0, 15),
+            (
+                Verdict::Timeout | Verdict::Cancelled | Verdict::Preempted | Verdict::NodeLost,
+                ..,
+            ) => (0, 15),
             _ => (1, 0),
         }
     }

@@ -1,6 +1,8 @@
 //! A node, a partition and a reservation, in Slurm's terms.
 
-use wasq_core::{DeviceStatus, NodeSet, NodeState, NodeStatus, Preemption, Queue, Reservation, Timestamp};
+use wasq_core::{
+    DeviceStatus, NodeSet, NodeState, NodeStatus, Preemption, Queue, Reservation, Timestamp,
+};
 
 use crate::slurm::values::words::devices_text;
 
@@ -20,7 +22,8 @@ pub enum Standing {
 }
 
 impl Standing {
-    pub const ALL: [Self; 6] = [Self::Down, Self::Draining, Self::Drained, Self::Mixed, Self::Allocated, Self::Idle];
+    pub const ALL: [Self; 6] =
+        [Self::Down, Self::Draining, Self::Drained, Self::Mixed, Self::Allocated, Self::Idle];
 
     pub fn of(node: &NodeStatus) -> Self {
         match (node.state, &node.drained, node.used_cores) {
@@ -54,8 +57,12 @@ impl Standing {
 
 /// What `--constraint` can ask of it: a bare name, or `NAME:VALUE`.
 pub fn features(node: &NodeStatus) -> Option<String> {
-    let is_device = |name: &str| node.devices.contains_key(name.strip_suffix("_model").unwrap_or(name));
-    let own = node.properties.iter().filter(|(name, _)| !BUILT_IN.contains(&name.as_str()) && !is_device(name));
+    let is_device =
+        |name: &str| node.devices.contains_key(name.strip_suffix("_model").unwrap_or(name));
+    let own = node
+        .properties
+        .iter()
+        .filter(|(name, _)| !BUILT_IN.contains(&name.as_str()) && !is_device(name));
     let each = own.filter_map(|(name, value)| match value.to_ascii_lowercase().as_str() {
         "" | "no" | "false" | "0" => None,
         "yes" | "true" => Some(name.clone()),
@@ -66,7 +73,8 @@ pub fn features(node: &NodeStatus) -> Option<String> {
 
 /// Its devices as `gpu:a100:2`, with the counts that `count` picks.
 pub fn gres(node: &NodeStatus, count: fn(&DeviceStatus) -> u32) -> Option<String> {
-    let each = node.devices.iter().map(|(kind, all)| devices_text(kind, all.model.as_deref(), count(all)));
+    let each =
+        node.devices.iter().map(|(kind, all)| devices_text(kind, all.model.as_deref(), count(all)));
     Some(each.collect::<Vec<_>>().join(",")).filter(|text| !text.is_empty())
 }
 

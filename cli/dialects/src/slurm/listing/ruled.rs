@@ -53,15 +53,21 @@ impl<R> Table<R> {
         let list = if asked.is_empty() { default } else { &asked };
         let mut columns = Vec::new();
         for item in list.split([',', ' ']).filter(|item| !item.is_empty()) {
-            let unknown = || Error::unusable(format_args!("Invalid field requested: \"{item:.100}\""));
-            let (name, width) = item.split_once('%').map_or((item, None), |(name, width)| (name, Some(width)));
+            let unknown =
+                || Error::unusable(format_args!("Invalid field requested: \"{item:.100}\""));
+            let (name, width) =
+                item.split_once('%').map_or((item, None), |(name, width)| (name, Some(width)));
             let width: Option<i32> = width.map(str::parse).transpose().map_err(|_| unknown())?;
             if name.eq_ignore_ascii_case("all") {
                 columns.extend(fields.iter().map(|field| (field, width.unwrap_or(field.width))));
                 continue;
             }
             let starts_so = |field: &&Field<R>| {
-                !name.is_empty() && field.name.get(..name.len()).is_some_and(|start| start.eq_ignore_ascii_case(name))
+                !name.is_empty()
+                    && field
+                        .name
+                        .get(..name.len())
+                        .is_some_and(|start| start.eq_ignore_ascii_case(name))
             };
             let exact = fields.iter().find(|field| field.name.eq_ignore_ascii_case(name));
             let field = exact.or(fields.iter().find(starts_so)).ok_or_else(unknown)?;
@@ -122,5 +128,8 @@ impl<R> Table<R> {
 }
 
 fn measure(width: i32) -> (usize, Align) {
-    ((width.unsigned_abs() as usize).min(MAX_WIDTH), if width < 0 { Align::Left } else { Align::Right })
+    (
+        (width.unsigned_abs() as usize).min(MAX_WIDTH),
+        if width < 0 { Align::Left } else { Align::Right },
+    )
 }

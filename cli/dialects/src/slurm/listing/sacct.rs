@@ -105,17 +105,25 @@ pub struct Listing {
 
 impl Listing {
     /// Reads the command line.
-    pub fn parse(words: &[OsString], env: &Environment, now: Timestamp, notices: &mut Notices) -> Result<Self, Error> {
+    pub fn parse(
+        words: &[OsString],
+        env: &Environment,
+        now: Timestamp,
+        notices: &mut Notices,
+    ) -> Result<Self, Error> {
         let mut options = Options { now, ..Options::default() };
         for word in COMMAND.read(words, env, &mut options, notices)? {
             notices.note(format_args!("'{}' is ignored: name jobs with -j", word.display()));
         }
         if options.lists_fields {
-            let lines = FIELDS.chunks(4).map(|line| line.iter().map(|field| format!("{:20}", field.name)).collect::<String>() + "\n");
+            let lines = FIELDS.chunks(4).map(|line| {
+                line.iter().map(|field| format!("{:20}", field.name)).collect::<String>() + "\n"
+            });
             return Err(Error::Help(lines.collect()));
         }
         let ids = options.jobs.join(",");
-        let targets = parse_targets(&ids).map_err(|id| Error::unusable(format_args!("Bad job/step specified: {id}")))?;
+        let targets = parse_targets(&ids)
+            .map_err(|id| Error::unusable(format_args!("Bad job/step specified: {id}")))?;
         let default = env.get(&OsText::from("SACCT_FORMAT")).and_then(|list| list.to_str());
         let table = Table::new(&options.form, default.unwrap_or(DEFAULT), FIELDS)?;
         let selectors = targets.iter().map(|target| target.selector).collect();
@@ -126,7 +134,8 @@ impl Listing {
     pub fn query(&self, context: &Context) -> Query {
         let options = &self.options;
         let midnight = || parse_moment("today", options.now, Lean::Past).unwrap_or_default();
-        let is_anyones = options.all_users || !self.targets.is_empty() || context.site.is_administrator;
+        let is_anyones =
+            options.all_users || !self.targets.is_empty() || context.site.is_administrator;
         let users = match &options.users[..] {
             [] if !is_anyones => vec![context.site.user.clone()],
             _ if options.all_users => Vec::new(),
@@ -137,7 +146,9 @@ impl Listing {
             users,
             queues: options.partitions.clone(),
             names: options.names.clone(),
-            ended_since: Some(options.since.unwrap_or_else(|| if self.targets.is_empty() { midnight() } else { Timestamp(0) })),
+            ended_since: Some(options.since.unwrap_or_else(|| {
+                if self.targets.is_empty() { midnight() } else { Timestamp(0) }
+            })),
             arrays: if options.each_task { ArrayRows::Each } else { ArrayRows::Grouped },
             private: self.table.has_any(&PRIVATE),
             ..Query::default()
@@ -174,7 +185,8 @@ impl Listing {
             && options.until.is_none_or(|until| view.job.submitted_at <= until)
             && lets_pass(&options.accounts, view.job.project.as_deref())
             && lets_pass(&options.qos, record.job.label("qos").or(Some("normal")))
-            && (options.nodes.is_empty() || view.status.nodes.iter().any(|node| options.nodes.contains(node)))
+            && (options.nodes.is_empty()
+                || view.status.nodes.iter().any(|node| options.nodes.contains(node)))
     }
 
     /// Whether the job's own line is asked for, and whether its step's is.
@@ -182,8 +194,12 @@ impl Listing {
         if self.targets.iter().all(|target| target.step.is_none()) {
             return (true, true);
         }
-        let names_it = |target: &&Target| [job.view.job.id, job.view.id()].contains(&target.selector.id);
+        let names_it =
+            |target: &&Target| [job.view.job.id, job.view.id()].contains(&target.selector.id);
         let steps = || self.targets.iter().filter(names_it).map(|target| target.step.as_deref());
-        (steps().any(|step| step.is_none()), steps().any(|step| step.is_none_or(|step| step == step_name(job.kind()))))
+        (
+            steps().any(|step| step.is_none()),
+            steps().any(|step| step.is_none_or(|step| step == step_name(job.kind()))),
+        )
     }
 }

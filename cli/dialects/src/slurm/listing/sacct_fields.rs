@@ -48,7 +48,9 @@ impl Record {
     fn state_text(&self) -> Cell<'_> {
         let job = &self.job.view.job;
         let message = self.job.view.status.outcome.as_ref().map_or("", |outcome| &outcome.message);
-        let by = message.strip_prefix("was cancelled by ").map(|rest| rest.split(' ').next().unwrap_or(rest));
+        let by = message
+            .strip_prefix("was cancelled by ")
+            .map(|rest| rest.split(' ').next().unwrap_or(rest));
         match by.filter(|_| !self.is_step && self.state() == states::CANCELLED) {
             Some(name) if name == &*job.user => format!("CANCELLED by {}", job.owner.uid).into(),
             Some(name) => match nix::unistd::User::from_name(name) {
@@ -62,7 +64,8 @@ impl Record {
     /// A job that was stopped from outside has no status of its own. Its step has.
     fn exit_text(&self) -> Cell<'_> {
         let verdict = self.job.view.status.outcome.as_ref().map(|outcome| outcome.verdict);
-        let was_stopped = matches!(verdict, Some(Verdict::Cancelled | Verdict::Timeout | Verdict::Preempted));
+        let was_stopped =
+            matches!(verdict, Some(Verdict::Cancelled | Verdict::Timeout | Verdict::Preempted));
         let (code, signal) = if was_stopped && !self.is_step { (0, 0) } else { self.job.exit() };
         format!("{code}:{signal}").into()
     }
@@ -82,10 +85,13 @@ impl Record {
 
     /// As `01:02:03`, or as `02:03.456` below an hour.
     fn processor_time(&self) -> Cell<'_> {
-        let seconds = self.job.view.status.outcome.as_ref().map_or(0.0, |outcome| outcome.cpu_seconds);
+        let seconds =
+            self.job.view.status.outcome.as_ref().map_or(0.0, |outcome| outcome.cpu_seconds);
         let time = Duration::try_from_secs_f64(seconds).unwrap_or_default();
         match time.as_secs() {
-            all @ ..3600 if !time.is_zero() => format!("{:02}:{:02}.{:03}", all / 60, all % 60, time.subsec_millis()),
+            all @ ..3600 if !time.is_zero() => {
+                format!("{:02}:{:02}.{:03}", all / 60, all % 60, time.subsec_millis())
+            }
             _ => long_span(time),
         }
         .into()

@@ -77,7 +77,9 @@ fn states(list: &str) -> Result<Vec<Standing>, Invalid> {
         match name {
             "drain" => states.extend([Standing::Draining, Standing::Drained]),
             "alloc" | "allocated" => states.extend([Standing::Mixed, Standing::Allocated]),
-            _ if Standing::ALL.iter().any(is_it) => states.extend(Standing::ALL.into_iter().filter(is_it)),
+            _ if Standing::ALL.iter().any(is_it) => {
+                states.extend(Standing::ALL.into_iter().filter(is_it))
+            }
             "comp" | "completing" | "fail" | "maint" | "resv" | "reserved" | "unknown" => {}
             _ => return Err("expected idle, mix, alloc, drain, draining, drained or down".into()),
         }
@@ -94,13 +96,19 @@ pub struct Listing {
 
 impl Listing {
     /// Reads the command line.
-    pub fn parse(words: &[OsString], env: &Environment, notices: &mut Notices) -> Result<Self, Error> {
+    pub fn parse(
+        words: &[OsString],
+        env: &Environment,
+        notices: &mut Notices,
+    ) -> Result<Self, Error> {
         let mut options = Options::default();
         no_operands(&COMMAND.read(words, env, &mut options, notices)?)?;
         let default = match options {
             Options { reasons: true, long: true, .. } => "%20E %12U %19H %6t %N",
             Options { reasons: true, .. } => "%20E %9u %19H %N",
-            Options { by_node: true, long: true, .. } => "%#N %.6D %.#P %.11T %4c %.8z %.6m %.8d %.6w %.8f %20E",
+            Options { by_node: true, long: true, .. } => {
+                "%#N %.6D %.#P %.11T %4c %.8z %.6m %.8d %.6w %.8f %20E"
+            }
             Options { by_node: true, .. } => "%#N %.6D %.#P %6t",
             Options { summary: true, .. } => "%#P %.5a %.10l %.16F %N",
             Options { long: true, .. } => "%#P %.5a %.10l %.10s %.4r %.8h %.10g %.6D %.11T %N",
@@ -119,21 +127,31 @@ impl Listing {
         if options.reservations {
             return Ok(self.reservations(&nodes, context));
         }
-        let shows = |letters: &str| self.layout.fields().any(|field| letters.contains(field.letter));
+        let shows =
+            |letters: &str| self.layout.fields().any(|field| letters.contains(field.letter));
         let usual = match (shows("PR"), shows("tT")) {
             _ if options.by_node => "",
             (true, _) => "P,t",
             (false, true) => "t",
             (false, false) => "",
         };
-        let rows = sorted(self.rows(nodes, context, shows("PR")), options.sort.as_deref().unwrap_or(usual), FIELDS)?;
+        let rows = sorted(
+            self.rows(nodes, context, shows("PR")),
+            options.sort.as_deref().unwrap_or(usual),
+            FIELDS,
+        )?;
         let is_dated = !options.no_header && (options.long || options.iterate.is_some());
         let mut out = if is_dated { date_line(context.now) } else { String::new() };
         self.layout.write(&mut out, &rows, !options.no_header);
         Ok(out)
     }
 
-    fn rows(&self, nodes: Vec<NodeStatus>, context: &Rc<Context>, by_partition: bool) -> Vec<NodeRow> {
+    fn rows(
+        &self,
+        nodes: Vec<NodeStatus>,
+        context: &Rc<Context>,
+        by_partition: bool,
+    ) -> Vec<NodeRow> {
         let options = &self.options;
         let queues = context.site.policy.queues.iter().enumerate();
         let queues = queues.filter(|(_, queue)| lets_pass(&options.partitions, Some(&queue.name)));
@@ -141,12 +159,15 @@ impl Listing {
             lets_pass(&options.nodes, Some(&node.name))
                 && options.states.as_ref().is_none_or(|states| states.contains(&Standing::of(node)))
         };
-        let (mut rows, mut places, mut seen) = (Vec::<NodeRow>::new(), HashMap::new(), HashSet::new());
+        let (mut rows, mut places, mut seen) =
+            (Vec::<NodeRow>::new(), HashMap::new(), HashSet::new());
         for node in nodes.into_iter().filter(is_listed).map(Rc::new) {
             for (queue, _) in queues.clone().filter(|(_, queue)| node_facts::serves(&node, queue)) {
-                let row = NodeRow { context: Rc::clone(context), queue, nodes: vec![Rc::clone(&node)] };
+                let row =
+                    NodeRow { context: Rc::clone(context), queue, nodes: vec![Rc::clone(&node)] };
                 let telling = self.layout.fields().filter(|field| !SUMS.contains(field.letter));
-                let mut key: Vec<String> = telling.map(|field| (field.cell)(&row).text.into_owned()).collect();
+                let mut key: Vec<String> =
+                    telling.map(|field| (field.cell)(&row).text.into_owned()).collect();
                 key.extend(options.by_node.then(|| node.name.clone()));
                 let place = *places.entry(key).or_insert(rows.len());
                 if place == rows.len() {

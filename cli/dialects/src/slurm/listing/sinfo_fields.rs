@@ -35,7 +35,11 @@ impl NodeRow {
         self.nodes.iter().fold([0; 3], |[used, idle, other], node| {
             let (taken, all) = parts(node);
             let rest = all.saturating_sub(taken);
-            if Standing::of(node) < Standing::Mixed { [used + taken, idle, other + rest] } else { [used + taken, idle + rest, other] }
+            if Standing::of(node) < Standing::Mixed {
+                [used + taken, idle, other + rest]
+            } else {
+                [used + taken, idle + rest, other]
+            }
         })
     }
 }

@@ -7,8 +7,8 @@ use wasq_core::{JobState, Priority, PriorityWeights, Selector};
 use wasq_protocol::{JobView, Query};
 use wasq_task::Environment;
 
-use super::format::{Cell, Field, Format, Layout, sorted};
 use super::Context;
+use super::format::{Cell, Field, Format, Layout, sorted};
 use crate::common::{Notices, Opt, Style};
 use crate::slurm::command::{Command, add, has_general, no_operands, set};
 use crate::slurm::values::ids::parse_targets;
@@ -110,11 +110,23 @@ pub struct Listing {
 
 impl Listing {
     /// Reads the command line.
-    pub fn parse(words: &[OsString], env: &Environment, notices: &mut Notices) -> Result<Self, Error> {
+    pub fn parse(
+        words: &[OsString],
+        env: &Environment,
+        notices: &mut Notices,
+    ) -> Result<Self, Error> {
         let mut options = Options::default();
         no_operands(&COMMAND.read(words, env, &mut options, notices)?)?;
-        let parts = if options.factors { "%.10y %.10a %.10f %.10j %.10p" } else { "%.10Y %.10S %.10A %.10F %.10J %.10P" };
-        let default = if options.long { format!("%.15i %9r %.8u %.8o {parts} %.11N") } else { format!("%.15i %9r {parts}") };
+        let parts = if options.factors {
+            "%.10y %.10a %.10f %.10j %.10p"
+        } else {
+            "%.10Y %.10S %.10A %.10F %.10J %.10P"
+        };
+        let default = if options.long {
+            format!("%.15i %9r %.8u %.8o {parts} %.11N")
+        } else {
+            format!("%.15i %9r {parts}")
+        };
         let format = Format::Letters(options.format.clone().unwrap_or(default));
         Ok(Self { layout: Layout::new(&format, FIELDS, notices)?, options })
     }
@@ -132,10 +144,20 @@ impl Listing {
         let weights = Rc::new(context.site.policy.priority.clone());
         let lines = if self.options.weights {
             let PriorityWeights { queue, age, size, fair_share, .. } = *weights;
-            vec![Line { view: None, parts: Priority { total: 0.0, queue, age, size, fair_share }, weights }]
+            vec![Line {
+                view: None,
+                parts: Priority { total: 0.0, queue, age, size, fair_share },
+                weights,
+            }]
         } else {
             let waiting = views.into_iter().filter(|view| view.status.waiting.is_some());
-            let line = |view: JobView| Some(Line { parts: view.status.priority?, view: Some(view), weights: Rc::clone(&weights) });
+            let line = |view: JobView| {
+                Some(Line {
+                    parts: view.status.priority?,
+                    view: Some(view),
+                    weights: Rc::clone(&weights),
+                })
+            };
             waiting.filter_map(line).collect()
         };
         let lines = sorted(lines, self.options.sort.as_deref().unwrap_or("i"), FIELDS)?;

@@ -115,7 +115,11 @@ pub struct Listing {
 
 impl Listing {
     /// Reads the command line.
-    pub fn parse(words: &[OsString], env: &Environment, notices: &mut Notices) -> Result<Self, Error> {
+    pub fn parse(
+        words: &[OsString],
+        env: &Environment,
+        notices: &mut Notices,
+    ) -> Result<Self, Error> {
         let mut options = Options::default();
         let operands = COMMAND.read(words, env, &mut options, notices)?;
         if options.jobs.is_empty() && !options.steps {
@@ -123,7 +127,8 @@ impl Listing {
         }
         options.jobs.extend(operands.iter().map(|word| word.to_string_lossy().into_owned()));
         let ids = options.jobs.join(",");
-        let targets = parse_targets(&ids).map_err(|id| Error::unusable(format_args!("Invalid job id: {id}")))?;
+        let targets = parse_targets(&ids)
+            .map_err(|id| Error::unusable(format_args!("Invalid job id: {id}")))?;
         let states = match &options.states {
             Some(list) => states::parse(list).map_err(Error::unusable)?,
             None if options.start => vec![states::PENDING],
@@ -131,9 +136,11 @@ impl Listing {
             None => vec![states::PENDING, states::RUNNING, states::SUSPENDED, states::COMPLETING],
         };
         let choices = [(options.steps, STEPS), (options.start, START), (options.long, LONG)];
-        let default = choices.into_iter().find(|choice| choice.0).map_or(DEFAULT, |choice| choice.1);
+        let default =
+            choices.into_iter().find(|choice| choice.0).map_or(DEFAULT, |choice| choice.1);
         let format = options.format.clone().unwrap_or(Format::Letters(default.into()));
-        let layout = Layout::new(&format, if options.steps { STEP_FIELDS } else { FIELDS }, notices)?;
+        let layout =
+            Layout::new(&format, if options.steps { STEP_FIELDS } else { FIELDS }, notices)?;
         let selectors = targets.into_iter().map(|target| target.selector).collect();
         Ok(Self { options, selectors, states, layout })
     }
@@ -146,11 +153,17 @@ impl Listing {
     /// What to ask the controller for.
     pub fn query(&self, context: &Context) -> Query {
         let options = &self.options;
-        let shows = |headers: &[&str]| self.layout.fields().any(|field| headers.contains(&field.header));
+        let shows =
+            |headers: &[&str]| self.layout.fields().any(|field| headers.contains(&field.header));
         let shows_ended = self.states.iter().any(|state| state.covers.contains(&JobState::Ended));
         Query {
             selectors: self.selectors.clone(),
-            users: options.users.iter().chain(options.me.then_some(&context.site.user)).cloned().collect(),
+            users: options
+                .users
+                .iter()
+                .chain(options.me.then_some(&context.site.user))
+                .cloned()
+                .collect(),
             queues: options.partitions.clone(),
             names: options.names.clone(),
             states: self.states.iter().flat_map(|state| state.covers).copied().collect(),
@@ -165,7 +178,11 @@ impl Listing {
     pub fn text(&self, views: Vec<JobView>, context: &Rc<Context>) -> Result<String, Error> {
         let options = &self.options;
         let rows = views.into_iter().map(|view| {
-            if options.each_task { JobRow::new(view, context, true) } else { JobRow::among(view, context, &self.selectors) }
+            if options.each_task {
+                JobRow::new(view, context, true)
+            } else {
+                JobRow::among(view, context, &self.selectors)
+            }
         });
         let rows = rows.filter(|row| {
             let job = &row.view.job;
@@ -173,7 +190,8 @@ impl Listing {
                 && lets_pass(&options.accounts, job.project.as_deref())
                 && lets_pass(&options.qos, row.label("qos").or(Some("normal")))
                 && lets_pass(&options.reservations, job.reservation.as_deref())
-                && (options.nodes.is_empty() || row.view.status.nodes.iter().any(|node| options.nodes.contains(node)))
+                && (options.nodes.is_empty()
+                    || row.view.status.nodes.iter().any(|node| options.nodes.contains(node)))
         });
         let usual = if options.start { "S,-Q" } else { "P,t,-Q" };
         let rows = sorted(rows.collect(), options.sort.as_deref().unwrap_or(usual), FIELDS)?;

@@ -15,7 +15,8 @@ use crate::slurm::{Error, General};
 
 const ROOT: &str = "root";
 const DEFAULT: &str = "Account,User,RawShares,NormShares,RawUsage,EffectvUsage,FairShare";
-const LONG: &str = "Account,User,RawShares,NormShares,RawUsage,NormUsage,EffectvUsage,FairShare,LevelFS";
+const LONG: &str =
+    "Account,User,RawShares,NormShares,RawUsage,NormUsage,EffectvUsage,FairShare,LevelFS";
 
 /// What `sshare` is asked for.
 #[derive(Clone, Debug, Default)]
@@ -99,7 +100,11 @@ pub struct Listing {
 
 impl Listing {
     /// Reads the command line.
-    pub fn parse(words: &[OsString], env: &Environment, notices: &mut Notices) -> Result<Self, Error> {
+    pub fn parse(
+        words: &[OsString],
+        env: &Environment,
+        notices: &mut Notices,
+    ) -> Result<Self, Error> {
         let mut options = Options::default();
         no_operands(&COMMAND.read(words, env, &mut options, notices)?)?;
         let table = Table::new(&options.form, if options.long { LONG } else { DEFAULT }, FIELDS)?;
@@ -110,22 +115,41 @@ impl Listing {
     pub fn text(&self, usage: &[Usage], site: &SiteView) -> String {
         let options = &self.options;
         let of = |holder| usage.iter().filter(move |used| used.holder == holder);
-        let mut users: Vec<_> = of(Holder::User).map(|u| (u.name.clone(), u.shares, u.fair_share, u.recent_core_seconds)).collect();
+        let mut users: Vec<_> = of(Holder::User)
+            .map(|u| (u.name.clone(), u.shares, u.fair_share, u.recent_core_seconds))
+            .collect();
         if !users.iter().any(|user| user.0 == site.user) {
             let shares = site.policy.priority.shares.get(&site.user).copied().unwrap_or(1.0);
             users.push((site.user.clone(), shares, 1.0, 0.0));
         }
-        let (all_shares, all_usage) = users.iter().fold((0.0, 0.0), |sum, user| (sum.0 + user.1, sum.1 + user.3));
-        let line = |account: &str, user, usage| Line { account: account.into(), user, usage, all_shares, all_usage };
+        let (all_shares, all_usage) =
+            users.iter().fold((0.0, 0.0), |sum, user| (sum.0 + user.1, sum.1 + user.3));
+        let line = |account: &str, user, usage| Line {
+            account: account.into(),
+            user,
+            usage,
+            all_shares,
+            all_usage,
+        };
         let indent = if options.only_users { "" } else { " " };
-        let is_listed = |name: &String| options.all_users || options.users.contains(name) || options.users.is_empty() && *name == site.user;
+        let is_listed = |name: &String| {
+            options.all_users
+                || options.users.contains(name)
+                || options.users.is_empty() && *name == site.user
+        };
 
         let mut lines = vec![line(ROOT, None, all_usage)];
         for (name, shares, factor, usage) in users.into_iter().filter(|user| is_listed(&user.0)) {
             lines.push(line(&format!("{indent}{ROOT}"), Some((name, shares, factor)), usage));
         }
-        lines.extend(of(Holder::Project).map(|used| line(&format!(" {}", used.name), None, used.recent_core_seconds)));
-        lines.retain(|line| (line.user.is_some() || !options.only_users) && lets_pass(&options.accounts, Some(line.account.trim_start())));
+        lines.extend(
+            of(Holder::Project)
+                .map(|used| line(&format!(" {}", used.name), None, used.recent_core_seconds)),
+        );
+        lines.retain(|line| {
+            (line.user.is_some() || !options.only_users)
+                && lets_pass(&options.accounts, Some(line.account.trim_start()))
+        });
         let mut out = self.table.header();
         lines.iter().for_each(|line| self.table.write(&mut out, line));
         out

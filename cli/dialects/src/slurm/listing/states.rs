@@ -65,10 +65,19 @@ impl State {
 pub fn parse(list: &str) -> Result<Vec<State>, String> {
     let mut states = Vec::new();
     for name in list.split(',').map(str::trim).filter(|name| !name.is_empty()) {
-        let is_it = |state: &State| [state.long, state.short, "all"].iter().any(|known| known.eq_ignore_ascii_case(name));
+        let is_it = |state: &State| {
+            [state.long, state.short, "all"].iter().any(|known| known.eq_ignore_ascii_case(name))
+        };
         if !ALL.iter().any(is_it) {
-            let known: Vec<_> = ALL.iter().filter(|state| !state.covers.is_empty()).map(|state| state.long).collect();
-            return Err(format!("Invalid job state specified: {name:.100}; the states are {}", known.join(",")));
+            let known: Vec<_> = ALL
+                .iter()
+                .filter(|state| !state.covers.is_empty())
+                .map(|state| state.long)
+                .collect();
+            return Err(format!(
+                "Invalid job state specified: {name:.100}; the states are {}",
+                known.join(",")
+            ));
         }
         states.extend(ALL.into_iter().filter(is_it));
     }
@@ -101,7 +110,9 @@ pub fn reason(status: &Status) -> &'static str {
         WaitReason::Reservation { .. } => "Reservation",
         WaitReason::Limit { kind, .. } => match kind {
             LimitKind::QueueCores => "QOSGrpCpuLimit",
-            LimitKind::QueueCoresPerUser | LimitKind::Cores(Holder::User) => "QOSMaxCpuPerUserLimit",
+            LimitKind::QueueCoresPerUser | LimitKind::Cores(Holder::User) => {
+                "QOSMaxCpuPerUserLimit"
+            }
             LimitKind::Jobs(Holder::User) => "QOSMaxJobsPerUserLimit",
             LimitKind::Jobs(Holder::Project) => "AssocGrpJobsLimit",
             LimitKind::Cores(Holder::Project) => "AssocGrpCpuLimit",

@@ -109,7 +109,8 @@ const VERBS: &[(&str, Reader)] = &[
     ("delete", |_, _, _| Err(Error::unusable(IN_SITE_FILE))),
 ];
 
-const IN_SITE_FILE: &str = "partitions and reservations are set in the site file; then run `scontrol reconfigure`";
+const IN_SITE_FILE: &str =
+    "partitions and reservations are set in the site file; then run `scontrol reconfigure`";
 
 #[rustfmt::skip]
 const SHOWN: &[(&str, Reader)] = &[
@@ -131,20 +132,32 @@ const SHOWN: &[(&str, Reader)] = &[
 ];
 
 /// Reads the command line.
-pub fn parse(words: &[OsString], env: &Environment, notices: &mut Notices) -> Result<(Request, Options), Error> {
+pub fn parse(
+    words: &[OsString],
+    env: &Environment,
+    notices: &mut Notices,
+) -> Result<(Request, Options), Error> {
     let mut options = Options::default();
     let words = COMMAND.read(words, env, &mut options, notices)?;
     let words: Vec<String> = words.iter().map(|word| word.to_string_lossy().into_owned()).collect();
     Ok((choose(VERBS, "invalid keyword", &words, env, notices)?, options))
 }
 
-fn choose(table: &[(&str, Reader)], complaint: &str, words: &[String], env: &Environment, notices: &mut Notices) -> Result<Request, Error> {
+fn choose(
+    table: &[(&str, Reader)],
+    complaint: &str,
+    words: &[String],
+    env: &Environment,
+    notices: &mut Notices,
+) -> Result<Request, Error> {
     let Some((first, rest)) = words.split_first() else {
         return Err(Error::unusable("a request is missing; `scontrol --help` lists them"));
     };
     // `show job=12` is the same as `show job 12`.
-    let (word, value) = first.split_once('=').map_or((first.as_str(), None), |(word, value)| (word, Some(value)));
-    let rest: Vec<String> = value.map(String::from).into_iter().chain(rest.iter().cloned()).collect();
+    let (word, value) =
+        first.split_once('=').map_or((first.as_str(), None), |(word, value)| (word, Some(value)));
+    let rest: Vec<String> =
+        value.map(String::from).into_iter().chain(rest.iter().cloned()).collect();
     let lower = word.to_ascii_lowercase();
     let found = table.iter().find(|(name, _)| !lower.is_empty() && name.starts_with(&lower));
     let (_, read) = found.ok_or_else(|| Error::bare(format_args!("{complaint}: {first}")))?;
@@ -152,7 +165,8 @@ fn choose(table: &[(&str, Reader)], complaint: &str, words: &[String], env: &Env
 }
 
 fn selectors(list: &str) -> Result<Vec<Selector>, Error> {
-    let targets = parse_targets(list).map_err(|id| Error::bare(format_args!("Invalid job id specified for job {id}")))?;
+    let targets = parse_targets(list)
+        .map_err(|id| Error::bare(format_args!("Invalid job id specified for job {id}")))?;
     Ok(targets.into_iter().map(|target| target.selector).collect())
 }
 
@@ -160,14 +174,17 @@ fn hosts(list: &str) -> Result<Vec<String>, Error> {
     if list.trim().is_empty() {
         return Err(Error::unusable("host list is empty"));
     }
-    hostlist::expand(list).map_err(|cause| Error::bare(format_args!("Invalid hostlist: {list:.200}: {cause}")))
+    hostlist::expand(list)
+        .map_err(|cause| Error::bare(format_args!("Invalid hostlist: {list:.200}: {cause}")))
 }
 
 fn host_names(words: &[String], env: &Environment, _: &mut Notices) -> Result<Request, Error> {
     let variables = ["SLURM_NODELIST", "SLURM_JOB_NODELIST"].map(OsText::from);
     let of_job = || Some(variables.iter().find_map(|name| env.get(name))?.to_string());
     let list = if words.is_empty() { of_job().unwrap_or_default() } else { words.join(",") };
-    Ok(Request::Print(hosts(&list)?.into_iter().map(|name| wasq_task::printable(&name) + "\n").collect()))
+    Ok(Request::Print(
+        hosts(&list)?.into_iter().map(|name| wasq_task::printable(&name) + "\n").collect(),
+    ))
 }
 
 fn control(control: Control, words: &[String]) -> Result<Request, Error> {
@@ -189,7 +206,9 @@ fn control(control: Control, words: &[String]) -> Result<Request, Error> {
 /// Slurm's words for why a job was not changed, or wasq's where it has none.
 pub fn refusal_text(refusal: &Refusal) -> String {
     match refusal {
-        Refusal::Queue(Rejection::NoSuchJob { .. } | Rejection::NoSuchTask { .. }) => "Invalid job id specified".into(),
+        Refusal::Queue(Rejection::NoSuchJob { .. } | Rejection::NoSuchTask { .. }) => {
+            "Invalid job id specified".into()
+        }
         Refusal::Queue(Rejection::AlreadyEnded { .. }) => "Job has already finished".into(),
         _ if is_denial(refusal) => "Access/permission denied".into(),
         other => wasq_task::printable(&other.to_string()),
@@ -198,5 +217,10 @@ pub fn refusal_text(refusal: &Refusal) -> String {
 
 /// Whether the caller lacks the right.
 pub fn is_denial(refusal: &Refusal) -> bool {
-    matches!(refusal, Refusal::NotOwner { .. } | Refusal::NotAdministrator { .. } | Refusal::Queue(Rejection::ForAdministrators { .. }))
+    matches!(
+        refusal,
+        Refusal::NotOwner { .. }
+            | Refusal::NotAdministrator { .. }
+            | Refusal::Queue(Rejection::ForAdministrators { .. })
+    )
 }

@@ -95,7 +95,10 @@ fn time_limit(draft: &mut Draft<'_>, value: &str) -> Result<(), Invalid> {
 
 fn start_time(draft: &mut Draft<'_>, value: &str) -> Result<(), Invalid> {
     let moment = parse_moment(value, draft.now, Lean::Future)?;
-    some(&mut draft.new.start, if moment > draft.now { Start::NotBefore(moment) } else { Start::Soon })
+    some(
+        &mut draft.new.start,
+        if moment > draft.now { Start::NotBefore(moment) } else { Start::Soon },
+    )
 }
 
 fn node_counts(draft: &mut Draft<'_>, value: &str) -> Result<(), Invalid> {
@@ -106,8 +109,13 @@ fn node_counts(draft: &mut Draft<'_>, value: &str) -> Result<(), Invalid> {
             Shape::Chunks { count, spread, .. } => {
                 let has_one_on_each = spread.max_nodes == Some(*count);
                 *count = if has_one_on_each { least } else { least.max(*count) };
-                let per_node = spread.max_per_node.map(|per_node| per_node.max(count.div_ceil(least)));
-                *spread = wasq_core::Spread { min_nodes: Some(least), max_nodes: Some(most), max_per_node: per_node };
+                let per_node =
+                    spread.max_per_node.map(|per_node| per_node.max(count.div_ceil(least)));
+                *spread = wasq_core::Spread {
+                    min_nodes: Some(least),
+                    max_nodes: Some(most),
+                    max_per_node: per_node,
+                };
             }
         }
     }
@@ -129,7 +137,8 @@ impl Draft<'_> {
     }
 
     fn memory(&mut self, value: &str, per: fn(u64) -> Memory) -> Result<(), Invalid> {
-        let memory = Some(memory::parse(value)?).filter(|&bytes| bytes > 0).map_or(Memory::All, per);
+        let memory =
+            Some(memory::parse(value)?).filter(|&bytes| bytes > 0).map_or(Memory::All, per);
         self.groups().for_each(|group| group.memory = Some(memory));
         Ok(())
     }
@@ -138,7 +147,10 @@ impl Draft<'_> {
     fn chunks(&mut self, value: &str, change: fn(&mut u32, &mut u32, u32)) -> Result<(), Invalid> {
         let (asked, _) = words::node_counts(value)?;
         for group in self.groups() {
-            let Shape::Chunks { count, each: Chunk::Cores(each) | Chunk::PhysicalCores(each), .. } = &mut group.shape else {
+            let Shape::Chunks {
+                count, each: Chunk::Cores(each) | Chunk::PhysicalCores(each), ..
+            } = &mut group.shape
+            else {
                 return Err("the job asks for nodes or sockets, not for tasks".into());
             };
             change(count, each, asked);
@@ -153,7 +165,8 @@ impl JobUpdate {
         let mut draft = Draft { job, now, new: Amendment::default() };
         for (row, value) in &self.changes {
             let (key, change) = KEYS[*row];
-            change(&mut draft, value).map_err(|cause| Error::unusable(format_args!("Invalid {key} value: {cause}")))?;
+            change(&mut draft, value)
+                .map_err(|cause| Error::unusable(format_args!("Invalid {key} value: {cause}")))?;
         }
         Ok(draft.new)
     }
@@ -171,17 +184,27 @@ pub(super) fn parse(words: &[String], notices: &mut Notices) -> Result<Request, 
         let bare = key.trim_end_matches(['+', '-']);
         pairs.push((bare.to_ascii_lowercase(), format!("{}{value}", &key[bare.len()..]), word));
     }
-    let mut take = |keys: &[&str]| Some(pairs.remove(pairs.iter().position(|pair| keys.contains(&pair.0.as_str()))?).1);
+    let mut take = |keys: &[&str]| {
+        Some(pairs.remove(pairs.iter().position(|pair| keys.contains(&pair.0.as_str()))?).1)
+    };
     if let Some(nodes) = take(&["nodename", "node"]) {
         let request = node_update(hosts(&nodes)?, take(&["state"]), take(&["reason"]), notices);
         return pairs.first().map_or(request, |pair| Err(unsupported(pair.2)));
     }
     let Some(ids) = take(&["jobid", "job"]) else {
-        return Err(Error::unusable(format_args!("expected JobId=ID or NodeName=NODES; {IN_SITE_FILE}")));
+        return Err(Error::unusable(format_args!(
+            "expected JobId=ID or NodeName=NODES; {IN_SITE_FILE}"
+        )));
     };
-    let row = |key: &str| KEYS.iter().position(|(name, _)| key.len() > 2 && name.to_ascii_lowercase().starts_with(key));
-    let changes = pairs.into_iter().map(|(key, value, word)| Ok((row(&key).ok_or_else(|| unsupported(word))?, value)));
-    let update = JobUpdate { jobs: selectors(&ids)?, changes: changes.collect::<Result<_, Error>>()? };
+    let row = |key: &str| {
+        KEYS.iter()
+            .position(|(name, _)| key.len() > 2 && name.to_ascii_lowercase().starts_with(key))
+    };
+    let changes = pairs
+        .into_iter()
+        .map(|(key, value, word)| Ok((row(&key).ok_or_else(|| unsupported(word))?, value)));
+    let update =
+        JobUpdate { jobs: selectors(&ids)?, changes: changes.collect::<Result<_, Error>>()? };
     if update.changes.is_empty() || update.jobs.is_empty() {
         return Err(Error::bare("No changes specified"));
     }
@@ -192,7 +215,12 @@ fn unsupported(word: &str) -> Error {
     Error::bare(format_args!("Update of this parameter is not supported: {word}"))
 }
 
-fn node_update(nodes: Vec<String>, state: Option<String>, reason: Option<String>, notices: &mut Notices) -> Result<Request, Error> {
+fn node_update(
+    nodes: Vec<String>,
+    state: Option<String>,
+    reason: Option<String>,
+    notices: &mut Notices,
+) -> Result<Request, Error> {
     let state = state.unwrap_or_default().to_ascii_lowercase();
     if state == "down" {
         notices.note("the nodes are drained, and their jobs run on");
@@ -200,7 +228,9 @@ fn node_update(nodes: Vec<String>, state: Option<String>, reason: Option<String>
     match (state.as_str(), reason.filter(|reason| !reason.is_empty())) {
         ("resume" | "undrain" | "idle", _) => Ok(Request::UpdateNodes(nodes, None)),
         ("drain" | "down", Some(reason)) => Ok(Request::UpdateNodes(nodes, Some(reason))),
-        ("drain" | "down", None) => Err(Error::unusable("a node is drained only with a Reason=TEXT")),
+        ("drain" | "down", None) => {
+            Err(Error::unusable("a node is drained only with a Reason=TEXT"))
+        }
         _ => Err(Error::unusable("expected State=DRAIN with a Reason, or State=RESUME")),
     }
 }

@@ -46,13 +46,22 @@ pub(super) fn refusal(allocation: &Allocation, summary: &str, cause: impl Displa
 
 impl Asked {
     /// What the step needs. Where the options are silent, the job's variables in `env` speak.
-    pub fn needs(&self, allocation: &Allocation, env: &Environment, notices: &mut Notices) -> Result<Needs, Error> {
+    pub fn needs(
+        &self,
+        allocation: &Allocation,
+        env: &Environment,
+        notices: &mut Notices,
+    ) -> Result<Needs, Error> {
         let text = |name: &str| env.get(&OsText::from(name)).and_then(|value| value.to_str());
         let number = |name: &str| text(name)?.parse::<u32>().ok().filter(|&count| count > 0);
         let (candidates, required) = self.candidates(allocation)?;
-        let (least, most) = self.nodes.map_or((0, usize::MAX), |(least, most)| (least as usize, most as usize));
+        let (least, most) =
+            self.nodes.map_or((0, usize::MAX), |(least, most)| (least as usize, most as usize));
         if least > candidates.len() {
-            return Err(Error::unusable(format_args!("Only allocated {} nodes asked for {least}", candidates.len())));
+            return Err(Error::unusable(format_args!(
+                "Only allocated {} nodes asked for {least}",
+                candidates.len()
+            )));
         }
         let most_nodes = match self.nodes {
             None if required > 0 => required,
@@ -69,7 +78,9 @@ impl Asked {
             (None, None, tasks) => tasks.unwrap_or(count),
         };
         if (tasks as usize) < least {
-            notices.note(format_args!("can't run {tasks} processes on {least} nodes, setting nnodes to {tasks}"));
+            notices.note(format_args!(
+                "can't run {tasks} processes on {least} nodes, setting nnodes to {tasks}"
+            ));
         }
         let most_nodes = most_nodes.min(tasks as usize);
         let plane = match text("SLURM_DISTRIBUTION") {
@@ -88,15 +99,27 @@ impl Asked {
             plane: self.plane.or(plane),
         };
         if needs.overcommit && tasks > MAX_OVERCOMMITTED {
-            return Err(refusal(allocation, TOO_MANY, format_args!("a step may have {MAX_OVERCOMMITTED} tasks")));
+            return Err(refusal(
+                allocation,
+                TOO_MANY,
+                format_args!("a step may have {MAX_OVERCOMMITTED} tasks"),
+            ));
         }
         // The job's own count is only a default, which more tasks than it asked for may share.
         if self.cpus_per_task.is_none() && needs.lay_out(allocation, &[]).is_none() {
             needs.cores_each = 1;
         }
         if needs.lay_out(allocation, &[]).is_none() {
-            let (each, cores) = (needs.cores_each, needs.candidates[..most_nodes].iter().map(|&node| allocation.nodes[node].cores).sum::<u32>());
-            let cause = format_args!("{tasks} tasks of {each} CPUs do not fit in the job's {cores} CPUs on {most_nodes} nodes");
+            let (each, cores) = (
+                needs.cores_each,
+                needs.candidates[..most_nodes]
+                    .iter()
+                    .map(|&node| allocation.nodes[node].cores)
+                    .sum::<u32>(),
+            );
+            let cause = format_args!(
+                "{tasks} tasks of {each} CPUs do not fit in the job's {cores} CPUs on {most_nodes} nodes"
+            );
             return Err(refusal(allocation, TOO_MANY, cause));
         }
         Ok(needs)
@@ -107,12 +130,21 @@ impl Asked {
         let mut named = Vec::new();
         for name in &self.required_nodes {
             let number = allocation.nodes.iter().position(|node| node.name == *name);
-            let cause = || refusal(allocation, NO_SUCH_NODES, format_args!("{name} is not one of the job's nodes"));
+            let cause = || {
+                refusal(
+                    allocation,
+                    NO_SUCH_NODES,
+                    format_args!("{name} is not one of the job's nodes"),
+                )
+            };
             named.push(number.ok_or_else(cause)?);
         }
         let others = allocation.nodes.iter().enumerate().skip(self.relative.unwrap_or(0) as usize);
-        let others = others.filter(|(number, node)| !named.contains(number) && !self.excluded_nodes.contains(&node.name));
-        let candidates: Vec<usize> = named.iter().copied().chain(others.map(|(number, _)| number)).collect();
+        let others = others.filter(|(number, node)| {
+            !named.contains(number) && !self.excluded_nodes.contains(&node.name)
+        });
+        let candidates: Vec<usize> =
+            named.iter().copied().chain(others.map(|(number, _)| number)).collect();
         if candidates.is_empty() {
             return Err(refusal(allocation, NO_SUCH_NODES, "none of the job's nodes is left"));
         }
@@ -129,11 +161,14 @@ impl Needs {
     /// Places the tasks beside other steps, which hold `busy` cores of each node. `None` means to wait.
     pub fn lay_out(&self, allocation: &Allocation, busy: &[u32]) -> Option<Layout> {
         let room = |node: usize| {
-            let free = allocation.nodes[node].cores.saturating_sub(busy.get(node).copied().unwrap_or(0));
-            if self.overcommit { self.tasks } else { free / self.cores_each }.min(self.most_per_node)
+            let free =
+                allocation.nodes[node].cores.saturating_sub(busy.get(node).copied().unwrap_or(0));
+            if self.overcommit { self.tasks } else { free / self.cores_each }
+                .min(self.most_per_node)
         };
         let (required, others) = self.candidates.split_at(self.required);
-        let mut others: Vec<usize> = others.iter().copied().filter(|&node| room(node) > 0).collect();
+        let mut others: Vec<usize> =
+            others.iter().copied().filter(|&node| room(node) > 0).collect();
         let wanted = self.most_nodes - self.required;
         let holds_all = |others: &[usize]| {
             let nodes = required.iter().chain(others.iter().take(wanted));
@@ -142,8 +177,12 @@ impl Needs {
         if !holds_all(&others) {
             others.sort_by_key(|&node| std::cmp::Reverse(room(node)));
         }
-        let mut nodes: Vec<usize> = required.iter().chain(others.iter().take(wanted)).copied().collect();
-        if !holds_all(&others) || nodes.len() < self.least_nodes || nodes.iter().any(|&node| room(node) == 0) {
+        let mut nodes: Vec<usize> =
+            required.iter().chain(others.iter().take(wanted)).copied().collect();
+        if !holds_all(&others)
+            || nodes.len() < self.least_nodes
+            || nodes.iter().any(|&node| room(node) == 0)
+        {
             return None;
         }
         nodes.sort_unstable();
@@ -156,7 +195,8 @@ impl Needs {
             while 0 < left && left < before {
                 before = left;
                 for (node, tasks) in &mut shares {
-                    let asked = if as_asked { allocation.nodes[*node].tasks.max(1) } else { u32::MAX };
+                    let asked =
+                        if as_asked { allocation.nodes[*node].tasks.max(1) } else { u32::MAX };
                     if left > 0 && *tasks < room(*node).min(asked) {
                         (*tasks, left) = (*tasks + 1, left - 1);
                     }

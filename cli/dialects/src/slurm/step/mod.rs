@@ -70,13 +70,22 @@ pub struct Task {
 
 impl Allocation {
     /// A job with `slots` for its tasks. One that runs outside the queue has no placement.
-    pub fn new(placement: Option<&Placement>, identity: Identity, slots: &[(String, u32)], cores_each: u32) -> Self {
+    pub fn new(
+        placement: Option<&Placement>,
+        identity: Identity,
+        slots: &[(String, u32)],
+        cores_each: u32,
+    ) -> Self {
         let mut all = Self::of_placement(placement.unwrap_or(&Placement::default()), identity);
         all.nodes.iter_mut().for_each(|node| node.tasks = 0);
         for (name, tasks) in slots {
             match all.nodes.iter_mut().find(|node| node.name == *name) {
                 Some(node) => node.tasks += tasks,
-                None => all.nodes.push(Node { name: name.clone(), cores: tasks * cores_each, tasks: *tasks }),
+                None => all.nodes.push(Node {
+                    name: name.clone(),
+                    cores: tasks * cores_each,
+                    tasks: *tasks,
+                }),
             }
         }
         all
@@ -87,8 +96,14 @@ impl Allocation {
         for allotment in &placement.allotments {
             let cores = u32::try_from(allotment.cores.len()).unwrap_or(u32::MAX);
             match nodes.iter_mut().find(|node| node.name == allotment.node) {
-                Some(node) => (node.cores, node.tasks) = (node.cores + cores, node.tasks + allotment.pieces),
-                None => nodes.push(Node { name: allotment.node.clone(), cores, tasks: allotment.pieces }),
+                Some(node) => {
+                    (node.cores, node.tasks) = (node.cores + cores, node.tasks + allotment.pieces)
+                }
+                None => nodes.push(Node {
+                    name: allotment.node.clone(),
+                    cores,
+                    tasks: allotment.pieces,
+                }),
             }
         }
         Self { nodes, placement: placement.clone(), identity }
@@ -129,7 +144,10 @@ impl Layout {
         env.set(&["SLURM_STEP_ID", "SLURM_STEPID"], step);
         env.set(&["SLURM_STEP_NODELIST"], hostlist::compress(names));
         env.set(&["SLURM_STEP_NUM_NODES", "SLURM_NNODES"], self.shares.len());
-        env.set(&["SLURM_STEP_NUM_TASKS", "SLURM_NTASKS", "SLURM_NPROCS"], counts.clone().sum::<u32>());
+        env.set(
+            &["SLURM_STEP_NUM_TASKS", "SLURM_NTASKS", "SLURM_NPROCS"],
+            counts.clone().sum::<u32>(),
+        );
         env.set(&["SLURM_STEP_TASKS_PER_NODE", "SLURM_TASKS_PER_NODE"], counts_text(counts));
         env.set(&["SLURM_LAUNCH_NODE_IPADDR"], "127.0.0.1");
         env.set(&["SLURM_UMASK"], format_args!("{umask:04o}"));
@@ -139,10 +157,18 @@ impl Layout {
 
 impl Asked {
     /// The tasks of step number `step`, in order.
-    pub fn tasks(&self, layout: &Layout, allocation: &Allocation, step: u32, notices: &mut Notices) -> Vec<Task> {
+    pub fn tasks(
+        &self,
+        layout: &Layout,
+        allocation: &Allocation,
+        step: u32,
+        notices: &mut Notices,
+    ) -> Vec<Task> {
         let order = layout.order();
         let mut neighbours = vec![Vec::new(); layout.shares.len()];
-        (0..).zip(&order).for_each(|(task, &share): (u32, _)| neighbours[share].push(task.to_string()));
+        (0..)
+            .zip(&order)
+            .for_each(|(task, &share): (u32, _)| neighbours[share].push(task.to_string()));
         let mut seen = vec![0; layout.shares.len()];
         let tasks = (0..).zip(order).map(|(task, node_number): (u32, usize)| {
             let node = &allocation.nodes[layout.shares[node_number].0];
@@ -154,7 +180,14 @@ impl Asked {
             seen[node_number] += 1;
 
             let Allocation { placement, identity, .. } = allocation;
-            let names = TaskNames { placement, identity: *identity, step, task, node: &node.name, node_number };
+            let names = TaskNames {
+                placement,
+                identity: *identity,
+                step,
+                task,
+                node: &node.name,
+                node_number,
+            };
             let mut file = |pattern: &Option<std::ffi::OsString>| {
                 let pattern = pattern.as_deref().filter(|pattern| *pattern != "all")?;
                 match pattern.to_str().and_then(|text| text.parse::<u32>().ok()) {
@@ -175,12 +208,24 @@ impl Asked {
     }
 
     /// What a step's tasks all get of `own`, which are `srun`'s variables.
-    pub fn step_environment(&self, own: &Environment, layout: &Layout, notices: &mut Notices) -> Environment {
-        let mut env = if self.switches.own_job { own.clone() } else { self.exported(own.clone(), own, notices) };
+    pub fn step_environment(
+        &self,
+        own: &Environment,
+        layout: &Layout,
+        notices: &mut Notices,
+    ) -> Environment {
+        let mut env = if self.switches.own_job {
+            own.clone()
+        } else {
+            self.exported(own.clone(), own, notices)
+        };
         if layout.tasks() > 1 {
             env.entry("SLURM_DISTRIBUTION".into()).or_insert("block".into());
         }
-        env.extend(self.cpus_per_task.map(|cpus| (OsText::from("SLURM_CPUS_PER_TASK"), cpus.to_string().into())));
+        env.extend(
+            self.cpus_per_task
+                .map(|cpus| (OsText::from("SLURM_CPUS_PER_TASK"), cpus.to_string().into())),
+        );
         env
     }
 
@@ -206,15 +251,24 @@ impl Asked {
             ("--job-name", self.name.is_some()),
         ];
         for (option, _) in of_the_job.into_iter().filter(|&(_, is_given)| is_given) {
-            notices.note(format_args!("{option} is ignored: this is a step of job {}", allocation.identity.id));
+            notices.note(format_args!(
+                "{option} is ignored: this is a step of job {}",
+                allocation.identity.id
+            ));
         }
         if self.memory.is_some() {
             notices.note("a step has no memory limit of its own, and shares the job's");
         }
         let gpus = [&self.gpus, &self.gpus_per_node, &self.gpus_per_task].into_iter().flatten();
-        let has = |kind: &String| placement.allotments.iter().any(|there| there.devices.contains_key(kind));
+        let has = |kind: &String| {
+            placement.allotments.iter().any(|there| there.devices.contains_key(kind))
+        };
         match gpus.chain(&self.gres).find(|devices| !has(&devices.kind)) {
-            Some(devices) => Err(layout::refusal(allocation, "Invalid generic resource (gres) specification", format_args!("the job has no {}", devices.kind))),
+            Some(devices) => Err(layout::refusal(
+                allocation,
+                "Invalid generic resource (gres) specification",
+                format_args!("the job has no {}", devices.kind),
+            )),
             None => Ok(()),
         }
     }

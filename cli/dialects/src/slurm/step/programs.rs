@@ -15,7 +15,8 @@ pub fn programs(file: &[u8], tasks: u32, notices: &mut Notices) -> Result<Vec<Ve
     for (origin, line) in lines(file)? {
         let words = split_words(line, origin, Comments::BetweenWords, notices)?;
         let Some((Word { text: numbers, .. }, command)) = words.split_first() else { continue };
-        let wrong = |cause: &dyn std::fmt::Display| Error::unusable(format_args!("{origin}{cause}"));
+        let wrong =
+            |cause: &dyn std::fmt::Display| Error::unusable(format_args!("{origin}{cause}"));
         if command.is_empty() {
             return Err(wrong(&"a program must follow the task numbers"));
         }
@@ -23,7 +24,10 @@ pub fn programs(file: &[u8], tasks: u32, notices: &mut Notices) -> Result<Vec<Ve
             (0..tasks).filter(|&task| commands[task as usize].is_none()).collect()
         } else {
             let listed = parse_array(&numbers.to_string_lossy()).map_err(|cause| wrong(&cause))?;
-            (0..listed.tasks()).map(|at| listed.index_of(at)).take_while(|&task| task < tasks).collect()
+            (0..listed.tasks())
+                .map(|at| listed.index_of(at))
+                .take_while(|&task| task < tasks)
+                .collect()
         };
         for (place, task) in numbers.into_iter().enumerate() {
             let filled = command.iter().map(|word| fill(word, task, place)).collect();
@@ -32,8 +36,14 @@ pub fn programs(file: &[u8], tasks: u32, notices: &mut Notices) -> Result<Vec<Ve
             }
         }
     }
-    let missing = |task| Error::unusable(format_args!("the configuration file has no record for task id {task}"));
-    commands.into_iter().enumerate().map(|(task, command)| command.ok_or_else(|| missing(task))).collect()
+    let missing = |task| {
+        Error::unusable(format_args!("the configuration file has no record for task id {task}"))
+    };
+    commands
+        .into_iter()
+        .enumerate()
+        .map(|(task, command)| command.ok_or_else(|| missing(task)))
+        .collect()
 }
 
 fn fill(word: &Word, task: u32, place: usize) -> OsText {
@@ -41,7 +51,9 @@ fn fill(word: &Word, task: u32, place: usize) -> OsText {
     while let Some((&byte, after)) = rest.split_first() {
         rest = match (byte, after) {
             (b'%', [letter @ (b't' | b'o'), after @ ..]) => {
-                filled.extend(if *letter == b't' { task.to_string() } else { place.to_string() }.bytes());
+                filled.extend(
+                    if *letter == b't' { task.to_string() } else { place.to_string() }.bytes(),
+                );
                 after
             }
             _ => {

@@ -43,7 +43,8 @@ pub fn parse(text: &str) -> Result<Choices, Invalid> {
 
 fn expression(input: &mut &str) -> Result<Choices> {
     let first = operand.parse_next(input)?;
-    let rest: Vec<(char, Choices)> = repeat(.., (one_of(['&', ',', '|']), operand)).parse_next(input)?;
+    let rest: Vec<(char, Choices)> =
+        repeat(.., (one_of(['&', ',', '|']), operand)).parse_next(input)?;
     Ok(rest.into_iter().fold(first, |left, (operator, right)| {
         let join = if operator == '|' { Filter::or } else { Filter::and };
         let pairs = left.iter().flat_map(|left| right.iter().map(move |right| (left, right)));
@@ -58,7 +59,11 @@ fn operand(input: &mut &str) -> Result<Choices> {
 }
 
 fn feature(input: &mut &str) -> Result<Choices> {
-    let word = || take_while::<_, &str, ContextError>(1.., |c: char| c.is_alphanumeric() || "_-.+".contains(c));
+    let word = || {
+        take_while::<_, &str, ContextError>(1.., |c: char| {
+            c.is_alphanumeric() || "_-.+".contains(c)
+        })
+    };
     let parts = (opt('!'), word(), opt(preceded(one_of([':', '=']), word())));
     let (not, name, value) = { parts }.parse_next(input)?;
     let filter = value.map_or_else(|| Filter::has(name), |value| Filter::equals(name, value));

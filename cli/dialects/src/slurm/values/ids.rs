@@ -64,7 +64,9 @@ fn add_target(item: &str, targets: &mut Vec<Target>) -> Option<()> {
 pub fn indices_text(array: &ArraySpec, tasks: &[Range<u32>]) -> String {
     let mut text = array.text_of(tasks);
     text.truncate(text.find('%').unwrap_or(text.len()));
-    if text.contains(':') && tasks.iter().map(|run| run.end - run.start).sum::<u32>() <= MAX_SPELLED_OUT {
+    if text.contains(':')
+        && tasks.iter().map(|run| run.end - run.start).sum::<u32>() <= MAX_SPELLED_OUT
+    {
         text = runs_text(tasks.iter().cloned().flatten().map(|task| array.index_of(task)));
     }
     array.throttle().map_or(text.clone(), |most| format!("{text}%{most}"))
@@ -73,10 +75,11 @@ pub fn indices_text(array: &ArraySpec, tasks: &[Range<u32>]) -> String {
 /// Rising numbers, with neighbours joined: `0-2,5`.
 pub fn runs_text(numbers: impl IntoIterator<Item = u32>) -> String {
     let numbers: Vec<u32> = numbers.into_iter().collect();
-    let runs = numbers.chunk_by(|low, high| low.checked_add(1) == Some(*high)).map(|run| match run {
-        [first, .., last] => format!("{first}-{last}"),
-        _ => run[0].to_string(),
-    });
+    let runs =
+        numbers.chunk_by(|low, high| low.checked_add(1) == Some(*high)).map(|run| match run {
+            [first, .., last] => format!("{first}-{last}"),
+            _ => run[0].to_string(),
+        });
     runs.collect::<Vec<_>>().join(",")
 }
 

@@ -25,9 +25,8 @@ pub fn parse_limit(text: &str) -> Result<Duration, Invalid> {
     if ["unlimited", "infinite", "-1"].iter().any(|word| text.eq_ignore_ascii_case(word)) {
         return Ok(UNLIMITED);
     }
-    let seconds = seconds_of(text).ok_or(
-        "expected minutes, M:S, H:M:S, D-H, D-H:M or D-H:M:S, such as 30 or 1-12:00:00",
-    )?;
+    let seconds = seconds_of(text)
+        .ok_or("expected minutes, M:S, H:M:S, D-H, D-H:M or D-H:M:S, such as 30 or 1-12:00:00")?;
     match Duration::from_secs(seconds) {
         Duration::ZERO => Ok(UNLIMITED),
         limit if limit > UNLIMITED => Err("the longest limit is 3650 days".into()),

@@ -14,7 +14,8 @@ use crate::common::{Given, Invalid, signals};
 pub fn node_counts(text: &str) -> Result<(u32, u32), Invalid> {
     let text = text.trim();
     let (least, most) = text.split_once('-').unwrap_or((text, text));
-    let counts = digits(least).zip(digits(most)).filter(|&(least, most)| 0 < least && least <= most);
+    let counts =
+        digits(least).zip(digits(most)).filter(|&(least, most)| 0 < least && least <= most);
     Ok(counts.ok_or("expected a number of at least 1, or a range such as 2-4")?)
 }
 
@@ -41,7 +42,8 @@ pub fn devices(kind: &str, text: &str) -> Result<Option<Devices>, Invalid> {
         !name.is_empty() && name.chars().all(|c| c.is_alphanumeric() || "_-.".contains(c))
     };
     let count = count.filter(|_| is_name(kind) && model.is_none_or(is_name));
-    let count = count.ok_or("expected a count, perhaps after a model, such as gpu:2 or gpu:a100:2")?;
+    let count =
+        count.ok_or("expected a count, perhaps after a model, such as gpu:2 or gpu:a100:2")?;
     let (kind, model) = (kind.to_lowercase(), model.map(String::from));
     Ok((count > 0).then_some(Devices { kind, model, count, per: Per::Node }))
 }
@@ -154,6 +156,7 @@ fn exported_value(text: &[u8]) -> (Option<&[u8]>, &[u8]) {
     {
         return (Some(&inner[..end]), &inner[end + 1..]);
     }
-    let (value, rest) = text.split_at(text.iter().position(|&byte| byte == b',').unwrap_or(text.len()));
+    let (value, rest) =
+        text.split_at(text.iter().position(|&byte| byte == b',').unwrap_or(text.len()));
     (Some(value), rest)
 }
