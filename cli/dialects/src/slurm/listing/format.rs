@@ -7,7 +7,7 @@ use std::time::Duration;
 use wasq_core::Timestamp;
 use wasq_task::printable;
 
-use crate::common::{Align, Notices, fit};
+use crate::common::{Align, Notices, fit, pad};
 use crate::slurm::Error;
 use crate::slurm::values::time::{moment_text, short_span};
 
@@ -22,11 +22,13 @@ const NAMED_WIDTH: usize = 20;
 pub(in crate::slurm) struct Cell<'a> {
     pub rank: i64,
     pub text: Cow<'a, str>,
+    /// It runs over its column, because a part of it would be misread.
+    is_never_cut: bool,
 }
 
 impl<'a> Cell<'a> {
     pub fn ranked(rank: impl TryInto<i64>, text: impl Into<Cow<'a, str>>) -> Self {
-        Self { rank: rank.try_into().unwrap_or(i64::MAX), text: text.into() }
+        Self { rank: rank.try_into().unwrap_or(i64::MAX), text: text.into(), is_never_cut: false }
     }
 
     /// Text that may be absent.
@@ -35,7 +37,7 @@ impl<'a> Cell<'a> {
     }
 
     pub fn span(span: Duration) -> Self {
-        Self::ranked(span.as_secs(), short_span(span))
+        Self { is_never_cut: true, ..Self::ranked(span.as_secs(), short_span(span)) }
     }
 
     /// An unknown moment sorts last.
@@ -216,9 +218,10 @@ impl<R> Layout<R> {
         for row in with_header.then_some(None).into_iter().chain(rows.iter().map(Some)) {
             out.push_str(&self.prefix);
             for (column, width) in self.columns.iter().zip(&widths) {
-                let text =
-                    row.map_or(column.field.header.into(), |row| (column.field.cell)(row).shown());
+                let cell = row.map_or(column.field.header.into(), column.field.cell);
+                let (is_never_cut, text) = (cell.is_never_cut, cell.shown());
                 match *width {
+                    Some(width) if is_never_cut => pad(out, &text, width, column.align),
                     Some(width) => fit(out, &text, width, column.align),
                     None => out.push_str(&text),
                 }
