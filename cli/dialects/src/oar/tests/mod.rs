@@ -1,1 +1,8 @@
-//! Tests drawn from recorded runs of OAR 2.5.9.
+//! Expected texts and exit codes are those of recorded runs of OAR 2.5.9, unless a test says otherwise.
+
+mod any_input;
+mod commands;
+mod files;
+mod lab;
+mod listings;
+mod requests;
