@@ -156,7 +156,7 @@ fn a_hostile_name_stays_text() {
 fn another_account_sees_a_job_and_cannot_touch_it() {
     needs!(is_root() && has_namespaces(), "root");
     let world = World::new();
-    world.line("up --system").ok();
+    world.line("up").ok();
     let [alice, bob] = [ALICE, BOB].map(|uid| world.account(uid));
     alice.wasq(&["oarsub", "-n", "hers", "sleep 1000 # secret"]).ok();
     until("it runs", || bob.line("oarstat -s -j 1").ok() == "1: Running\n");
