@@ -1,7 +1,7 @@
 //! Scripts and programs as people save and name them.
 
 use super::FrontEnd;
-use crate::support::{example, has_command, has_namespaces, needs};
+use crate::support::{Target, has_command, has_namespaces, needs};
 
 #[test]
 fn a_script_runs_like_the_clean_one_however_it_was_saved() {
@@ -55,11 +55,11 @@ fn blanks_and_accents_in_paths() {
 fn a_wasm_file_stands_for_a_script() {
     needs!(has_namespaces(), "user namespaces");
     let front = FrontEnd::of("oar-lab");
-    front.write("hello.wasm", wat::parse_file(example("hello.wat")).unwrap());
-    for arguments in ["./hello.wasm", "-S hello.wasm"] {
-        assert_eq!(front.output_of(arguments), "Hello from wasm!\n");
+    front.write("probe.wasm", std::fs::read(front.guest("probe", Target::Module)).unwrap());
+    for arguments in ["\"./probe.wasm echo 'a  b'\"", "-S \"probe.wasm echo 'a  b'\""] {
+        assert_eq!(front.output_of(arguments), "a  b\n");
     }
-    assert_eq!(front.output_of("'./hello.wasm --help | tr a-z A-Z'"), "HELLO FROM WASM!\n");
-    front.write("hello.wasm", "text");
-    front.sh("oarsub ./hello.wasm").exits(12).says("not a WebAssembly program");
+    assert_eq!(front.output_of("'./probe.wasm echo job $OAR_KEY | tr a-z A-Z'"), "JOB 1\n");
+    front.write("probe.wasm", "text");
+    front.sh("oarsub ./probe.wasm").exits(12).says("not a WebAssembly program");
 }
