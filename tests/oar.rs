@@ -112,8 +112,11 @@ impl FrontEnd {
     /// Builds an example with `compiler`, which may have flags.
     #[track_caller]
     fn build(&self, compiler: &str, source: &str, program: &str) {
-        self.shell(&format!("rm -f {program}; {compiler} '{}' -o {program}", example(source).display()))
-            .ok();
+        self.shell(&format!(
+            "rm -f {program}; {compiler} '{}' -o {program}",
+            example(source).display()
+        ))
+        .ok();
     }
 }
 

@@ -29,18 +29,30 @@ fn the_guides_programs_as_wasm_and_as_native_binaries() {
         assert!(printed.ends_with(&format!("OAR_JOB_ID={}\nOAR_ARRAY_ID={}\n", jobs[4], jobs[0])));
         front.completes(&jobs[0]);
         for id in &jobs {
-            let (output, node) = (front.read(&format!("hello.{id}.stdout")), front.field(id, "assigned_hostnames"));
+            let (output, node) =
+                (front.read(&format!("hello.{id}.stdout")), front.field(id, "assigned_hostnames"));
             assert!(newer.contains(&node), "{node}");
-            assert!(output.starts_with(&format!("job {id} of array {} on {node}\n", jobs[0])), "{output}");
-            assert!(output.contains("thread 0 of 2\n") && output.contains("thread 1 of 2\n"), "{output}");
+            assert!(
+                output.starts_with(&format!("job {id} of array {} on {node}\n", jobs[0])),
+                "{output}"
+            );
+            assert!(
+                output.contains("thread 0 of 2\n") && output.contains("thread 1 of 2\n"),
+                "{output}"
+            );
         }
 
-        let results = ["10 steps: pi is about 3.139926\n", "100 steps: pi is about 3.141576\n", "100000 steps: pi is about 3.141593\n"];
+        let results = [
+            "10 steps: pi is about 3.139926\n",
+            "100 steps: pi is about 3.141576\n",
+            "100000 steps: pi is about 3.141593\n",
+        ];
         let outputs = "-O pi.%jobid%.stdout";
         for arguments in ["-S ./pi.oar", &format!("./pi --array-param-file pi.params {outputs}")] {
             let jobs = front.oarsub_all(arguments);
             front.completes(&jobs[0]);
-            let outputs: Vec<_> = jobs.iter().map(|id| front.read(&format!("pi.{id}.stdout"))).collect();
+            let outputs: Vec<_> =
+                jobs.iter().map(|id| front.read(&format!("pi.{id}.stdout"))).collect();
             assert_eq!(outputs, results);
         }
 
@@ -77,9 +89,13 @@ fn a_besteffort_array_gives_way_and_still_completes() {
     needs!(has_namespaces(), "user namespaces");
     let front = FrontEnd::of("oar-campaign");
     front.write("params", "a\n\"b c\"\n");
-    let body = format!("touch started.$OAR_JOB_ID; {WAIT_FOR_GO}; echo $OAR_ARRAY_ID $OAR_ARRAY_INDEX $# $1");
-    front.script("task.sh", format!("#!/bin/sh\n#OAR -l core=8\n#OAR -p host='chimay01'\n{body}\n"));
-    let printed = front.sh("oarsub -t besteffort -t idempotent -S ./task.sh --array-param-file params");
+    let body = format!(
+        "touch started.$OAR_JOB_ID; {WAIT_FOR_GO}; echo $OAR_ARRAY_ID $OAR_ARRAY_INDEX $# $1"
+    );
+    front
+        .script("task.sh", format!("#!/bin/sh\n#OAR -l core=8\n#OAR -p host='chimay01'\n{body}\n"));
+    let printed =
+        front.sh("oarsub -t besteffort -t idempotent -S ./task.sh --array-param-file params");
     assert_eq!(
         printed.ok(),
         "[ADMISSION RULE] Automatically redirect in the besteffort queue\n\

@@ -17,7 +17,10 @@ fn the_matrix_product() {
     assert_eq!(front.output_of(default), "2:0:0\n     32\n1\n2\n");
 
     let submit = "-l nodes=8,walltime=5:00:00 './MatrixProduct.sh 4'";
-    front.sh(&format!("oarsub {submit}")).exits(12).says("./MatrixProduct.sh: there is no such file");
+    front
+        .sh(&format!("oarsub {submit}"))
+        .exits(12)
+        .says("./MatrixProduct.sh: there is no such file");
     front.add_example("oar/MatrixProduct.sh");
     front.sh(&format!("oarsub {submit}")).exits(12).says("chmod +x ./MatrixProduct.sh");
     front.add_script("MatrixProduct.sh");
@@ -37,7 +40,10 @@ fn the_matrix_product() {
     front.build("mpicc.openmpi", "mpi/matrix.c", "MatrixProduct");
     assert_eq!(front.output_of("-l nodes=1 './MatrixProduct.sh 2'"), product);
 
-    front.script("typo.sh", front.read("MatrixProduct.sh").replace("-rank-by socket", "-rank-by soket"));
+    front.script(
+        "typo.sh",
+        front.read("MatrixProduct.sh").replace("-rank-by socket", "-rank-by soket"),
+    );
     let id = front.oarsub("-l nodes=8 './typo.sh 4'");
     front.await_state(&id, "Terminated");
     assert!(front.read(&format!("OAR.{id}.stderr")).contains("soket"));
@@ -49,9 +55,12 @@ fn eight_nodes_at_a_terminal() {
     let front = FrontEnd::of("oar-course");
     let marker = format!("{}/straggler", front.root.display());
     for (id, ending) in [("1", None), ("2", Some("oardel 2"))] {
-        let mut session = front.terminal("oarsub -p \"cluster='Kyle'\" -l nodes=8,walltime=5:00:00 -I");
+        let mut session =
+            front.terminal("oarsub -p \"cluster='Kyle'\" -l nodes=8,walltime=5:00:00 -I");
         session.expect(&format!("Connect to OAR job {id} via the node kyle01\n"));
-        session.type_in("echo $(hostname) $(wc -l <$OAR_NODEFILE) $(sort -u $OAR_FILE_NODES | wc -l)\n");
+        session.type_in(
+            "echo $(hostname) $(wc -l <$OAR_NODEFILE) $(sort -u $OAR_FILE_NODES | wc -l)\n",
+        );
         session.expect("kyle01 256 8\n");
         assert!(front.sh("oarstat").ok().contains(" R=256,W=5:0:0,J=I (Karma="));
 
@@ -93,10 +102,15 @@ fn nodes_are_reached_only_through_a_job() {
     let id = front.oarsub("-l nodes=2 -r \"$(date -d '+2 seconds' '+%F %T')\"");
     front.await_state(&id, "Running");
     let outside = format!("OAR_JOB_ID={id} oarsh");
-    assert_eq!(front.sh(&format!("{outside} sarah02 'hostname; echo $OAR_ARRAY_ID'")).ok(), format!("sarah02\n{id}\n"));
+    assert_eq!(
+        front.sh(&format!("{outside} sarah02 'hostname; echo $OAR_ARRAY_ID'")).ok(),
+        format!("sarah02\n{id}\n")
+    );
     front.sh(&format!("{outside} sarah03 true")).exits(255).says("not a node of job");
     front.sh("OAR_JOB_ID=1 oarsh sarah01 true").exits(5).says("Its current state is Terminated");
-    for (line, node) in [(format!("oarsub -C {id}"), "sarah01"), (format!("env {outside} sarah02"), "sarah02")] {
+    for (line, node) in
+        [(format!("oarsub -C {id}"), "sarah01"), (format!("env {outside} sarah02"), "sarah02")]
+    {
         let mut session = front.terminal(&line);
         session.type_in("test -t 0 && echo job $OAR_JOB_ID on $(hostname)\n");
         session.expect(&format!("job {id} on {node}\n"));

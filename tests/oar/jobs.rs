@@ -12,7 +12,10 @@ fn a_job_gets_oars_variables_and_none_of_its_submitters() {
     front.sh(&format!("FOO=1 oarsub -n nm --project pj -l core=2,walltime=0:10 '{command}'")).ok();
     front.completes("1");
     let (output, work) = (front.read("OAR.nm.1.stdout"), front.work.display());
-    assert!(output.starts_with("/bin/bash\n") && output.ends_with("\nnode1\nnode1\nnode1 1,2\n"), "{output}");
+    assert!(
+        output.starts_with("/bin/bash\n") && output.ends_with("\nnode1\nnode1\nnode1 1,2\n"),
+        "{output}"
+    );
     let expected = format!(
         "OAR_ARRAYID=1 OAR_ARRAYINDEX=1 OAR_ARRAY_ID=1 OAR_ARRAY_INDEX=1 OAR_JOBID=1 OAR_JOB_ID=1 \
          OAR_JOB_NAME=nm OAR_JOB_WALLTIME=0:10:0 OAR_JOB_WALLTIME_SECONDS=600 OAR_KEY=1 \
@@ -33,7 +36,8 @@ fn commands_folders_and_output_files() {
     needs!(has_namespaces(), "user namespaces");
     let front = FrontEnd::of("oar-lab");
     front.script("a.sh", "echo out \"$@\"; echo err >&2\n");
-    let id = front.oarsub("'./a.sh x \"y z\"' -O 'o.%jobid%.%jobname%' -E 'o.%jobid%.%jobname%' -n nn");
+    let id =
+        front.oarsub("'./a.sh x \"y z\"' -O 'o.%jobid%.%jobname%' -E 'o.%jobid%.%jobname%' -n nn");
     front.completes(&id);
     assert_eq!(front.read("o.1.nn"), "out x y z\nerr\n");
 
@@ -131,7 +135,10 @@ fn dependencies_holds_and_signals() {
     let id = front.oarsub("-l walltime=0:0:1 'sleep 1000'");
     front.await_state(&id, "Error");
     let errors = front.read(&format!("OAR.{id}.stderr"));
-    assert!(errors.starts_with("## OAR [20") && errors.ends_with(&format!("] Job {id} KILLED ##\n")), "{errors}");
+    assert!(
+        errors.starts_with("## OAR [20") && errors.ends_with(&format!("] Job {id} KILLED ##\n")),
+        "{errors}"
+    );
 }
 
 #[test]
@@ -164,7 +171,13 @@ fn another_account_sees_a_job_and_cannot_touch_it() {
     assert!(full.contains("name = hers\n") && !full.contains("secret"), "{full}");
     assert!(alice.line("oarstat -f").ok().contains("secret"));
     assert_eq!(bob.wasq(&["oarstat", "--sql", "command like '%secret%'"]).ok(), "");
-    for (line, code) in [("oardel 1", 1), ("oardel --array 1", 1), ("oardel -s KILL 1", 1), ("oarsub -C 1", 20), ("oarsub --resubmit 1", 4)] {
+    for (line, code) in [
+        ("oardel 1", 1),
+        ("oardel --array 1", 1),
+        ("oardel -s KILL 1", 1),
+        ("oarsub -C 1", 20),
+        ("oarsub --resubmit 1", 4),
+    ] {
         bob.line(line).exits(code).says("not the right user");
     }
     let node = bob.line("oarnodes -l").ok();

@@ -8,7 +8,8 @@ fn a_script_runs_like_the_clean_one_however_it_was_saved() {
     needs!(has_namespaces() && has_command("perl"), "user namespaces and perl");
     let front = FrontEnd::of("oar-lab");
     let options = "#OAR --type besteffort\n#OAR -l core=2\n";
-    let body = "if true; then\n\techo \"$0 $1\" $(wc -l <$OAR_NODEFILE) $(dirname $BASH_SOURCE)\nfi";
+    let body =
+        "if true; then\n\techo \"$0 $1\" $(wc -l <$OAR_NODEFILE) $(dirname $BASH_SOURCE)\nfi";
     let clean = format!("#!/bin/bash\n{options}# é\n{body}\n");
     let perl = format!("#!/usr/bin/env perl\n{options}print <<END;\n$0 $ARGV[0] 2 .\nEND\n");
     let latin_1: Vec<u8> = clean.chars().map(|letter| u8::try_from(letter).unwrap()).collect();
@@ -30,7 +31,10 @@ fn a_script_runs_like_the_clean_one_however_it_was_saved() {
         assert_eq!(front.field(&id, "queue"), "besteffort");
         assert_eq!(std::fs::read(front.work.join("job.sh")).unwrap(), saved);
     }
-    front.sh("oarsub --hold ./job.sh").says("the #OAR lines of ./job.sh are ignored without -S").ok();
+    front
+        .sh("oarsub --hold ./job.sh")
+        .says("the #OAR lines of ./job.sh are ignored without -S")
+        .ok();
     front.script("job.sh", b"\xff\xfe#\0!\0");
     front.sh("oarsub -S ./job.sh").exits(12).says("UTF-16");
 }
@@ -41,7 +45,10 @@ fn blanks_and_accents_in_paths() {
     let front = FrontEnd::of("oar-lab");
     front.folder("mes thèses");
     let options = "#OAR -d mes thèses\r\n#OAR -O \"à lire/%jobid%.txt\"\r\n#OAR --array-param-file mes valeurs\r\n";
-    front.script("mes thèses/un essai.sh", format!("#!/bin/sh\r\n{options}printf '<%s>' \"$@\"\r\n"));
+    front.script(
+        "mes thèses/un essai.sh",
+        format!("#!/bin/sh\r\n{options}printf '<%s>' \"$@\"\r\n"),
+    );
     front.write("mes thèses/mes valeurs", "\u{feff}# note\r\n\"é t\"\t2");
     for command in ["\"'./mes thèses/un essai.sh' 1\"", "\"$PWD/mes thèses/un essai.sh 1\""] {
         let id = front.oarsub(&format!("-S {command}"));

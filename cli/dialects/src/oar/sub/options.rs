@@ -101,7 +101,7 @@ pub(super) const JOB_ROWS: &[Opt<Sub>] = &[
         set(&mut to.stderr, path(given)?)
     }),
     Opt::value(&["--array"], "N", "Submits N alike jobs", |to, given| {
-        let count = given.parse().ok().filter(|&count| count <= ArraySpec::MAX_TASKS);
+        let count = given.parse::<u32>().ok().filter(|&count| count <= ArraySpec::MAX_TASKS);
         let expected = || format!("expected a number of jobs, up to {}", ArraySpec::MAX_TASKS);
         set(&mut to.array, count.ok_or_else(expected)?)
     }),

@@ -52,7 +52,8 @@ fn seeds() -> impl Iterator<Item = Rng> {
 
 #[track_caller]
 fn assert_plain(text: &str) {
-    let is_unfit = |character: char| character != '\n' && character.is_control() || character == '\u{202e}';
+    let is_unfit =
+        |character: char| character != '\n' && character.is_control() || character == '\u{202e}';
     assert!(!text.contains(is_unfit), "{text:?}");
 }
 
@@ -60,7 +61,8 @@ fn assert_plain(text: &str) {
 fn nothing_panics_and_no_message_has_a_control_character() {
     for mut rng in seeds() {
         let rng = &mut rng;
-        let pairs: Vec<_> = (0..rng.usize(..4)).map(|_| [pick(rng, OPTIONS).to_vec(), value(rng)]).collect();
+        let pairs: Vec<_> =
+            (0..rng.usize(..4)).map(|_| [pick(rng, OPTIONS).to_vec(), value(rng)]).collect();
         let words = || pairs.concat().into_iter().map(OsString::from_vec).collect::<Vec<_>>();
         let line = |pair: &[Vec<u8>; 2]| [b"#OAR ", &pair.join(&b' ')[..], b"\n"].concat();
         let script: Vec<u8> = pairs.iter().flat_map(line).collect();
@@ -68,7 +70,9 @@ fn nothing_panics_and_no_message_has_a_control_character() {
         let mut lab = Lab::new(VARIED);
         for (words, script) in [(words(), &b""[..]), (Vec::new(), &script)] {
             match lab.oarsub_with([vec!["true".into()], words].concat(), script) {
-                Ok(job) => assert_plain(&(lab.oarstat("-f", &[&job]) + &lab.oarstat("-J", &[&job]))),
+                Ok(job) => {
+                    assert_plain(&(lab.oarstat("-f", &[&job]) + &lab.oarstat("-J", &[&job])))
+                }
                 Err(error) => assert_plain(&error.to_string()),
             }
             assert_plain(&lab.notices.to_string());

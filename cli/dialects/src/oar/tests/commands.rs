@@ -18,14 +18,42 @@ fn what_is_said_of_each_change() {
     let usr1 = work(Change::delete(words("2 -s USR1"), &mut Notices::default()).unwrap()).action;
     for (action, result, expected) in [
         (Action::Delete, Ok(()), "Deleting the job = 2 ...REGISTERED.\n||0"),
-        (Action::Delete, Err(Obstacle::NotOwner), "Deleting the job = 2 ...ERROR.\n|Cannot frag 2 ; You are not the right user.|1"),
-        (Action::Checkpoint, Ok(()), "Checkpointing the job 2 ...DONE.\nThe job 2 was notified to checkpoint itself on node1.\n||0"),
-        (Action::Checkpoint, Err(Obstacle::State), "Checkpointing the job 2 ...ERROR.\n|Cannot checkpoint 2 ; This job is not running.|5"),
-        (usr1, Ok(()), "Signaling the job 2 with USR1 signal.\nDONE.\nThe job 2 was notified to signal itself with USR1 on node1.\n||0"),
+        (
+            Action::Delete,
+            Err(Obstacle::NotOwner),
+            "Deleting the job = 2 ...ERROR.\n|Cannot frag 2 ; You are not the right user.|1",
+        ),
+        (
+            Action::Checkpoint,
+            Ok(()),
+            "Checkpointing the job 2 ...DONE.\nThe job 2 was notified to checkpoint itself on node1.\n||0",
+        ),
+        (
+            Action::Checkpoint,
+            Err(Obstacle::State),
+            "Checkpointing the job 2 ...ERROR.\n|Cannot checkpoint 2 ; This job is not running.|5",
+        ),
+        (
+            usr1,
+            Ok(()),
+            "Signaling the job 2 with USR1 signal.\nDONE.\nThe job 2 was notified to signal itself with USR1 on node1.\n||0",
+        ),
         (Action::Hold, Ok(()), "[2] Hold request was sent to the OAR server.\n||0"),
-        (Action::Hold, Err(Obstacle::State), "|/!\\ Cannot hold 2 : the job is not in the right state (try '-r' option).|1"),
-        (Action::Resume, Err(Obstacle::State), "|/!\\ Cannot resume 2 : the job is not in the Hold or Suspended state.|1"),
-        (Action::Resume, Err(Obstacle::Missing), "|/!\\ Cannot resume 2 : this job does not exist.|1"),
+        (
+            Action::Hold,
+            Err(Obstacle::State),
+            "|/!\\ Cannot hold 2 : the job is not in the right state (try '-r' option).|1",
+        ),
+        (
+            Action::Resume,
+            Err(Obstacle::State),
+            "|/!\\ Cannot resume 2 : the job is not in the Hold or Suspended state.|1",
+        ),
+        (
+            Action::Resume,
+            Err(Obstacle::Missing),
+            "|/!\\ Cannot resume 2 : this job does not exist.|1",
+        ),
     ] {
         assert_eq!(said(&action, result), expected);
     }
@@ -46,7 +74,10 @@ fn a_checkpoint_sends_the_jobs_own_signal_and_only_while_it_runs() {
         Ok(Control::Signal(signal)) => Some(signal.number),
         _ => None,
     };
-    assert_eq!([signal("true"), signal("--signal 15 true"), signal("true")], [Some(12), Some(15), None]);
+    assert_eq!(
+        [signal("true"), signal("--signal 15 true"), signal("true")],
+        [Some(12), Some(15), None]
+    );
 }
 
 #[test]

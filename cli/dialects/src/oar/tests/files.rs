@@ -111,7 +111,8 @@ fn every_line_of_the_census_is_accepted_or_refused_with_its_cause() {
         "migdevice cannot follow gpu",
     ];
     for line in census.lines().filter_map(|line| line.strip_prefix("oar\t")) {
-        let mut lab = Lab::new(&format!("queues = [{{name='default'}}, {{name='besteffort'}}]{VARIED}"));
+        let mut lab =
+            Lab::new(&format!("queues = [{{name='default'}}, {{name='besteffort'}}]{VARIED}"));
         match scan(&mut lab, "", line) {
             Ok(_) => accepted += 1,
             Err(error) => {
@@ -131,8 +132,12 @@ fn a_parameter_file_gives_one_job_for_each_line() {
         let text = |job: &crate::oar::sub::Arguments| job.text.to_string_lossy().into_owned();
         jobs.map(|jobs| (jobs.iter().map(text).collect::<Vec<_>>(), notices.to_string()))
     };
-    let (jobs, notices) = texts(b"# comment\na b\n\n\"c d\" e\n$HOME *.sh\nf # trailing\n").unwrap();
-    assert_eq!((jobs, &*notices), (["a b", "'c d' e", "$HOME *.sh", "f"].map(String::from).into(), ""));
+    let (jobs, notices) =
+        texts(b"# comment\na b\n\n\"c d\" e\n$HOME *.sh\nf # trailing\n").unwrap();
+    assert_eq!(
+        (jobs, &*notices),
+        (["a b", "'c d' e", "$HOME *.sh", "f"].map(String::from).into(), "")
+    );
     let (jobs, _) = texts(b"\xef\xbb\xbf1\t2\r\n  # caf\xe9\r\n \r\n\"\"\r\na \"\"").unwrap();
     assert_eq!(jobs, ["1 2", "", "a ''"]);
     let (jobs, notices) = texts("“c d”\u{a0}e\n".as_bytes()).unwrap();

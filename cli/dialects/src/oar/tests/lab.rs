@@ -4,9 +4,7 @@ use std::ffi::OsString;
 use std::path::Path;
 use std::sync::Arc;
 
-use wasq_core::{
-    AgentId, Event, Job, JournalId, Payload, Scheduler, Submitter, Timestamp,
-};
+use wasq_core::{AgentId, Event, Job, JournalId, Payload, Scheduler, Submitter, Timestamp};
 use wasq_protocol::{JobView, Part, PbsFlavour, Private, SiteView};
 use wasq_task::{Account, Launch, Profile, Program};
 
@@ -99,7 +97,11 @@ impl Lab {
     }
 
     /// With `script` as the file that `-S` reads.
-    pub fn oarsub_with(&mut self, words: Vec<OsString>, script: &[u8]) -> Result<JobView, OarError> {
+    pub fn oarsub_with(
+        &mut self,
+        words: Vec<OsString>,
+        script: &[u8],
+    ) -> Result<JobView, OarError> {
         self.notices = Notices::default();
         let notices = &mut self.notices;
         let Asked::Work(mut sub) = Sub::parse(words, notices)? else {
@@ -109,7 +111,8 @@ impl Lab {
             sub.add(options, notices);
         }
         let nodes: Vec<_> = self.scheduler.nodes().collect();
-        let request = sub.request(None, Site { view: &self.view, nodes: &nodes, now: NOW }, notices)?;
+        let request =
+            sub.request(None, Site { view: &self.view, nodes: &nodes, now: NOW }, notices)?;
         let mut payload = Payload::new(Launch::new(Program::Binary, "/bin/bash", "/home/alice"));
         sub.complete(&mut payload, notices)?;
         let spec = wasq_core::JobSpec { request: request.clone(), payload: payload.clone() };
@@ -125,7 +128,8 @@ impl Lab {
         let actions = actions.map_err(|rejection| sub::refusal(&rejection))?;
         let (job, messages) = (actions.accepted.unwrap(), actions.messages);
         let accepted = wasq_protocol::Accepted { job: job.clone(), messages, estimate: None };
-        let lines = sub::admission_lines(&sub, &request, Some(&accepted), &self.view.policy, notices);
+        let lines =
+            sub::admission_lines(&sub, &request, Some(&accepted), &self.view.policy, notices);
         let mut stdout = lines.into_bytes();
         if job.tasks() < 100 {
             sub::id_lines(&sub, &job, &mut stdout).unwrap();

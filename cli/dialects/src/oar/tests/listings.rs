@@ -55,7 +55,10 @@ fn the_tables() {
          6         4         3     H alice       0:00:00 R=1,W=2:0:0,J=B\n"
     );
     let error = Stat::parse(words("-s --array 2"), &mut Notices::default()).unwrap_err();
-    assert_eq!((error.exit_code(), &*error.to_string()), (1, "--state can only be used with an id"));
+    assert_eq!(
+        (error.exit_code(), &*error.to_string()),
+        (1, "--state can only be used with an id")
+    );
 }
 
 #[test]
@@ -145,7 +148,10 @@ fn sql_chooses_by_oars_columns() {
         ("resubmit_job_id='0' AND queue_name='other'", [false; 3]),
     ] {
         let condition: Condition = condition.parse().unwrap();
-        assert_eq!(jobs.each_ref().map(|job| condition.matches(job, &Context::default())), expected);
+        assert_eq!(
+            jobs.each_ref().map(|job| condition.matches(job, &Context::default())),
+            expected
+        );
     }
     let error = "user='alice'".parse::<Condition>().unwrap_err().to_string();
     assert!(error.contains("no column 'user'") && error.contains("job_user"), "{error}");
@@ -166,7 +172,8 @@ fn no_listing_has_a_control_character() {
 }
 
 fn oarnodes(lab: &Lab, line: &str) -> String {
-    let (nodes, mut out) = (work(Nodes::parse(words(line), &mut Notices::default()).unwrap()), vec![]);
+    let (nodes, mut out) =
+        (work(Nodes::parse(words(line), &mut Notices::default()).unwrap()), vec![]);
     nodes.check(&lab.numbering(), &mut Notices::default()).unwrap();
     nodes.write(&lab.numbering(), &mut out).unwrap();
     String::from_utf8(out).unwrap()
@@ -178,7 +185,10 @@ fn nodes_are_listed_core_by_core() {
     let plain = oarnodes(&lab, "");
     let first = "network_address : node1\nresource_id : 1\nstate : Alive\njobs: 1\nproperties : ";
     let second = "\n\nnetwork_address : node1\nresource_id : 2\nstate : Alive\nproperties : ";
-    assert!(plain.starts_with(first) && plain.contains(second) && plain.ends_with("\n\n"), "{plain}");
+    assert!(
+        plain.starts_with(first) && plain.contains(second) && plain.ends_with("\n\n"),
+        "{plain}"
+    );
     assert!(plain.contains(" core=2,") && plain.contains(" mem=4000,"), "{plain}");
     assert_eq!(oarnodes(&lab, "-s"), "node1\n    1 : Alive\n    2 : Alive\n");
     assert_eq!(oarnodes(&lab, "-s --sql core=2"), "2 : Alive\n");
@@ -189,12 +199,16 @@ fn nodes_are_listed_core_by_core() {
         "{\n   \"node1\" : {\n      \"1\" : \"Alive\",\n      \"2\" : \"Alive\"\n   }\n}\n\n"
     );
     let parsed: Value = serde_json::from_str(&oarnodes(&lab, "-J -r 1")).unwrap();
-    let shown = ["resource_id", "jobs", "mem", "cpuset", "drain"].map(|key| parsed["1"][key].clone());
+    let shown =
+        ["resource_id", "jobs", "mem", "cpuset", "drain"].map(|key| parsed["1"][key].clone());
     assert_eq!(json!(shown), json!([1, "1", 4000, "0", "NO"]));
 
     let lab = Lab::new(VARIED);
     assert_eq!(oarnodes(&lab, "-l --sql gpu>0"), "g1\ng2\n");
-    assert_eq!(oarnodes(&lab, "-s --sql \"host='a2' and cpu=2 and core=5\""), "25 : Alive\n26 : Alive\n");
+    assert_eq!(
+        oarnodes(&lab, "-s --sql \"host='a2' and cpu=2 and core=5\""),
+        "25 : Alive\n26 : Alive\n"
+    );
     let unknown = work(Nodes::parse(words("--sql nope=1"), &mut Notices::default()).unwrap());
     assert!(unknown.check(&lab.numbering(), &mut Notices::default()).is_err());
 }

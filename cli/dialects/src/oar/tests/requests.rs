@@ -15,15 +15,35 @@ fn each_form_of_l_is_shown_as_oar_shows_it() {
     for (options, wanted, message) in [
         ("", "T/resource_id=1,walltime=2:0:0", "R=1,W=2:0:0"),
         ("-l nodes=1", "T/network_address=1,walltime=2:0:0", "R=2,W=2:0:0"),
-        ("-l /nodes=1/core=2,walltime=1:30", "T/network_address=1/core=2,walltime=1:30:0", "R=2,W=1:30:0"),
-        ("-l host=1/cpu=1/core=1,walltime=5", "T/host=1/cpu=1/core=1,walltime=5:0:0", "R=1,W=5:0:0"),
+        (
+            "-l /nodes=1/core=2,walltime=1:30",
+            "T/network_address=1/core=2,walltime=1:30:0",
+            "R=2,W=1:30:0",
+        ),
+        (
+            "-l host=1/cpu=1/core=1,walltime=5",
+            "T/host=1/cpu=1/core=1,walltime=5:0:0",
+            "R=1,W=5:0:0",
+        ),
         ("-l walltime=0:0:30", "T/resource_id=1,walltime=0:0:30", "R=1,W=0:0:30"),
         ("-l walltime=0:90", "T/resource_id=1,walltime=1:30:0", "R=1,W=1:30:0"),
         ("-l 'core=1, walltime=6:00:00'", "T/core=1,walltime=6:0:0", "R=1,W=6:0:0"),
-        ("-l core=1 -l walltime=1", "T/core=1,walltime=2:0:0\" -l \"T/resource_id=1,walltime=1:0:0", "R=1,W=2:0:0"),
-        ("-l core=2,walltime=1 -l core=1,walltime=2", "T/core=2,walltime=1:0:0\" -l \"T/core=1,walltime=2:0:0", "R=2,W=1:0:0"),
+        (
+            "-l core=1 -l walltime=1",
+            "T/core=1,walltime=2:0:0\" -l \"T/resource_id=1,walltime=1:0:0",
+            "R=1,W=2:0:0",
+        ),
+        (
+            "-l core=2,walltime=1 -l core=1,walltime=2",
+            "T/core=2,walltime=1:0:0\" -l \"T/core=1,walltime=2:0:0",
+            "R=2,W=1:0:0",
+        ),
         ("-l core=1+core=1", "T/core=1+T/core=1,walltime=2:0:0", "R=2,W=2:0:0"),
-        ("-l '{mem>100}/core=1+core=1,walltime=1'", "{(mem>100) AND type = 'default'}/core=1+T/core=1,walltime=1:0:0", "R=2,W=1:0:0"),
+        (
+            "-l '{mem>100}/core=1+core=1,walltime=1'",
+            "{(mem>100) AND type = 'default'}/core=1+T/core=1,walltime=1:0:0",
+            "R=2,W=1:0:0",
+        ),
         ("-l core=ALL", "T/core=ALL,walltime=2:0:0", "R=2,W=2:0:0"),
         ("-l core=BEST", "T/core=BEST,walltime=2:0:0", "R=2,W=2:0:0"),
     ] {
@@ -84,7 +104,8 @@ fn a_property_as_a_level_keeps_nodes_together() {
 #[test]
 fn best_leaves_out_a_drained_node_and_all_waits_for_it() {
     let mut lab = Lab::new(VARIED);
-    let drain = wasq_core::Drain { reason: "fan".into(), by: "root".into(), since: super::lab::NOW };
+    let drain =
+        wasq_core::Drain { reason: "fan".into(), by: "root".into(), since: super::lab::NOW };
     let event = wasq_core::Event::Drain { nodes: vec!["g1".into()], drain: Some(drain) };
     lab.scheduler.handle(event, super::lab::NOW).unwrap();
     assert_eq!(lab.oarsub("-l \"{cluster='g'}/nodes=BEST\" true").unwrap().status.nodes, ["g2"]);
@@ -112,12 +133,32 @@ fn refusals_have_oars_exit_codes_and_name_their_cause() {
         ("-p 'mem >' true", 8, "Bad resource request (in -p mem >, expected a value"),
         ("-l cores=2 true", 8, "Bad resource request (write core=, not cores=)"),
         ("-l core=2/nodes=1 true", 8, "Bad resource request (nodes cannot follow core"),
-        ("-l core true", 255, "/!\\ Cannot recognize the resource description : core\nexpected `=`"),
-        ("-l nodes=1:ppn=2 true", 255, "/!\\ Cannot recognize the resource description : nodes=1:ppn=2\n"),
-        ("-l walltime=1-0 true", 255, "/!\\ Cannot recognize -- walltime=1-0 -- resource\nexpected a walltime"),
+        (
+            "-l core true",
+            255,
+            "/!\\ Cannot recognize the resource description : core\nexpected `=`",
+        ),
+        (
+            "-l nodes=1:ppn=2 true",
+            255,
+            "/!\\ Cannot recognize the resource description : nodes=1:ppn=2\n",
+        ),
+        (
+            "-l walltime=1-0 true",
+            255,
+            "/!\\ Cannot recognize -- walltime=1-0 -- resource\nexpected a walltime",
+        ),
         ("-l walltime=1h true", 255, "/!\\ Cannot recognize -- walltime=1h -- resource\n"),
-        ("-l walltime=1,core=1 true", 255, "/!\\ Cannot recognize -- walltime=1,core=1 -- resource\n"),
-        ("-l core=1/walltime=1 true", 255, "/!\\ Cannot recognize -- core=1/walltime=1 -- resource\n"),
+        (
+            "-l walltime=1,core=1 true",
+            255,
+            "/!\\ Cannot recognize -- walltime=1,core=1 -- resource\n",
+        ),
+        (
+            "-l core=1/walltime=1 true",
+            255,
+            "/!\\ Cannot recognize -- core=1/walltime=1 -- resource\n",
+        ),
         (&huge, 255, "/!\\ Cannot recognize the resource description"),
         (&deep, 8, "Bad resource request"),
         ("-q nope true", 248, "ERROR : The queue nope does not exist"),
@@ -136,7 +177,11 @@ fn refusals_have_oars_exit_codes_and_name_their_cause() {
         assert!(error.to_string().starts_with(start), "{line:.80}: {error}");
         assert_eq!(error.exit_code(), code, "{line:.80}");
         let (stdout, _) = error.streams();
-        assert_eq!(stdout == "OAR_JOB_ID=-5\n", code == 8 && !start.contains("array"), "{line:.80}");
+        assert_eq!(
+            stdout == "OAR_JOB_ID=-5\n",
+            code == 8 && !start.contains("array"),
+            "{line:.80}"
+        );
     }
 }
 
@@ -149,7 +194,8 @@ fn what_is_printed_for_each_kind_of_submission() {
         printed("--array 3 true"),
         format!("{DEFAULT_LINES}OAR_JOB_ID=2\nOAR_JOB_ID=3\nOAR_JOB_ID=4\nOAR_ARRAY_ID=2\n")
     );
-    let framed = |id, text| format!("{DEFAULT_LINES}OAR_JOB_ID={id}\n\n##########\n{text}\n##########\n\n");
+    let framed =
+        |id, text| format!("{DEFAULT_LINES}OAR_JOB_ID={id}\n\n##########\n{text}\n##########\n\n");
     assert_eq!(printed("true -J"), framed(5, "{\n   \"job_id\" : 5\n}\n"));
     assert_eq!(printed("-Y true"), framed(6, "---\njob_id: 6\n"));
     assert_eq!(
