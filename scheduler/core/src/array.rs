@@ -5,10 +5,13 @@
 //! value read from anywhere has passed the parser.
 
 use std::fmt;
+use std::ops::Range;
 use std::str::FromStr;
 
 use serde::{Deserialize, Serialize};
-use wasq_task::printable;
+use wasq_task::{ArrayPlace, printable};
+
+use crate::JobId;
 
 /// Why the indices of an array were not understood.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -39,12 +42,9 @@ pub enum ArrayError {
     /// `%0`, or something other than a number after `%`.
     #[error("the number of tasks at once, after '%', must be a whole number of at least 1")]
     BadThrottle,
-    /// One part starts inside another.
-    #[error("index {index} lies within another part of the list; the parts must not overlap")]
-    Overlap {
-        /// Where the later part starts.
-        index: u32,
-    },
+    /// Parts with steps overlap, and hold more than [`ArraySpec::MAX_INTERLEAVED`] indices.
+    #[error("parts with steps overlap over more than {} indices", ArraySpec::MAX_INTERLEAVED)]
+    Interleaved,
     /// More than [`ArraySpec::MAX_TASKS`].
     #[error("{tasks} tasks are over the limit of {} for one array", ArraySpec::MAX_TASKS)]
     TooManyTasks {
@@ -85,6 +85,57 @@ impl Run {
     fn steps(&self) -> u32 {
         (self.last - self.first) / self.step
     }
+
+    /// Joins parts that overlap, so that each index is in one run.
+    fn untangle(mut parts: Vec<Self>) -> Result<Vec<Self>, ArrayError> {
+        parts.sort_by_key(|part| part.first);
+        let (mut runs, mut rest, mut listed) = (Vec::new(), &parts[..], 0);
+        while let Some(&first) = rest.first() {
+            let (mut length, mut last) = (1, first.last);
+            while let Some(part) = rest.get(length).filter(|part| part.first <= last) {
+                (length, last) = (length + 1, last.max(part.last));
+            }
+            let (knot, after) = rest.split_at(length);
+            rest = after;
+            if length == 1 || knot.iter().all(|part| part.step == 1) {
+                runs.push(Self { last, ..first });
+                continue;
+            }
+            listed += knot.iter().map(|part| u64::from(part.steps()) + 1).sum::<u64>();
+            if listed > ArraySpec::MAX_INTERLEAVED.into() {
+                return Err(ArrayError::Interleaved);
+            }
+            let indices = |part: &Self| (part.first..=part.last).step_by(part.step as usize);
+            let mut indices: Vec<u32> = knot.iter().flat_map(indices).collect();
+            indices.sort_unstable();
+            indices.dedup();
+            runs.extend(Self::covering(&indices));
+        }
+        Ok(runs)
+    }
+
+    fn covering(rising_indices: &[u32]) -> Vec<Self> {
+        let mut runs: Vec<Self> = Vec::new();
+        for &index in rising_indices {
+            match runs.last_mut() {
+                Some(run) if run.first == run.last || index - run.last == run.step => {
+                    (run.step, run.last) = (index - run.last, index);
+                }
+                _ => runs.push(Self { first: index, last: index, step: 1, tasks_before: 0 }),
+            }
+        }
+        runs
+    }
+}
+
+impl fmt::Display for Run {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match (self.steps(), self.step) {
+            (0, _) => write!(f, "{}", self.first),
+            (_, 1) => write!(f, "{}-{}", self.first, self.last),
+            (_, step) => write!(f, "{}-{}:{step}", self.first, self.last),
+        }
+    }
 }
 
 /// The indices of an array, and how many of its tasks may run at once.
@@ -101,6 +152,8 @@ impl ArraySpec {
     pub const MAX_TASKS: u32 = 100_000_000;
     /// The most comma-separated parts.
     pub const MAX_PARTS: usize = 10_000;
+    /// The most indices in parts that have steps and overlap, which must be listed one by one.
+    pub const MAX_INTERLEAVED: u32 = 100_000;
 
     /// How many tasks there are; at least one.
     pub fn tasks(&self) -> u32 {
@@ -124,6 +177,42 @@ impl ArraySpec {
         let offset = index.checked_sub(run.first)?;
         offset.is_multiple_of(run.step).then(|| run.tasks_before + offset / run.step)
     }
+
+    /// The indices of these tasks, such as `3-9,12`.
+    pub fn text_of(&self, tasks: &[Range<u32>]) -> String {
+        let mut parts = Vec::new();
+        for tasks in tasks {
+            let mut task = tasks.start;
+            while task < tasks.end.min(self.tasks) {
+                let run = self.runs[self.runs.partition_point(|run| run.tasks_before <= task) - 1];
+                let end = tasks.end.min(run.tasks_before + run.steps() + 1);
+                let (first, last) = (self.index_of(task), self.index_of(end - 1));
+                parts.push(Run { first, last, ..run }.to_string());
+                task = end;
+            }
+        }
+        parts.join(",")
+    }
+
+    /// The place of task number `task` in this array, whose id is `id`.
+    pub fn place(&self, id: JobId, task: u32) -> ArrayPlace {
+        let (first_index, last_index) = (self.index_of(0), self.index_of(self.tasks - 1));
+        let step = if self.tasks > 1 { self.index_of(1) - first_index } else { 1 };
+        let (index, tasks) = (self.index_of(task), self.tasks);
+        ArrayPlace { id: id.0, index, tasks, first_index, last_index, step }
+    }
+
+    /// The same indices with another throttle. Zero is none.
+    pub fn with_throttle(self, most: u32) -> Self {
+        Self { throttle: Some(most).filter(|&most| most > 0), ..self }
+    }
+
+    /// How many tasks have a lower index than `index`.
+    pub(crate) fn tasks_below(&self, index: u32) -> u32 {
+        let run = self.runs.get(self.runs.partition_point(|run| run.last < index));
+        let within = |run: &Run| index.saturating_sub(run.first).div_ceil(run.step);
+        run.map_or(self.tasks, |run| run.tasks_before + within(run))
+    }
 }
 
 impl FromStr for ArraySpec {
@@ -140,10 +229,10 @@ impl FromStr for ArraySpec {
         if list.split(',').count() > Self::MAX_PARTS {
             return Err(ArrayError::TooManyParts);
         }
-        let mut runs = list.split(',').map(Run::parse).collect::<Result<Vec<_>, _>>()?;
-        runs.sort_by_key(|run| run.first);
-        if let Some(pair) = runs.windows(2).find(|pair| pair[1].first <= pair[0].last) {
-            return Err(ArrayError::Overlap { index: pair[1].first });
+        let mut runs = Run::untangle(list.split(',').map(Run::parse).collect::<Result<_, _>>()?)?;
+        // The stored text must parse again.
+        if runs.len() > Self::MAX_PARTS {
+            return Err(ArrayError::TooManyParts);
         }
         let asked: u64 = runs.iter().map(|run| u64::from(run.steps()) + 1).sum();
         if asked > Self::MAX_TASKS.into() {
@@ -161,13 +250,7 @@ impl FromStr for ArraySpec {
 impl fmt::Display for ArraySpec {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         for run in &self.runs {
-            write!(f, "{}{}", if run.tasks_before == 0 { "" } else { "," }, run.first)?;
-            if run.last > run.first {
-                write!(f, "-{}", run.last)?;
-            }
-            if run.step > 1 {
-                write!(f, ":{}", run.step)?;
-            }
+            write!(f, "{}{run}", if run.tasks_before == 0 { "" } else { "," })?;
         }
         self.throttle.map_or(Ok(()), |most| write!(f, "%{most}"))
     }
@@ -205,6 +288,21 @@ mod tests {
     }
 
     #[test]
+    fn parts_that_overlap_give_each_index_once() {
+        let shown = |text: &str| text.parse::<ArraySpec>().unwrap().to_string();
+        assert_eq!(shown("1-5,5,3-9000000"), "1-9000000");
+        assert_eq!(shown("1-9:2,2-10:2"), "1-10");
+        assert_eq!(shown("0-12:4,0-12:6,20"), "0-4:4,6-8:2,12,20");
+    }
+
+    #[test]
+    fn some_of_the_tasks_are_shown_by_their_indices() {
+        let array: ArraySpec = "1-5,10-30:10%2".parse().unwrap();
+        assert_eq!(array.text_of(&[0..1, 3..8]), "1,4-5,10-30:10");
+        assert_eq!([0, 1, 6, 11, 30, 31].map(|index| array.tasks_below(index)), [0, 0, 5, 6, 7, 8]);
+    }
+
+    #[test]
     fn each_mistake_is_named() {
         let error = |text: &str| text.parse::<ArraySpec>().unwrap_err();
         for text in ["", "a", "1-", "-1", "1:2", "1-2-3", "1–5", "1-5:"] {
@@ -213,7 +311,7 @@ mod tests {
         assert_eq!(error("5-1"), ArrayError::Backwards { first: 5, last: 1 });
         assert_eq!(error("1-5:0"), ArrayError::ZeroStep);
         assert_eq!(error("1-5%0"), ArrayError::BadThrottle);
-        assert_eq!(error("1-5,5"), ArrayError::Overlap { index: 5 });
+        assert_eq!(error("0-999999:2,1-999999:3"), ArrayError::Interleaved);
         assert_eq!(error("0-4294967295"), ArrayError::TooManyTasks { tasks: 1 << 32 });
         assert!(matches!(error("4294967296"), ArrayError::NumberTooLarge { .. }));
         assert_eq!(error(&"1,".repeat(ArraySpec::MAX_PARTS)), ArrayError::TooManyParts);

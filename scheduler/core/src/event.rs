@@ -1,57 +1,93 @@
 //! What goes into the core, and what comes out.
 
 use std::collections::BTreeSet;
+use std::ops::Range;
 use std::sync::Arc;
+use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
-use wasq_task::Account;
-use wasq_task::units::Size;
+use wasq_task::{Outcome, Signal};
 
 use crate::{
-    Cancellation, Change, JobId, JobRequest, Lease, LeaseId, LeaseReport, NodeId, NodeOffer,
-    Selector,
+    AgentId, Amendment, Cancellation, Change, Drain, Job, JobId, JobRequest, JournalId, Lease,
+    LeaseId, LeaseReport, NodeOffer, Past, Policy, Selector, Submitter,
 };
 
 /// Something that has happened.
 #[derive(Clone, Debug)]
 pub enum Event {
     /// A job is submitted.
-    Submit {
-        /// Who submits it.
-        owner: Account,
-        /// What it needs.
-        request: JobRequest,
-    },
-    /// Someone with the right to do so changes a job or a task.
+    Submit(Box<Submission>),
+    /// A job's owner or an administrator changes it or one of its tasks.
     Control {
-        /// Which.
+        /// Who. The caller has checked that it is one of those two.
+        by: Submitter,
+        /// Which job or task.
         selector: Selector,
         /// How.
         control: Control,
+        /// What has become of the jobs that an amendment's dependencies name.
+        past: Vec<Past>,
     },
-    /// A node has connected. Nothing that was sent to it earlier can still arrive.
-    NodeJoined {
-        /// Which node.
-        node: NodeId,
-        /// What it has.
-        offer: NodeOffer,
+    /// The site has another policy, and perhaps other nodes. No job is lost.
+    Configure {
+        /// The policy.
+        policy: Arc<Policy>,
+        /// All the nodes of these agents. Other agents keep theirs.
+        offers: Vec<(AgentId, Vec<NodeOffer>)>,
+    },
+    /// An administrator drains nodes, or lets them take jobs again.
+    Drain {
+        /// Their names.
+        nodes: Vec<String>,
+        /// `None` lets them take jobs.
+        drain: Option<Drain>,
+    },
+    /// An agent has connected. Nothing that was sent to it earlier can still arrive.
+    AgentJoined {
+        /// Which agent.
+        agent: AgentId,
+        /// Its journal.
+        journal: JournalId,
+        /// All its nodes.
+        nodes: Vec<NodeOffer>,
         /// The leases that it knows of.
         leases: Vec<LeaseId>,
     },
-    /// A node takes no new leases until it joins again. Those that it has stay its own.
-    NodeLeft {
-        /// Which node.
-        node: NodeId,
+    /// An agent takes no new leases until it joins again. Those that it has stay its own.
+    AgentLeft {
+        /// Which agent.
+        agent: AgentId,
     },
-    /// A node reports on a lease.
+    /// An agent reports on a lease.
     Report {
-        /// Which node.
-        node: NodeId,
+        /// Which agent.
+        agent: AgentId,
         /// What it says.
         report: LeaseReport,
     },
-    /// Nothing more starts, and the nodes stop what they run. This is not recorded.
+    /// The time that [`Scheduler::next_wake`](crate::Scheduler::next_wake) gave has come.
+    Tick,
+    /// Nothing more starts, and the agents stop what they run. This is not recorded.
     Shutdown,
+}
+
+/// A job that is handed in.
+#[derive(Clone, Debug)]
+pub struct Submission {
+    /// Who hands it in.
+    pub by: Submitter,
+    /// What it needs.
+    pub request: JobRequest,
+    /// What has become of the jobs that its dependencies name.
+    pub past: Vec<Past>,
+}
+
+impl Event {
+    /// The submission of a job that depends on nothing that has ended.
+    pub fn submit(by: Submitter, request: JobRequest) -> Self {
+        Self::Submit(Box::new(Submission { by, request, past: Vec::new() }))
+    }
 }
 
 /// A change that a user makes to a job or a task.
@@ -79,7 +115,8 @@ pub enum Control {
     Amend(Box<Amendment>),
 }
 
-/// What a node must do.
+/// What an agent must do. Those that change a lease are repeated when its agent joins again, but for
+/// a signal.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Order {
     /// Run a lease.
@@ -88,24 +125,68 @@ pub enum Order {
     Recall {
         /// Which lease.
         lease: LeaseId,
-        /// Tasks to stop as well.
+        /// Tasks to stop as well, even if they are suspended.
         cancel: Vec<Cancellation>,
     },
-    /// Drop all trace of a lease: its results are on record, or it is not the node's to run.
+    /// Suspend a lease's running task, and hand back the others.
+    Suspend(LeaseId),
+    /// Undo that.
+    Resume(LeaseId),
+    /// Signal a lease's running task.
+    Signal {
+        /// Which lease.
+        lease: LeaseId,
+        /// Only if it is one of these.
+        tasks: Range<u32>,
+        /// What to send.
+        signal: Signal,
+    },
+    /// Give a lease's tasks another walltime.
+    Walltime {
+        /// Which lease.
+        lease: LeaseId,
+        /// Counted from each task's start.
+        walltime: Duration,
+    },
+    /// Drop all trace of a lease: its results are on record, or it is not the agent's to run.
     Forget(LeaseId),
     /// Stop all tasks, report them, and exit.
     Shutdown,
 }
 
+/// Something that a job's owner has asked to be told of. An array starts and ends once.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Milestone {
+    /// The job.
+    pub job: Arc<Job>,
+    /// What has happened.
+    pub kind: MilestoneKind,
+}
+
+/// What has happened to a job.
+#[derive(Clone, Debug, PartialEq)]
+pub enum MilestoneKind {
+    /// It has started.
+    Started,
+    /// It is queued again.
+    Requeued,
+    /// It has ended.
+    Ended(Outcome),
+}
+
 /// What follows from an event.
 #[derive(Debug, Default)]
 pub struct Actions {
-    /// The id of the job that the event submitted.
-    pub accepted: Option<JobId>,
+    /// The job that the event submitted.
+    pub accepted: Option<Arc<Job>>,
+    /// What admission rules had to say to its submitter.
+    pub messages: Vec<String>,
     /// What to record, in this order, before doing anything else.
     pub changes: Vec<Change>,
-    /// What to tell nodes, in this order, on the connections that they have now.
-    pub orders: Vec<(NodeId, Order)>,
+    /// What to tell agents, in this order, on the connections that they have now.
+    pub orders: Vec<(AgentId, Order)>,
     /// The jobs that changed.
     pub touched: BTreeSet<JobId>,
+    /// What to tell owners.
+    pub milestones: Vec<Milestone>,
 }

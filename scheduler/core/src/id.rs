@@ -1,4 +1,4 @@
-//! The numbers that name jobs, leases and nodes. None is ever used twice.
+//! The numbers that name jobs, leases, nodes and agents. None is ever used twice.
 
 use std::fmt;
 use std::str::FromStr;
@@ -13,12 +13,16 @@ pub struct JobId(pub u64);
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct LeaseId(pub u64);
 
-/// Names a node, which stays the same node when its host is renamed.
+/// A node's place in the order in which the core came to know them.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct NodeId(pub u32);
 
-impl NodeId {
-    /// The machine that the controller runs on.
+/// Names an agent, which runs the leases of one node or of many virtual ones.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub struct AgentId(pub u32);
+
+impl AgentId {
+    /// The one on the machine that the controller runs on.
     pub const LOCAL: Self = Self(0);
 }
 

@@ -3,18 +3,14 @@
 //! Every job is a run of tasks numbered from 0; a job that is no array has one. Task `k` has the id
 //! `job.id + k`.
 
-use std::collections::BTreeSet;
-use std::ops::Range;
 use std::sync::Arc;
-use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
-use wasq_task::{Account, Limits};
+use wasq_task::{Account, ArrayPlace, Dialect, Identity, Limits, Profile};
 
-use crate::marks::Marks;
 use crate::{
-    Actions, ArraySpec, Change, JobId, LeaseId, Mark, Progress, Rejection, Selector, TaskResult,
-    Timestamp,
+    ArraySpec, Dependencies, JobId, Labels, MailEvents, Rejection, Requeue, Resources, Selector,
+    Start, Timestamp,
 };
 
 /// A job as it was accepted, or last amended. Its text has no control characters.
@@ -115,42 +111,47 @@ impl Job {
         task.map(Some).ok_or(Rejection::NoSuchTask { selector })
     }
 
+    /// The job whose payload it runs: its own, unless it is a copy.
+    pub fn payload_id(&self) -> JobId {
+        self.copy_of.as_ref().map_or(self.id, |copy| copy.original)
+    }
+
+    /// The number that its task `task` has in that payload.
+    pub fn payload_task(&self, task: u32) -> u32 {
+        self.copy_of.as_ref().map_or(task, |copy| copy.task)
+    }
+
+    /// What an attempt at task number `task` is told of itself.
+    pub fn identity(&self, task: u32, restarts: u32) -> Identity {
+        let own = self.array.as_ref().map(|array| array.place(self.id, task));
+        let array = own.or(self.copy_of.as_ref().and_then(|copy| copy.array));
+        Identity { id: self.task_id(task).0, array, restarts }
+    }
+
+    /// What names task number `task`.
+    pub fn selector_of(&self, task: u32) -> Selector {
+        Selector { id: self.id, index: self.index_of(task) }
+    }
+
+    /// Saves memory by sharing with `other` what the two have in common.
+    pub fn share_with(&mut self, other: &Self) {
+        fn share<T: PartialEq + ?Sized>(own: &mut Arc<T>, other: &Arc<T>) {
+            if own == other {
+                *own = other.clone();
+            }
+        }
+        share(&mut self.resources, &other.resources);
+        share(&mut self.user, &other.user);
+        share(&mut self.queue, &other.queue);
+    }
+
     pub(crate) fn throttle(&self) -> Option<u32> {
         self.array.as_ref().and_then(ArraySpec::throttle)
     }
-}
 
-/// A job with tasks that have not ended.
-#[derive(Debug)]
-pub(crate) struct LiveJob {
-    pub job: Arc<Job>,
-    pub progress: Progress,
-    pub marks: Marks,
-    pub leases: BTreeSet<LeaseId>,
-    /// The mean time of the tasks last reported. It is measured again after a restart.
-    pub pace: Option<Duration>,
-}
-
-impl LiveJob {
-    pub fn new(job: Arc<Job>, progress: Progress, marks: Marks) -> Box<Self> {
-        Box::new(Self { job, progress, marks, leases: BTreeSet::new(), pace: None })
-    }
-
-    pub fn at_throttle(&self) -> bool {
-        self.job.throttle().is_some_and(|most| self.leases.len() >= most as usize)
-    }
-
-    pub fn wants_cores(&self) -> bool {
-        self.marks.ready_tasks() > 0 && !self.at_throttle()
-    }
-
-    pub fn mark(&mut self, tasks: Range<u32>, mark: Mark, actions: &mut Actions) {
-        self.marks.set(self.job.id, tasks, Some(mark), actions);
-    }
-
-    pub fn end(&mut self, result: TaskResult, actions: &mut Actions) {
-        self.marks.set(self.job.id, result.tasks.clone(), None, actions);
-        self.progress.count(&self.job, &result);
-        actions.changes.push(Change::Result { job: self.job.id, result });
+    /// Its limit on processes, unless that is the default, which grows with the cores.
+    pub(crate) fn asked_processes(&self) -> Option<u32> {
+        let default = self.cores.saturating_mul(Limits::DEFAULT_PROCESSES_PER_CORE);
+        Some(self.limits.processes).filter(|&processes| processes != default)
     }
 }

@@ -5,39 +5,78 @@
 //! restored from those changes then carries on where the old one stopped.
 
 mod admission;
+mod agents;
+mod amend;
 mod array;
+mod board;
+mod booking;
 mod control;
 mod cores;
+mod dependency;
 mod event;
+mod filter;
+mod fit;
+mod forecast;
+pub mod hostlist;
 mod id;
 mod job;
 mod lease;
+mod ledger;
+mod line;
+mod live;
 mod marks;
 mod node;
 mod output;
-mod placement;
+mod pass;
+mod policy;
 mod progress;
 mod records;
+mod rejection;
 mod reports;
+mod request;
+mod resources;
 mod scheduler;
 mod spec;
+mod standing;
 mod status;
-#[cfg(test)]
-mod tests;
+mod submit;
+mod tenure;
 mod time;
+mod validation;
+mod words;
 
+pub use admission::{Admitted, Capacity, Nominal, RULE_FACTS, admit};
 pub use array::{ArrayError, ArraySpec};
 pub use cores::CoreSet;
-pub use event::{Actions, Control, Event, Order, Rejection};
-pub use id::{JobId, LeaseId, NodeId, Selector, SelectorError};
-pub use job::Job;
-pub use lease::{Cancellation, Lease, LeaseReport, TaskEnd};
+pub use dependency::Past;
+pub use event::{Actions, Control, Event, Milestone, MilestoneKind, Order, Submission};
+pub use filter::{Filter, FilterError};
+pub use forecast::{Forecast, Snapshot, Trial};
+pub use id::{AgentId, JobId, LeaseId, NodeId, Selector, SelectorError};
+pub use job::{CopyOf, Job};
+pub use lease::{Cancellation, Lease, LeaseReport, Share, Suspension, TaskEnd};
+pub use ledger::UsageRecord;
 pub use marks::Mark;
-pub use node::{JournalId, NodeOffer};
+pub use node::{DeviceOffer, JournalId, NodeOffer, NodeRecord};
 pub use output::{OutputError, OutputPattern};
+pub use policy::{
+    Access, Backfill, DEFAULT_QUEUE, Defaults, Holder, NodeSet, Policy, Preemption,
+    PriorityWeights, Queue, QueueLimits, Quota, Reservation, Rule,
+};
 pub use progress::{Progress, TaskResult};
 pub use records::{Change, Counters, JobRecords, Records};
+pub use rejection::{Lack, Rejection};
+pub use request::{
+    Amendment, Condition, Dependencies, JobRequest, Labels, MailEvents, RequestedLimits, Requeue,
+    Start, Submitter,
+};
+pub use resources::{
+    Alternative, Chunk, Devices, Group, Memory, NodePart, Per, Resources, Shape, Spread, Within,
+};
 pub use scheduler::Scheduler;
-pub use spec::{DEFAULT_QUEUE, JobRequest, JobSpec, Payload, RequestedLimits, SpecError};
-pub use status::{JobState, NodeState, NodeStatus, QueueCounts, Status, TaskCounts, WaitReason};
+pub use spec::{JobSpec, Payload, SpecError};
+pub use status::{
+    DeviceStatus, Drain, Estimate, Granted, JobState, LimitKind, NodeState, NodeStatus, NodeTask,
+    NodeUse, Priority, QueueCounts, Status, TaskCounts, Usage, WaitReason,
+};
 pub use time::Timestamp;

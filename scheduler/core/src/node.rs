@@ -1,13 +1,15 @@
-//! A node, and what is allotted on it.
+//! What a node has.
 
-use std::collections::BTreeSet;
+use std::collections::BTreeMap;
+use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
+use wasq_task::{Properties, Topology};
 
-use crate::{CoreSet, Job, Lease, LeaseId};
+use crate::{AgentId, Drain};
 
-/// Names an unbroken record of what a node has started. While it stays the same, a lease that the
-/// node does not know never started there.
+/// Names an unbroken record of what an agent has started. While it stays the same, a lease that the
+/// agent does not know never started there.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct JournalId(pub u64);
 
@@ -35,52 +37,55 @@ pub struct DeviceOffer {
     pub count: u32,
 }
 
+/// What is kept of a node.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct NodeRecord {
+    pub(crate) offer: NodeOffer,
+    pub(crate) agent: AgentId,
+    /// Its agent offers it no more. What runs on it runs on.
+    pub(crate) retired: bool,
+    pub(crate) drained: Option<Drain>,
+}
+
 impl NodeOffer {
     /// The longest name, which is also Linux's limit on a host name.
     pub const MAX_NAME_BYTES: usize = 64;
+    /// The most cores of one node, and also the most devices.
+    pub const MAX_CORES: u32 = 65_536;
 
-    pub(crate) fn could_hold(&self, job: &Job) -> bool {
-        job.cores <= self.cores && job.limits.memory_bytes <= self.memory_bytes
-    }
-}
-
-/// A node that has come back smaller may hold more than it offers, until those leases end.
-#[derive(Debug)]
-pub(crate) struct Node {
-    pub offer: NodeOffer,
-    pub up: bool,
-    pub leases: BTreeSet<LeaseId>,
-    pub used_cores: CoreSet,
-    pub used_memory_bytes: u64,
-}
-
-impl Node {
-    pub fn new(offer: NodeOffer) -> Self {
-        let (leases, used_cores) = Default::default();
-        Self { offer, up: false, leases, used_cores, used_memory_bytes: 0 }
+    /// A node with no properties or devices.
+    pub fn new(name: impl Into<String>, topology: Topology, memory_bytes: u64) -> Self {
+        let (properties, devices) = Default::default();
+        Self { name: name.into(), topology, memory_bytes, properties, devices }
     }
 
-    pub fn has_cores_for(&self, job: &Job) -> bool {
-        job.cores <= self.offer.cores.saturating_sub(self.used_cores.count())
+    /// The built-in properties, overlaid with the site's.
+    pub fn all_properties(&self) -> Properties {
+        let (layout, mebibytes) = (self.topology, self.memory_bytes >> 20);
+        let built_in = [
+            ("host", self.name.clone()),
+            ("network_address", self.name.clone()),
+            ("cores", layout.cores().to_string()),
+            ("cpucore", layout.cores_per_socket.to_string()),
+            ("sockets", layout.sockets.to_string()),
+            ("threads", layout.threads_per_core.to_string()),
+            ("memnode", mebibytes.to_string()),
+            ("memcore", (mebibytes / u64::from(layout.cores().max(1))).to_string()),
+        ];
+        let mut all = Properties::from(built_in.map(|(name, value)| (name.to_owned(), value)));
+        for (kind, devices) in &self.devices {
+            all.insert(kind.clone(), devices.count.to_string());
+            all.extend(devices.model.clone().map(|model| (format!("{kind}_model"), model)));
+        }
+        all.extend(self.properties.clone());
+        all
     }
 
-    pub fn has_memory_for(&self, job: &Job) -> bool {
-        job.limits.memory_bytes <= self.offer.memory_bytes.saturating_sub(self.used_memory_bytes)
-    }
-
-    pub fn free_cores(&self) -> impl Iterator<Item = u32> {
-        (0..self.offer.cores).filter(|&core| !self.used_cores.contains(core))
-    }
-
-    pub fn allot(&mut self, lease: &Lease, job: &Job) {
-        self.leases.insert(lease.id);
-        self.used_cores.add(&lease.cores);
-        self.used_memory_bytes += job.limits.memory_bytes;
-    }
-
-    pub fn free(&mut self, lease: &Lease, job: &Job) {
-        self.leases.remove(&lease.id);
-        self.used_cores.remove(&lease.cores);
-        self.used_memory_bytes -= job.limits.memory_bytes;
+    /// Each kind of device, with its place when all the node's devices are numbered in one row.
+    pub(crate) fn device_rows(&self) -> impl Iterator<Item = (&String, &DeviceOffer, Range<u32>)> {
+        self.devices.iter().scan(0_u32, |next, (kind, devices)| {
+            let end = next.saturating_add(devices.count).min(Self::MAX_CORES);
+            Some((kind, devices, std::mem::replace(next, end)..end))
+        })
     }
 }

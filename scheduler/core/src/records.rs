@@ -5,7 +5,10 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Job, JobId, Lease, LeaseId, Mark, NodeId, NodeOffer, Progress, TaskResult};
+use crate::{
+    AgentId, Job, JobId, JournalId, Lease, LeaseId, Mark, NodeId, NodeRecord, Progress, TaskResult,
+    Timestamp, UsageRecord,
+};
 
 /// The highest ids given out so far.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -19,14 +22,23 @@ pub struct Counters {
 pub enum Change {
     /// Ids were given out.
     Counters(Counters),
-    /// A node is new, or offers something else.
+    /// An agent is new, or keeps another journal.
+    Agent {
+        /// Which agent.
+        agent: AgentId,
+        /// Its journal.
+        journal: JournalId,
+    },
+    /// A node is new, or something about it has changed.
     Node {
         /// Which node.
         node: NodeId,
-        /// What it has.
-        offer: NodeOffer,
+        /// What is known of it.
+        record: Arc<NodeRecord>,
     },
-    /// A job was accepted. This record never changes.
+    /// A user or project has used more.
+    Usage(UsageRecord),
+    /// A job was accepted or amended.
     Job(Arc<Job>),
     /// A job's summary changed.
     Progress {
@@ -52,7 +64,7 @@ pub enum Change {
         /// The end of the range.
         end: u32,
     },
-    /// A lease was made, or holds fewer tasks.
+    /// A lease was made or changed.
     Lease(Lease),
     /// A lease holds no more tasks.
     LeaseClosed(LeaseId),
@@ -61,7 +73,14 @@ pub enum Change {
         /// Whose tasks.
         job: JobId,
         /// How they ended.
-        result: TaskResult,
+        result: Arc<TaskResult>,
+    },
+    /// The last task of a job has ended. This too is history only.
+    Ended {
+        /// Which job.
+        job: JobId,
+        /// When.
+        at: Timestamp,
     },
 }
 
@@ -70,8 +89,12 @@ pub enum Change {
 pub struct Records {
     /// The highest ids given out.
     pub counters: Counters,
-    /// Every node that has ever joined.
-    pub nodes: Vec<(NodeId, NodeOffer)>,
+    /// Every agent that has ever joined.
+    pub agents: Vec<(AgentId, JournalId)>,
+    /// Every node that there has ever been, in order of id.
+    pub nodes: Vec<NodeRecord>,
+    /// What users and projects have used.
+    pub usage: Vec<UsageRecord>,
     /// The jobs that have marks.
     pub jobs: Vec<JobRecords>,
     /// The open leases.
@@ -81,7 +104,7 @@ pub struct Records {
 /// The records of a job that has not ended.
 #[derive(Clone, Debug, PartialEq)]
 pub struct JobRecords {
-    /// What never changes.
+    /// What it is.
     pub job: Arc<Job>,
     /// Its summary.
     pub progress: Progress,

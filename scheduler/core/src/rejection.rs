@@ -5,11 +5,14 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 use wasq_task::units::Time;
 
-use crate::{JobId, JobState, Selector};
+use crate::{JobId, JobState, Selector, SpecError};
 
 /// Why the queue will not do what a user asked. Nothing has changed.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error, Serialize, Deserialize)]
 pub enum Rejection {
+    /// The request or the change makes no sense, whatever the state of the queue.
+    #[error(transparent)]
+    Invalid(#[from] SpecError),
     /// The queue does not exist.
     #[error("there is no queue named '{queue}'; the queues are: {}", known.join(", "))]
     UnknownQueue {

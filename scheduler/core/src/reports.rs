@@ -1,147 +1,195 @@
-//! What nodes say: results, tasks handed back, and what they still know when they join.
+//! What agents say of their leases, and what becomes of a lease that an agent does not know.
 //!
-//! A task returns to the queue only if its node shows that it never started, or if its job asked
-//! for `requeue`.
+//! A task returns to the queue only if its agent shows that it never started, or if that was asked
+//! for.
 
 use std::ops::Range;
+use std::sync::Arc;
+use std::time::Duration;
 
 use wasq_task::{Outcome, Verdict};
 
-use crate::job::LiveJob;
-use crate::node::Node;
-use crate::progress::cancelled_by;
+use crate::marks::Stop;
 use crate::{
-    Actions, Change, Lease, LeaseId, LeaseReport, Mark, NodeId, NodeOffer, Order, Scheduler,
-    TaskEnd, TaskResult, Timestamp, control,
+    AgentId, CopyOf, Dependencies, Job, JobId, LeaseId, LeaseReport, Mark, Milestone,
+    MilestoneKind, Progress, Requeue, Scheduler, Start, TaskEnd, TaskResult,
 };
 
-/// Applies a report, and says whether the node still holds the lease.
-pub(crate) fn apply(
-    state: &mut Scheduler,
-    node: NodeId,
-    report: LeaseReport,
-    now: Timestamp,
-    actions: &mut Actions,
-) -> bool {
-    let Some(old) = state.leases.get(&report.lease).filter(|lease| lease.node == node) else {
-        return false;
-    };
-    let (old, mut lease) = (old.clone(), old.clone());
-    let (live, node) = state.parties_to(&lease);
-
-    let mut first_start = None;
-    for TaskEnd { task, started_at, ended_at, outcome } in report.ended {
-        if task != lease.tasks.start || lease.tasks.is_empty() {
-            continue;
-        }
-        lease.tasks.start += 1;
-        lease.since = ended_at;
-        first_start.get_or_insert(started_at);
-        let (node, started_at) = (Some(node.offer.name.clone()), Some(started_at));
-        let outcome = within_bounds(outcome);
-        let result = TaskResult { tasks: task..task + 1, node, started_at, ended_at, outcome };
-        end_or_requeue(live, result, actions);
-    }
-    if let Some(start) = first_start {
-        live.pace = Some(lease.since.since(start) / (lease.tasks.start - old.tasks.start));
-    }
-    let kept = report.returned_from.clamp(lease.tasks.start, lease.tasks.end);
-    take_back(live, kept..lease.tasks.end, now, actions);
-    lease.tasks.end = kept;
-
-    if lease.tasks.is_empty() {
-        state.close_lease(&lease, actions);
-        return false;
-    }
-    if lease != old {
-        actions.changes.push(Change::Lease(lease.clone()));
-        state.leases.insert(lease.id, lease);
-    }
-    true
-}
-
-pub(crate) fn node_joined(
-    state: &mut Scheduler,
-    id: NodeId,
-    offer: NodeOffer,
-    known: &[LeaseId],
-    now: Timestamp,
-    actions: &mut Actions,
-) {
-    let old_offer = state.nodes.get(&id).map(|node| &node.offer);
-    let remembers = old_offer.is_some_and(|old| old.journal == offer.journal);
-    if old_offer != Some(&offer) {
-        actions.changes.push(Change::Node { node: id, offer: offer.clone() });
-    }
-    let node = state.nodes.entry(id).or_insert_with(|| Node::new(offer.clone()));
-    node.offer = offer;
-    node.up = true;
-
-    let leases: Vec<Lease> = node.leases.iter().map(|id| state.leases[id].clone()).collect();
-    for lease in leases {
-        let (live, node) = state.parties_to(&lease);
-        if remembers && known.contains(&lease.id) {
-            actions.orders.extend(control::recall(live, &lease).map(|order| (id, order)));
-            continue;
-        }
-        if remembers {
-            take_back(live, lease.tasks.clone(), now, actions);
-        } else {
-            end_or_requeue(live, lost(&lease, &node.offer.name, now), actions);
-        }
-        state.close_lease(&lease, actions);
-    }
-    let stale = known.iter().filter(|lease| !state.nodes[&id].leases.contains(lease));
-    actions.orders.extend(stale.map(|&lease| (id, Order::Forget(lease))));
-    if state.shutting_down {
-        actions.orders.push((id, Order::Shutdown));
-    }
-    state.line.reconsider_set_aside();
-}
-
-/// Any task of the lease may have started, so none may run again unasked.
-fn lost(lease: &Lease, node: &str, now: Timestamp) -> TaskResult {
-    let message = format!("was lost: node {node} restarted and has no record of it");
-    TaskResult {
-        tasks: lease.tasks.clone(),
-        node: Some(node.to_owned()),
-        started_at: Some(lease.since),
-        ended_at: now,
-        outcome: Outcome::new(Verdict::NodeLost, message),
-    }
-}
-
-/// Records have a bounded size, whatever a node sends.
-fn within_bounds(outcome: Outcome) -> Outcome {
-    Outcome { message: Outcome::new(outcome.verdict, &outcome.message).message, ..outcome }
-}
-
-fn end_or_requeue(live: &mut LiveJob, result: TaskResult, actions: &mut Actions) {
-    if result.outcome.verdict != Verdict::NodeLost {
-        return live.end(result, actions);
-    }
-    for (tasks, mark) in live.marks.within(&result.tasks) {
-        let outcome = match &mark.cancelled_by {
-            Some(by) => Outcome::new(Verdict::Cancelled, cancelled_by(by)),
-            None if live.job.requeue => {
-                live.mark(tasks, Mark { leased: false, rerun: true, ..mark }, actions);
+impl Scheduler {
+    /// Applies a report, and says whether the agent still holds the lease.
+    pub(crate) fn report(&mut self, agent: AgentId, report: LeaseReport) -> bool {
+        let Some(old) = self.leases.get(&report.lease).filter(|lease| lease.agent == agent) else {
+            return false;
+        };
+        let (old, granted) = (old.clone(), Arc::new(self.granted(old)));
+        let (mut next, mut since, mut first_start) = (old.tasks.start, old.since, None);
+        for TaskEnd { task, started_at, ended_at, outcome } in report.ended {
+            if task != next || task >= old.tasks.end {
                 continue;
             }
-            None => result.outcome.clone(),
+            let standstill =
+                if first_start.is_none() { old.standstill(ended_at) } else { Duration::ZERO };
+            (next, since) = (next + 1, ended_at);
+            first_start.get_or_insert(started_at);
+            let result = TaskResult {
+                tasks: task..task + 1,
+                granted: Some(granted.clone()),
+                started_at: Some(started_at),
+                ended_at,
+                elapsed: ended_at.since(started_at).saturating_sub(standstill),
+                restarts: old.restarts,
+                outcome: within_bounds(outcome),
+            };
+            self.conclude(old.job, result);
+        }
+        if let Some(start) = first_start {
+            self.job_mut(old.job).pace = Some(since.since(start) / (next - old.tasks.start));
+        }
+        let kept = next..report.returned_from.clamp(next, old.tasks.end);
+        self.take_back(old.job, kept.end..old.tasks.end);
+        if kept != old.tasks {
+            self.change_lease(old.id, |lease| {
+                (lease.tasks, lease.since) = (kept.clone(), since);
+                // A resumption must still be repeated if the agent rejoins, so some pause stays.
+                if first_start.is_some() {
+                    lease.paused = lease.paused.min(Duration::from_micros(1));
+                }
+            });
+        }
+        if kept.is_empty() && old.suspension.is_none() {
+            let unused = self.now.since(since.max(old.since));
+            self.ledger.refund(self.jobs[&old.job].payer, old.cores(), unused);
+        }
+        !kept.is_empty()
+    }
+
+    pub(crate) fn never_arrived(&mut self, id: LeaseId) {
+        let lease = &self.leases[&id];
+        self.take_back(lease.job, lease.tasks.clone());
+        self.change_lease(id, |lease| lease.tasks = 0..0);
+    }
+
+    /// Any task of the lease may have started, so none may run again unasked.
+    pub(crate) fn lost(&mut self, id: LeaseId) {
+        let lease = &self.leases[&id];
+        let granted = self.granted(lease);
+        let node = &granted.nodes[0].node;
+        let message = format!("was lost: node {node} restarted and has no record of it");
+        let result = TaskResult {
+            tasks: lease.tasks.clone(),
+            granted: Some(Arc::new(granted)),
+            started_at: Some(lease.since),
+            ended_at: self.now,
+            elapsed: lease.elapsed(self.now).min(lease.walltime),
+            restarts: lease.restarts,
+            outcome: Outcome::new(Verdict::NodeLost, message),
         };
-        live.end(TaskResult { tasks, outcome, ..result.clone() }, actions);
+        let job = lease.job;
+        for (tasks, _) in self.jobs[&job].marks.within(&result.tasks) {
+            self.conclude(job, TaskResult { tasks, ..result.clone() });
+        }
+        self.change_lease(id, |lease| lease.tasks = 0..0);
+    }
+
+    /// Ends tasks that were started and share a mark, or queues them again.
+    fn conclude(&mut self, id: JobId, mut result: TaskResult) {
+        let live = &self.jobs[&id];
+        let mark = live.marks.get(result.tasks.start).cloned().unwrap_or_default();
+        let verdict = result.outcome.verdict;
+        let was_cut_off = matches!(verdict, Verdict::NodeLost | Verdict::Preempted);
+        let asks_for_more = |(code, least): (i32, Duration)| {
+            verdict == Verdict::Failed
+                && result.outcome.exit_code == Some(code)
+                && result.elapsed > least
+        };
+        let again = match (&mark.stop, live.job.requeue) {
+            (Some(stop @ Stop::Cancel { .. }), _) => {
+                if was_cut_off {
+                    result.outcome.verdict = stop.verdict();
+                    result.outcome.message = stop.message();
+                }
+                Requeue::Never
+            }
+            (Some(Stop::Requeue { .. }), _) if was_cut_off || verdict == Verdict::Cancelled => {
+                Requeue::SameId
+            }
+            (_, rule) if was_cut_off => rule,
+            (_, rule @ Requeue::NewId { on_exit: Some(wish) }) if asks_for_more(wish) => rule,
+            _ => Requeue::Never,
+        };
+        if again != Requeue::Never && live.job.mail_on.requeue {
+            self.out
+                .milestones
+                .push(Milestone { job: live.job.clone(), kind: MilestoneKind::Requeued });
+        }
+        match again {
+            Requeue::Never => self.end(id, result),
+            Requeue::SameId => {
+                self.unstart(id);
+                let restarts = mark.restarts.saturating_add(1);
+                self.mark(id, result.tasks, Mark { leased: false, stop: None, restarts, ..mark });
+            }
+            Requeue::NewId { .. } => {
+                result.tasks.clone().for_each(|task| self.queue_copy(id, task, &mark));
+                self.end(id, result);
+            }
+        }
+    }
+
+    fn queue_copy(&mut self, id: JobId, task: u32, mark: &Mark) {
+        let old = &self.jobs[&id].job;
+        let origin = CopyOf {
+            previous: old.task_id(task),
+            original: old.payload_id(),
+            task: old.payload_task(task),
+            array: old.identity(task, 0).array,
+        };
+        let copy = JobId(self.counters.last_job + 1);
+        let job = Job {
+            id: copy,
+            array: None,
+            start: Start::Soon,
+            dependencies: Dependencies::default(),
+            copy_of: Some(Box::new(origin)),
+            submitted_at: self.now,
+            ..Job::clone(old)
+        };
+        self.enqueue(
+            Arc::new(job),
+            Progress::default(),
+            Mark { held: mark.held, ..Mark::default() },
+        );
+        self.redirect_waiters(id, task, copy);
+    }
+
+    fn unstart(&mut self, id: JobId) {
+        let live = self.job_mut(id);
+        if live.job.array.is_none() {
+            live.progress.started_at = None;
+        }
+    }
+
+    /// Returns tasks that never started to the queue, or ends those that were cancelled meanwhile.
+    fn take_back(&mut self, id: JobId, tasks: Range<u32>) {
+        if tasks.is_empty() {
+            return;
+        }
+        self.unstart(id);
+        for (tasks, mark) in self.jobs[&id].marks.within(&tasks) {
+            match &mark.stop {
+                Some(stop @ Stop::Cancel { .. }) => self.end_unstarted(id, tasks, &mark, stop),
+                _ => self.mark(id, tasks, Mark { leased: false, stop: None, ..mark }),
+            }
+        }
     }
 }
 
-/// Returns tasks that never started to the queue, or ends those that were cancelled meanwhile.
-fn take_back(live: &mut LiveJob, tasks: Range<u32>, now: Timestamp, actions: &mut Actions) {
-    for (tasks, mark) in live.marks.within(&tasks) {
-        if live.job.array.is_none() && !mark.rerun {
-            live.progress.unstart();
-        }
-        match &mark.cancelled_by {
-            Some(by) => live.end(TaskResult::cancelled(tasks, by, now), actions),
-            None => live.mark(tasks, Mark { leased: false, ..mark }, actions),
-        }
+/// Records have a bounded size and plain text, whatever an agent sends.
+fn within_bounds(outcome: Outcome) -> Outcome {
+    let message = outcome.message.as_bytes();
+    let is_plain = message.iter().all(|byte| (b' '..=b'~').contains(byte));
+    if is_plain && message.len() <= Outcome::MAX_MESSAGE_BYTES {
+        return outcome;
     }
+    Outcome { message: Outcome::new(outcome.verdict, &outcome.message).message, ..outcome }
 }

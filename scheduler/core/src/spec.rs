@@ -4,10 +4,11 @@ use std::os::unix::ffi::OsStrExt;
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
+use wasq_task::supervision::Errors;
 use wasq_task::units::{Size, Time};
-use wasq_task::{Launch, Limits, OsText, Profile};
+use wasq_task::{Conduct, Launch, Limits, OsText};
 
-use crate::{ArraySpec, OutputPattern};
+use crate::{ArraySpec, Group, JobRequest, OutputPattern, Resources, Shape};
 
 /// A job as it is submitted.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -53,11 +54,31 @@ impl Payload {
 /// What is wrong with a [`JobSpec`], whatever the state of the queue.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error, Serialize, Deserialize)]
 pub enum SpecError {
-    /// The job's or the queue's name is empty, too long or holds a NUL byte.
+    /// A name is empty, too long or holds a NUL byte.
     #[error("the {of} name must be 1 to {} bytes long, with no NUL byte", JobSpec::MAX_NAME_BYTES)]
     BadName {
-        /// `job` or `queue`.
+        /// Such as `job` or `queue`.
         of: String,
+    },
+    /// A name that must match one of the site's holds a control character.
+    #[error("the {of} name holds a control character")]
+    ControlCharacter {
+        /// Such as `node`.
+        of: String,
+    },
+    /// A list is over its limit.
+    #[error("the job has more than {most} {what}")]
+    TooMany {
+        /// Such as `dependencies`.
+        what: String,
+        /// The limit.
+        most: usize,
+    },
+    /// Two parts of the request exclude each other.
+    #[error("{cause}")]
+    Contradiction {
+        /// Which, as a sentence with no full stop.
+        cause: String,
     },
     /// A count or limit is zero.
     #[error("the job's {limit} must be more than zero")]
@@ -101,60 +122,38 @@ impl JobSpec {
     /// The most that arguments, variables and paths may take together: Linux's usual `ARG_MAX`.
     pub const MAX_LAUNCH_BYTES: u64 = 2 << 20;
 
-    /// A single job in the default queue, with its ranks' cores, default limits and no output.
+    /// A single job in the default queue, with default limits and no output. It gets the queue's
+    /// default cores, or its ranks' if those are more than one.
     pub fn new(name: impl Into<String>, launch: Launch) -> Self {
-        let cores = launch.ranks.cores();
-        Self {
-            name: name.into(),
-            queue: DEFAULT_QUEUE.into(),
-            cores,
-            limits: RequestedLimits::default_for(cores, launch.profile),
-            array: None,
-            requeue: false,
-            held: false,
-            output: None,
-            launch,
-        }
+        let resources = match launch.ranks.cores() {
+            1 => Resources::default(),
+            _ => Group::from(Shape::anywhere(launch.ranks.count, launch.ranks.cores_each)).into(),
+        };
+        let request = JobRequest { name: name.into(), resources, ..JobRequest::default() };
+        Self { request, payload: Payload::new(launch) }
     }
 
     /// Checks everything that does not depend on the queue or its nodes.
     pub fn validate(&self) -> Result<(), SpecError> {
-        for (of, name) in [("job", &self.name), ("queue", &self.queue)] {
-            if !(1..=Self::MAX_NAME_BYTES).contains(&name.len()) || name.contains('\0') {
-                return Err(SpecError::BadName { of: of.into() });
-            }
+        self.request.validate()?;
+        let lines = self.payload.task_arguments.len();
+        let tasks = self.request.array.as_ref().map_or(1, ArraySpec::tasks);
+        if lines != 0 && lines != tasks as usize {
+            let cause = format!("the job has {tasks} tasks, and arguments for {lines}");
+            return Err(SpecError::Contradiction { cause });
         }
-        let zeros = [
-            ("number of cores", self.cores == 0),
-            ("walltime", self.limits.walltime.is_zero()),
-            ("memory", self.limits.memory_bytes == Some(0)),
-            ("fuel", self.limits.fuel == Some(0)),
-            ("disk limit", self.limits.disk_bytes == Some(0)),
-            ("number of processes", self.limits.processes == 0),
-        ];
-        if let Some(&(limit, _)) = zeros.iter().find(|(_, is_zero)| *is_zero) {
-            return Err(SpecError::Zero { limit: limit.into() });
-        }
-        if self.limits.walltime > Limits::MAX_WALLTIME {
-            return Err(SpecError::WalltimeTooLong);
-        }
-        validate_launch(&self.launch)
-    }
-
-    /// Validates the job, and parts what the core keeps from what it never sees.
-    pub fn split(self) -> Result<(JobRequest, Payload), SpecError> {
-        self.validate()?;
-        let Self { name, queue, cores, limits, array, requeue, held, output, launch } = self;
-        let request = JobRequest { name, queue, cores, limits, array, requeue, held };
-        Ok((request, Payload { launch, output }))
+        validate_texts(&self.payload)
     }
 }
 
-fn validate_launch(launch: &Launch) -> Result<(), SpecError> {
+fn validate_texts(payload: &Payload) -> Result<(), SpecError> {
+    let launch = &payload.launch;
     let grants = launch.grants.iter().map(|grant| &grant.path);
     let paths = [&launch.path, &launch.work_dir].into_iter().chain(grants);
     let variables = launch.env.iter().flat_map(|(name, value)| [name, value]);
-    let mut texts = paths.clone().chain(&launch.command).chain(variables);
+    let arguments = launch.command.iter().chain(payload.task_arguments.iter().flatten());
+    let mut texts =
+        paths.clone().chain(arguments).chain(variables).chain(payload.conduct.notes.values());
 
     // Like the kernel, count a pointer for each string, so that empty ones are not free.
     let bytes = texts.clone().map(|text| text.len() as u64 + 8).sum();

@@ -16,7 +16,11 @@ pub enum Kind {
     Counters = b'c',
     /// A node: its id.
     Node = b'n',
-    /// What never changes about a job: the last id of its run, and the piece of the record.
+    /// An agent's journal: the agent's id.
+    Agent = b'a',
+    /// What a user or project has used: its number.
+    Usage = b'u',
+    /// A job as it was accepted or amended: the last id of its run.
     Job = b'j',
     /// What a job runs: its id.
     Payload = b'p',
@@ -28,6 +32,8 @@ pub enum Kind {
     Lease = b'l',
     /// Tasks that have ended: the job, and the end of their range.
     Result = b'r',
+    /// A job that has ended: when, and the low half of its id.
+    Ended = b'e',
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -38,6 +44,9 @@ pub struct Key {
 }
 
 pub type KeyBytes = [u8; 13];
+
+/// What the name of every further piece starts with.
+pub const PIECE: u8 = b'x';
 
 impl Kind {
     pub const fn key(self, major: u64, minor: u32) -> Key {
@@ -60,6 +69,11 @@ impl Key {
         bytes[1..9].copy_from_slice(&self.major.to_be_bytes());
         bytes[9..].copy_from_slice(&self.minor.to_be_bytes());
         bytes
+    }
+
+    /// The name of a further piece of a long record. These sort apart from all first pieces.
+    pub fn piece(self, number: u32) -> Vec<u8> {
+        [&[PIECE][..], &self.bytes(), &number.to_be_bytes()].concat()
     }
 
     /// From this key to the last of its kind.

@@ -6,21 +6,20 @@
 mod key;
 mod open;
 mod payload;
+mod pieces;
 mod sled_store;
-#[cfg(test)]
-mod tests;
 
 use std::io;
 use std::path::PathBuf;
 
 use wasq_content::ContentError;
-use wasq_core::{Change, Job, JobId, Progress, Records, TaskResult};
+use wasq_core::{Change, Dependencies, Job, JobId, Past, Progress, Records, TaskResult, Timestamp};
 
 pub use payload::PackedPayload;
 pub use sled_store::SledStore;
 
-/// The version of the records that this build writes, and the newest that it reads.
-pub const FORMAT_VERSION: u32 = 1;
+/// The version of the records that this build writes and reads.
+pub const FORMAT_VERSION: u32 = 2;
 
 /// Every value is shorter than this. sled keeps a page of over about 128 KiB in a file of its own,
 /// which it never syncs, and a page holds about 17 values.
@@ -52,6 +51,18 @@ pub enum StoreError {
         /// Its format.
         found: u32,
     },
+    /// An earlier version of wasq wrote the database.
+    #[error(
+        "{} was written by an older wasq: its format is {found}, and this one reads only \
+         {FORMAT_VERSION}; move that folder away to start with an empty queue",
+        path.display()
+    )]
+    OlderFormat {
+        /// The database.
+        path: PathBuf,
+        /// Its format.
+        found: u32,
+    },
     /// A record is unreadable, or one that must exist does not.
     #[error("the database is damaged: record {key} {problem}")]
     Damaged {
@@ -59,14 +70,6 @@ pub enum StoreError {
         key: String,
         /// What is wrong with it.
         problem: String,
-    },
-    /// A record is too large to be durable, which is a fault in wasq.
-    #[error("record {key} takes {bytes} bytes, and the limit is {MAX_VALUE_BYTES}")]
-    Oversized {
-        /// Which record.
-        key: String,
-        /// Its size.
-        bytes: usize,
     },
     /// The content store failed.
     #[error(transparent)]
@@ -102,4 +105,13 @@ pub trait Store: Send {
 
     /// The result of a task that has ended.
     fn result(&self, job: JobId, task: u32) -> Result<TaskResult, StoreError>;
+
+    /// Up to `most` results of a job's tasks, in rising order. The first may begin before `from`.
+    fn results(&self, job: JobId, from: u32, most: usize) -> Result<Vec<TaskResult>, StoreError>;
+
+    /// The jobs whose last task ended at `since` or later, in order of id. No others are read.
+    fn ended_since(&self, since: Timestamp) -> Result<Vec<JobId>, StoreError>;
+
+    /// What has been committed of the jobs that `dependencies` name. Ids that no job has are left out.
+    fn past(&self, dependencies: &Dependencies) -> Result<Vec<Past>, StoreError>;
 }

@@ -1,18 +1,21 @@
 //! The [`Store`] in one sled tree.
 
 use std::collections::BTreeMap;
+use std::collections::btree_map::Entry;
 use std::fs::File;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use serde::Serialize;
 use serde::de::DeserializeOwned;
-use sled::IVec;
-use wasq_core::{Change, Job, JobId, JobRecords, Progress, Records, TaskResult};
-use wasq_task::codec;
+use wasq_core::{
+    Change, Condition, Dependencies, Job, JobId, JobRecords, Past, Progress, Records, TaskResult,
+    Timestamp,
+};
+use wasq_task::Verdict;
 
 use crate::key::{Key, Kind};
-use crate::{Batch, FORMAT_VERSION, MAX_VALUE_BYTES, PackedPayload, Store, StoreError, open};
+use crate::pieces::{self, LongLeases, Writes};
+use crate::{Batch, FORMAT_VERSION, PackedPayload, Store, StoreError, open};
 
 /// The database of one controller.
 #[derive(Debug)]
@@ -20,50 +23,32 @@ pub struct SledStore {
     pub(crate) tree: sled::Db,
     log: File,
     folder: PathBuf,
+    long: LongLeases,
 }
 
-/// Writes that land together. Of several to one key, the last counts.
-#[derive(Default)]
-struct Writes(sled::Batch);
-
-impl Writes {
-    fn put(&mut self, key: Key, value: &impl Serialize) -> Result<(), StoreError> {
-        let bytes = codec::encode(value);
-        if bytes.len() >= MAX_VALUE_BYTES {
-            return Err(StoreError::Oversized { key: key.to_string(), bytes: bytes.len() });
+fn write_change(writes: &mut Writes<'_>, change: &Change) {
+    match change {
+        Change::Counters(counters) => writes.put(Key::COUNTERS, counters),
+        Change::Agent { agent, journal } => {
+            writes.put(Kind::Agent.key(agent.0.into(), 0), &(agent, journal));
         }
-        self.0.insert(&key.bytes(), bytes);
-        Ok(())
-    }
-
-    fn change(&mut self, change: &Change) -> Result<(), StoreError> {
-        match change {
-            Change::Counters(counters) => self.put(Key::COUNTERS, counters)?,
-            Change::Node { node, offer } => {
-                self.put(Kind::Node.key(node.0.into(), 0), &(node, offer))?;
-            }
-            // A long list of indices may not fit one value. The record is written only once, so
-            // no piece of an earlier one can be left over.
-            Change::Job(job) => {
-                let last = job.task_id(job.tasks() - 1);
-                for (piece, bytes) in (0..).zip(codec::encode(job).chunks(MAX_VALUE_BYTES - 1)) {
-                    self.0.insert(&Kind::Job.key(last.0, piece).bytes(), bytes);
-                }
-            }
-            Change::Progress { job, progress } => {
-                self.put(Kind::Progress.key(job.0, 0), progress)?;
-            }
-            Change::Marked { job, tasks, mark } => {
-                self.put(Kind::Mark.key(job.0, tasks.end), &(tasks, mark))?;
-            }
-            Change::Unmarked { job, end } => self.0.remove(&Kind::Mark.key(job.0, *end).bytes()),
-            Change::Lease(lease) => self.put(Kind::Lease.key(lease.id.0, 0), lease)?,
-            Change::LeaseClosed(lease) => self.0.remove(&Kind::Lease.key(lease.0, 0).bytes()),
-            Change::Result { job, result } => {
-                self.put(Kind::Result.key(job.0, result.tasks.end), result)?;
-            }
+        Change::Node { node, record } => writes.put(Kind::Node.key(node.0.into(), 0), record),
+        Change::Usage(usage) => writes.put(Kind::Usage.key(usage.number().into(), 0), usage),
+        Change::Job(job) => writes.put(Kind::Job.key(job.task_id(job.tasks() - 1).0, 0), job),
+        Change::Progress { job, progress } => writes.put(Kind::Progress.key(job.0, 0), progress),
+        Change::Marked { job, tasks, mark } => {
+            writes.put(Kind::Mark.key(job.0, tasks.end), &(tasks, mark));
         }
-        Ok(())
+        Change::Unmarked { job, end } => writes.delete(Kind::Mark.key(job.0, *end)),
+        Change::Lease(lease) => writes.put(Kind::Lease.key(lease.id.0, 0), lease),
+        Change::LeaseClosed(lease) => writes.delete(Kind::Lease.key(lease.0, 0)),
+        Change::Result { job, result } => {
+            writes.put(Kind::Result.key(job.0, result.tasks.end), result);
+        }
+        Change::Ended { job, at } => {
+            let low_half = u32::try_from(job.0 & u64::from(u32::MAX)).unwrap_or_default();
+            writes.put(Kind::Ended.key(at.0, low_half), job);
+        }
     }
 }
 
@@ -71,23 +56,25 @@ impl SledStore {
     /// Opens the database in `folder`, or makes it. Only the holder of the controller's lock may.
     pub fn open(folder: &Path) -> Result<Self, StoreError> {
         let (tree, log) = open::open(folder)?;
-        let store = Self { tree, log, folder: folder.to_owned() };
+        let long = LongLeases::find(&tree)?;
+        let mut store = Self { tree, log, folder: folder.to_owned(), long };
         match store.get(Key::VERSION)? {
             Some(found) if found > FORMAT_VERSION => {
                 return Err(StoreError::NewerFormat { path: store.folder, found });
             }
-            Some(_) => {}
-            None => {
-                let mut writes = Writes::default();
-                writes.put(Key::VERSION, &FORMAT_VERSION)?;
-                store.write(writes)?;
+            Some(found) if found < FORMAT_VERSION => {
+                return Err(StoreError::OlderFormat { path: store.folder, found });
             }
+            Some(_) => {}
+            None => store.write(|writes| writes.put(Key::VERSION, &FORMAT_VERSION))?,
         }
         Ok(store)
     }
 
-    fn write(&self, writes: Writes) -> Result<(), StoreError> {
-        self.tree.apply_batch(writes.0)?;
+    fn write(&mut self, fill: impl FnOnce(&mut Writes<'_>)) -> Result<(), StoreError> {
+        let mut writes = Writes { batch: sled::Batch::default(), long: &mut self.long };
+        fill(&mut writes);
+        self.tree.apply_batch(writes.batch)?;
         self.tree.flush()?;
         // On Linux sled's flush ends in `sync_file_range`, which leaves the data in the drive's
         // cache and the file's length unwritten.
@@ -95,7 +82,7 @@ impl SledStore {
     }
 
     fn get<T: DeserializeOwned>(&self, key: Key) -> Result<Option<T>, StoreError> {
-        self.tree.get(key.bytes())?.map(|bytes| decode(key, &bytes)).transpose()
+        self.tree.get(key.bytes())?.map(|first| pieces::read(&self.tree, key, &first)).transpose()
     }
 
     fn require<T: DeserializeOwned>(&self, key: Key) -> Result<T, StoreError> {
@@ -103,20 +90,37 @@ impl SledStore {
     }
 
     /// The records of one kind, from `first` on.
-    fn scan(&self, first: Key) -> impl Iterator<Item = Result<(Key, IVec), StoreError>> {
+    fn scan<T: DeserializeOwned>(
+        &self,
+        first: Key,
+    ) -> impl Iterator<Item = Result<(Key, T), StoreError>> {
         self.tree.range(first.onwards()).map(move |entry| {
             let (name, value) = entry?;
             let key = first.kind.parse(&name).ok_or_else(|| StoreError::Damaged {
                 key: name.escape_ascii().to_string(),
                 problem: "has a malformed key".into(),
             })?;
-            Ok((key, value))
+            Ok((key, pieces::read(&self.tree, key, &value)?))
         })
     }
 
+    fn values<T: DeserializeOwned>(&self, first: Key, most: usize) -> Result<Vec<T>, StoreError> {
+        self.scan(first).take(most).map(|entry| entry.map(|(_, value)| value)).collect()
+    }
+
     fn all<T: DeserializeOwned>(&self, kind: Kind) -> Result<Vec<T>, StoreError> {
-        let values = self.scan(kind.key(0, 0));
-        values.map(|entry| entry.and_then(|(key, bytes)| decode(key, &bytes))).collect()
+        self.values(kind.key(0, 0), usize::MAX)
+    }
+
+    fn results_from(
+        &self,
+        job: JobId,
+        task: u32,
+    ) -> impl Iterator<Item = Result<TaskResult, StoreError>> {
+        let entries = self.scan(Kind::Result.key(job.0, task.saturating_add(1)));
+        entries
+            .take_while(move |entry| !matches!(entry, Ok((key, _)) if key.major != job.0))
+            .map(|entry| entry.map(|(_, result)| result))
     }
 }
 
@@ -125,47 +129,42 @@ impl Store for SledStore {
         if batch.changes.is_empty() && batch.payloads.is_empty() {
             return Ok(());
         }
-        let mut writes = Writes::default();
-        for change in &batch.changes {
-            writes.change(change)?;
-        }
-        for (job, payload) in &batch.payloads {
-            writes.put(Kind::Payload.key(job.0, 0), payload)?;
-        }
-        self.write(writes)
+        self.write(|writes| {
+            batch.changes.iter().for_each(|change| write_change(writes, change));
+            for (job, payload) in &batch.payloads {
+                writes.put(Kind::Payload.key(job.0, 0), payload);
+            }
+        })
     }
 
     fn records(&self) -> Result<Records, StoreError> {
         let mut marks_by_job = BTreeMap::<_, Vec<_>>::new();
         for entry in self.scan(Kind::Mark.key(0, 0)) {
-            let (key, bytes) = entry?;
-            marks_by_job.entry(JobId(key.major)).or_default().push(decode(key, &bytes)?);
+            let (key, marked) = entry?;
+            let marks = marks_by_job.entry(JobId(key.major));
+            marks.or_insert_with(|| Vec::with_capacity(1)).push(marked);
         }
-        let with_job = |(id, marks): (JobId, _)| {
+        let mut jobs: Vec<JobRecords> = Vec::with_capacity(marks_by_job.len());
+        for (id, marks) in marks_by_job {
             let job = self.jobs(id, 1)?.pop().filter(|job| job.id == id);
-            let job = Arc::new(job.ok_or_else(|| missing(Kind::Job.key(id.0, 0)))?);
-            Ok(JobRecords { job, progress: self.progress(id)?, marks })
-        };
+            let mut job = job.ok_or_else(|| missing(Kind::Job.key(id.0, 0)))?;
+            if let Some(last) = jobs.last() {
+                job.share_with(&last.job);
+            }
+            jobs.push(JobRecords { job: Arc::new(job), progress: self.progress(id)?, marks });
+        }
         Ok(Records {
             counters: self.get(Key::COUNTERS)?.unwrap_or_default(),
+            agents: self.all(Kind::Agent)?,
             nodes: self.all(Kind::Node)?,
-            jobs: marks_by_job.into_iter().map(with_job).collect::<Result<_, StoreError>>()?,
+            usage: self.all(Kind::Usage)?,
+            jobs,
             leases: self.all(Kind::Lease)?,
         })
     }
 
     fn jobs(&self, from: JobId, most: usize) -> Result<Vec<Job>, StoreError> {
-        let mut records: Vec<(Key, Vec<u8>)> = Vec::new();
-        for entry in self.scan(Kind::Job.key(from.0, 0)) {
-            let (key, piece) = entry?;
-            let full = records.len() == most;
-            match records.last_mut() {
-                Some((first, bytes)) if first.major == key.major => bytes.extend_from_slice(&piece),
-                _ if full => break,
-                _ => records.push((key, piece.to_vec())),
-            }
-        }
-        records.iter().map(|(key, bytes)| decode(*key, bytes)).collect()
+        self.values(Kind::Job.key(from.0, 0), most)
     }
 
     fn progress(&self, job: JobId) -> Result<Progress, StoreError> {
@@ -177,16 +176,47 @@ impl Store for SledStore {
     }
 
     fn result(&self, job: JobId, task: u32) -> Result<TaskResult, StoreError> {
-        let first = Kind::Result.key(job.0, task + 1);
-        let next = self.scan(first).next().transpose()?.filter(|(key, _)| key.major == job.0);
-        let result = next.map(|(key, bytes)| decode::<TaskResult>(key, &bytes)).transpose()?;
-        result.filter(|result| result.tasks.contains(&task)).ok_or_else(|| missing(first))
+        let next = self.results_from(job, task).next().transpose()?;
+        let found = next.filter(|result| result.tasks.contains(&task));
+        found.ok_or_else(|| missing(Kind::Result.key(job.0, task + 1)))
     }
-}
 
-fn decode<T: DeserializeOwned>(key: Key, bytes: &[u8]) -> Result<T, StoreError> {
-    let damaged = |error| StoreError::Damaged { key: key.to_string(), problem: error };
-    codec::decode(bytes).map_err(|error| damaged(format!("holds {error}")))
+    fn results(&self, job: JobId, from: u32, most: usize) -> Result<Vec<TaskResult>, StoreError> {
+        self.results_from(job, from).take(most).collect()
+    }
+
+    fn ended_since(&self, since: Timestamp) -> Result<Vec<JobId>, StoreError> {
+        let mut ids: Vec<JobId> = self.values(Kind::Ended.key(since.0, 0), usize::MAX)?;
+        ids.sort_unstable();
+        Ok(ids)
+    }
+
+    fn past(&self, dependencies: &Dependencies) -> Result<Vec<Past>, StoreError> {
+        let mut found = BTreeMap::new();
+        for condition in &dependencies.conditions {
+            let Some(selector) = condition.selector() else { continue };
+            let job = self.jobs(selector.id, 1)?.pop();
+            let Some(job) = job.filter(|job| job.covers(selector.id)) else { continue };
+            let (id, task) = (job.id, job.select(selector).ok().flatten());
+            let past: &mut Past = match found.entry(id) {
+                Entry::Occupied(known) => known.into_mut(),
+                Entry::Vacant(place) => place.insert(Past::new(Arc::new(job), self.progress(id)?)),
+            };
+            if let Some(task) = task {
+                past.results.extend(self.results(id, task, 1)?);
+            } else if matches!(condition, Condition::Corresponding(_))
+                && past.progress.has_failure()
+            {
+                for result in self.results_from(id, 0) {
+                    let result = result?;
+                    if result.outcome.verdict != Verdict::Completed {
+                        past.failed.push(result.tasks);
+                    }
+                }
+            }
+        }
+        Ok(found.into_values().collect())
+    }
 }
 
 fn missing(key: Key) -> StoreError {

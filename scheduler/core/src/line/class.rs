@@ -1,0 +1,228 @@
+//! Classes of jobs that ask alike, and pools of classes that may use the same nodes.
+
+use std::cell::RefCell;
+use std::hash::{DefaultHasher, Hash, Hasher};
+use std::sync::Arc;
+use std::time::Duration;
+
+use super::rank::{ORDINARY, age_weight, weight};
+use super::walk::Seat;
+use super::{Lane, Line};
+use crate::board::{Cluster, Needs, Sizes};
+use crate::cores::Bits;
+use crate::{Nominal, Policy, Preemption, Queue, Rejection, Resources, WaitReason};
+
+/// What the jobs of a class have in common. A single alternative's walltime is no part of it.
+#[derive(Clone, Copy)]
+pub(crate) struct ClassKey<'a> {
+    pub queue: &'a str,
+    pub reservation: Option<&'a str>,
+    pub resources: &'a Resources,
+}
+
+impl ClassKey<'_> {
+    fn digest(&self) -> u64 {
+        let mut hasher = DefaultHasher::new();
+        let Resources { alternatives, filter, required_nodes, excluded_nodes } = self.resources;
+        (self.queue, filter, required_nodes, excluded_nodes).hash(&mut hasher);
+        match &alternatives[..] {
+            [only] => only.groups.hash(&mut hasher),
+            several => several.hash(&mut hasher),
+        }
+        hasher.finish()
+    }
+
+    fn is_of(&self, class: &Class) -> bool {
+        let (own, other) = (self.resources, &*class.resources);
+        let alternatives_match = match (&own.alternatives[..], &other.alternatives[..]) {
+            ([own], [other]) => own.groups == other.groups && own.apart == other.apart,
+            (own, other) => own == other,
+        };
+        alternatives_match
+            && (self.queue, self.reservation) == (&*class.queue, class.reservation.as_deref())
+            && (&own.filter, &own.required_nodes, &own.excluded_nodes)
+                == (&other.filter, &other.required_nodes, &other.excluded_nodes)
+    }
+}
+
+#[derive(Debug)]
+pub(crate) struct Class {
+    pub queue: Arc<str>,
+    pub reservation: Option<Arc<str>>,
+    /// Those of the job that came last, for the next to share.
+    pub resources: Arc<Resources>,
+    pub sizes: Sizes,
+    pub needs: Arc<Needs>,
+    /// Why none of its jobs could start even on empty nodes.
+    pub obstacle: Option<WaitReason>,
+    pub pool: u32,
+    pub queue_priority: f64,
+    pub size_priority: f64,
+    pub(super) lanes: Vec<Lane>,
+    /// The shortest walltime in its lanes.
+    pub shortest: Duration,
+    /// What it lacked at some version of the state.
+    pub shortage: RefCell<Option<(u64, WaitReason)>>,
+}
+
+#[derive(Debug)]
+pub(crate) struct Pool {
+    /// Its queue's number in the policy.
+    pub queue: usize,
+    pub reservation: Option<usize>,
+    pub nodes: Bits,
+    /// A higher tier goes first, whatever the priorities.
+    pub tier: i64,
+    pub(super) seats: Vec<Seat>,
+}
+
+impl Pool {
+    /// Whether their jobs wait for the same thing.
+    pub fn competes_with(&self, other: &Self) -> bool {
+        self.reservation == other.reservation && self.nodes.meets(&other.nodes)
+    }
+
+    /// Jobs that get killed are promised nothing.
+    pub fn gets_promises(&self) -> bool {
+        self.tier == ORDINARY
+    }
+}
+
+impl Class {
+    /// A class that is in no line, and the pool that it would be in.
+    pub fn new(policy: &Policy, cluster: &Cluster, key: ClassKey<'_>) -> (Self, Pool) {
+        let number = policy.queues.iter().position(|queue| queue.name == key.queue);
+        let queue = number.map(|number| &policy.queues[number]);
+        let named = |name| policy.reservations.iter().find(|held| held.name == name);
+        let reservation = key.reservation.and_then(named);
+        let mut class = Self {
+            queue: key.queue.into(),
+            reservation: key.reservation.map(Arc::from),
+            resources: Arc::new(key.resources.clone()),
+            sizes: Ok(Vec::new()),
+            needs: Arc::default(),
+            obstacle: None,
+            pool: 0,
+            queue_priority: queue.map_or(0.0, |queue| queue_priority(policy, queue)),
+            size_priority: 0.0,
+            lanes: Vec::new(),
+            shortest: Duration::MAX,
+            shortage: RefCell::default(),
+        };
+        let impossible = |explanation| Some(WaitReason::Impossible { explanation });
+        match (queue.filter(|queue| queue.routes.is_empty()), key.reservation) {
+            (None, _) => class.obstacle = impossible(format!("queue {} is gone", key.queue)),
+            (_, Some(name)) if reservation.is_none() => {
+                class.obstacle = impossible(format!("reservation {name} is gone"));
+            }
+            (Some(queue), _) => {
+                let home = (queue, reservation);
+                let on = |scope| Needs::new(policy, cluster, scope, home, key.resources);
+                let mut needs = on(&cluster.present);
+                class.sizes = needs.sizes(cluster, home, key.resources);
+                let all: f64 = cluster.among(&cluster.present).map(|n| f64::from(n.cores)).sum();
+                let cores = needs.choices.first().map_or(0, |first| first.nominal.cores);
+                class.size_priority =
+                    weight(policy.priority.size) * f64::from(cores) / all.max(1.0);
+                if !cluster.usable.covers(&needs.nodes) {
+                    needs = on(&cluster.usable);
+                }
+                class.obstacle = match refusal(&class.sizes, queue) {
+                    Some(explanation) => impossible(explanation),
+                    None if !needs.choices.is_empty() => None,
+                    None if on(&cluster.up).choices.is_empty() => Some(WaitReason::NodeDown),
+                    None => Some(WaitReason::NodeDrained),
+                };
+                class.needs = Arc::new(needs);
+            }
+        }
+        let killed = queue.filter(|queue| queue.preemption == Preemption::Kill);
+        let pool = Pool {
+            queue: number.unwrap_or(policy.queues.len()),
+            reservation: class.needs.reservation.as_ref().map(|(number, _)| *number),
+            nodes: class.needs.nodes.clone(),
+            tier: killed.map_or(ORDINARY, |queue| i64::from(queue.priority) - (1 << 32)),
+            seats: Vec::new(),
+        };
+        (class, pool)
+    }
+
+    pub fn base(&self) -> f64 {
+        self.queue_priority + self.size_priority
+    }
+}
+
+/// What a submission of this size would be told, whoever made it.
+fn refusal(sizes: &Sizes, queue: &Queue) -> Option<String> {
+    let over = |size: &Nominal| {
+        let limits = [
+            ("cores", size.cores, queue.limits.cores_per_job),
+            ("nodes", size.nodes, queue.limits.nodes_per_job),
+        ];
+        limits.into_iter().find_map(|(unit, asked, most)| {
+            let most = most.filter(|&most| asked > most)?.into();
+            let limit = format!("the limit for one job in queue {}", queue.name);
+            Some(Rejection::OverLimit { limit, unit: unit.into(), asked: asked.into(), most })
+        })
+    };
+    let refusal = match sizes {
+        Err(refusal) => refusal.clone(),
+        Ok(sizes) => sizes.iter().flatten().map(over).collect::<Option<Vec<_>>>()?.pop()?,
+    };
+    Some(refusal.to_string())
+}
+
+fn queue_priority(policy: &Policy, queue: &Queue) -> f64 {
+    let running = policy.queues.iter().filter(|queue| queue.routes.is_empty());
+    let priorities = running.map(|queue| f64::from(queue.priority));
+    let own = f64::from(queue.priority);
+    let (low, high) = priorities.fold((own, own), |(low, high), one| (one.min(low), one.max(high)));
+    weight(policy.priority.queue) * (own - low) / (high - low).max(1.0)
+}
+
+impl Line {
+    pub fn new(policy: &Policy) -> Self {
+        let (weight, seconds) = age_weight(&policy.priority);
+        Self { ageing: weight / seconds, ..Self::default() }
+    }
+
+    pub fn find_class(&self, key: ClassKey<'_>) -> Option<u32> {
+        let alike = self.by_hash.get(&key.digest())?;
+        alike.iter().copied().find(|&class| key.is_of(self.class(class)))
+    }
+
+    pub fn class_for(&mut self, policy: &Policy, cluster: &Cluster, key: ClassKey<'_>) -> u32 {
+        if let Some(class) = self.find_class(key) {
+            return class;
+        }
+        let (class, pool) = Class::new(policy, cluster, key);
+        let is_same = |other: &Pool| {
+            (other.queue, other.reservation, &other.nodes)
+                == (pool.queue, pool.reservation, &pool.nodes)
+        };
+        let place = self.pools.iter().position(is_same).unwrap_or(self.pools.len());
+        if place == self.pools.len() {
+            self.pools.push(pool);
+        }
+        let number = |place: usize| u32::try_from(place).unwrap_or(u32::MAX);
+        let id = number(self.classes.len());
+        self.classes.push(Class { pool: number(place), ..class });
+        self.by_hash.entry(key.digest()).or_default().push(id);
+        id
+    }
+
+    /// Follows nodes that go up or down or are drained.
+    pub fn reconsider(&mut self, policy: &Policy, cluster: &Cluster) {
+        for place in 0..self.classes.len() {
+            let class = &mut self.classes[place];
+            let (queue, reservation) = (&*class.queue, class.reservation.as_deref());
+            let key = ClassKey { queue, reservation, resources: &class.resources };
+            let Class { needs, obstacle, .. } = Class::new(policy, cluster, key).0;
+            let has_turned = obstacle.is_some() != class.obstacle.is_some();
+            (class.needs, class.obstacle) = (needs, obstacle);
+            for lane in if has_turned { class.lanes.clone() } else { Vec::new() } {
+                self.renew_lane(lane.front.lane, lane.last_start);
+            }
+        }
+    }
+}
