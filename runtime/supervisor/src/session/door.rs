@@ -34,7 +34,12 @@ impl Door {
 
     /// The door of one of the caller's own tasks, which is given a moment to appear.
     pub fn open(home: &Home, task_id: u64) -> Result<Self, DoorError> {
-        let channel = match doorway::knock(home, task_id, Instant::now() + PATIENCE) {
+        Self::open_within(home, task_id, PATIENCE)
+    }
+
+    /// The same, where it is [`DoorError::Absent`] after `patience`.
+    pub fn open_within(home: &Home, task_id: u64, patience: Duration) -> Result<Self, DoorError> {
+        let channel = match doorway::knock(home, task_id, Instant::now() + patience) {
             Err(error) if error.kind() == ErrorKind::PermissionDenied => {
                 return Err(DoorError::Refused { reason: "only its owner may enter a job".into() });
             }
