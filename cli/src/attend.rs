@@ -4,6 +4,7 @@
 
 use std::io::Write;
 use std::os::fd::AsFd;
+use std::time::Duration;
 
 use nix::sys::signal::Signal;
 use nix::unistd::{User, geteuid};
@@ -18,6 +19,10 @@ use wasq_task::{Environment, OsText, Program, Verdict};
 use crate::failure::Failure;
 use crate::instance::Instance;
 use crate::steps::{self, NativeMpi, Session, StepPlan, StepTask, Wiring};
+
+/// How long to wait at the door before asking the controller whether the job is still there. A busy
+/// practice site starts a job some time after it lists it as running.
+const KNOCK: Duration = Duration::from_millis(250);
 
 /// What the caller may want to print. The terminal is still as the user had it.
 pub enum Stage<'a> {
@@ -47,31 +52,21 @@ pub fn run_on(
     let id = accepted.job.id;
     on(Stage::Accepted(&accepted));
 
-    let (started, was_cancelled) = cancelling_on_signal(instance, id, &mut signals, || {
-        let mut is_first = true;
-        instance.persist(&mut client, |client| {
-            client.wait_for_start(id.into(), |view| {
-                if std::mem::take(&mut is_first) {
-                    on(Stage::Waiting(view));
-                }
-            })
-        })
+    let (arrival, was_cancelled) = cancelling_on_signal(instance, id, &mut signals, || {
+        await_door(instance, &mut client, id, &mut on)
     })?;
-    let started = started?;
-    let mut session = Ok(false);
-    if was_cancelled || started.status.state == JobState::Ended {
-        drop(signals);
-    } else {
-        on(Stage::Started(&started));
-        session = attach(instance, id, terminal, signals);
-    }
-
+    let mut restarts = u32::MAX;
+    let session = arrival.and_then(|arrival| match arrival.filter(|_| !was_cancelled) {
+        Some((started, door)) => {
+            restarts = started.status.restarts;
+            on(Stage::Started(&started));
+            attach(&door, terminal, signals)
+        }
+        None => Ok(false),
+    });
     let is_explained = match session {
         Ok(is_explained) => is_explained,
-        // A job that is cancelled as it starts never opens its door.
-        Err(_) if is_over(&instance.persist(&mut client, |client| client.show(id.into()))?) => {
-            false
-        }
+        Err(_) if client.show(id.into()).is_ok_and(|view| is_over(&view)) => false,
         Err(failure) => {
             cancel(instance, id);
             return Err(failure);
@@ -80,7 +75,7 @@ pub fn run_on(
     let ended = instance.persist(&mut client, |client| {
         client.wait(id.into(), |view| {
             // Nobody would attend another attempt.
-            if view.status.restarts > started.status.restarts {
+            if view.status.restarts > restarts {
                 cancel(instance, id);
             }
         })
@@ -143,17 +138,37 @@ fn name_terminal(env: &mut Environment) {
     }
 }
 
-/// Starts the job's program and stays until it ends. Says whether the user has been told how.
-fn attach(
+/// Waits until the job has started and can be entered. `None` if it has ended before that.
+fn await_door(
     instance: &Instance,
+    client: &mut Client,
     id: JobId,
-    terminal: bool,
-    signals: Signals,
-) -> Result<bool, Failure> {
-    let door = Door::open(&instance.home, id.0)?;
-    let mut wiring = Wiring::new(&door, false)?;
+    on: &mut impl FnMut(Stage<'_>),
+) -> Result<Option<(JobView, Door)>, Failure> {
+    let mut is_first = true;
+    loop {
+        let started = instance.persist(client, |client| {
+            client.wait_for_start(id.into(), |view| {
+                if std::mem::take(&mut is_first) {
+                    on(Stage::Waiting(view));
+                }
+            })
+        })?;
+        if is_over(&started) {
+            return Ok(None);
+        }
+        match Door::open_within(&instance.home, id.0, KNOCK) {
+            Err(DoorError::Absent { .. } | DoorError::JobEnded) => {}
+            door => return Ok(Some((started, door?))),
+        }
+    }
+}
+
+/// Starts the job's program and stays until it ends. Says whether the user has been told how.
+fn attach(door: &Door, terminal: bool, signals: Signals) -> Result<bool, Failure> {
+    let mut wiring = Wiring::new(door, false)?;
     let io = if terminal { Session::terminal() } else { Io::Streams(wiring.own_streams()?) };
-    let mut session = Session::new(&door);
+    let mut session = Session::new(door);
     match door.attend(io) {
         // The job's outcome says the same.
         Err(DoorError::NotStarted { .. }) => return Ok(false),
