@@ -37,8 +37,8 @@ fn course() -> World {
 
 /// Runs `script` in a job that has all of `kyle01` and `kyle02`: 2 sockets and 32 slots each.
 fn on_two_nodes(world: &World, script: &str) -> Finished {
-    let submit = "submit -I --sandbox account -N 2 --whole-nodes --on kyle[01-02] -n 64 sh -c";
-    world.wasq(&[&submit.split(' ').collect::<Vec<_>>()[..], &[script]].concat())
+    world.write("job.sh", script);
+    world.line("submit -I --sandbox account -N 2 --whole-nodes --on kyle[01-02] -n 64 job.sh")
 }
 
 #[test]
