@@ -3,7 +3,7 @@
 use std::io;
 use std::sync::Arc;
 
-use wasq_core::{Control, JobState, Selector, Submitter};
+use wasq_core::{Control, JobState, Selector, Status, Submitter, WaitReason};
 use wasq_protocol::{Answer, JobView, MAX_REQUEST_BYTES, Refusal, Reply, Request};
 use wasq_task::units::Size;
 use wasq_task::{Profile, codec, printable};
@@ -128,7 +128,7 @@ impl Client {
         let caller = self.caller;
         let show = || self.ask(move |views| views.show(caller, selector));
         let view = show().await?;
-        if view.status.state != JobState::Pending {
+        if !needs_forecast(&view.status) {
             return Ok(view);
         }
         self.shared.engine.await_forecast().await;
@@ -139,4 +139,21 @@ impl Client {
         let by = self.submitter(Profile::Strict).await?;
         self.shared.engine.request(|reply| Command::Control { by, selector, control, reply }).await
     }
+}
+
+/// Whether a new forecast could tell more of a job's start.
+fn needs_forecast(status: &Status) -> bool {
+    use WaitReason::{Dependency, DependencyFailed, Impossible, NodeDown, NodeDrained};
+    let is_open_ended = matches!(
+        status.waiting,
+        Some(
+            Dependency { .. }
+                | DependencyFailed { .. }
+                | Impossible { .. }
+                | NodeDown
+                | NodeDrained
+        )
+    );
+    let is_promised = status.estimate.as_ref().is_some_and(|estimate| estimate.reserved);
+    status.state == JobState::Pending && !is_open_ended && !is_promised
 }

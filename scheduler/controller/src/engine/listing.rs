@@ -154,7 +154,7 @@ impl Listing {
         let mut groups: Vec<(Status, Vec<Range<u32>>)> = Vec::new();
         let runs = views.scheduler.task_runs(job.id, 0, views.now);
         for (tasks, status) in runs.filter(|(_, status)| waits(status)) {
-            match groups.iter_mut().find(|(alike, _)| *alike == status) {
+            match groups.iter_mut().find(|(alike, _)| stand_alike(alike, &status)) {
                 Some((_, ranges)) => match ranges.last_mut().filter(|last| last.end == tasks.start)
                 {
                     Some(last) => last.end = tasks.end,
@@ -207,7 +207,7 @@ impl Listing {
         &mut self,
         job: &Arc<Job>,
         tasks: Range<u32>,
-        status: Status,
+        mut status: Status,
         views: &Views<'_>,
     ) -> u32 {
         let (grouped, end) = (self.query.arrays == ArrayRows::Grouped, tasks.end);
@@ -220,6 +220,7 @@ impl Listing {
         }
         for task in tasks {
             self.add(job, Part::Task(task), status.clone(), views);
+            status.estimate = None;
             if self.is_full() {
                 return task + 1;
             }
@@ -258,6 +259,12 @@ fn resolved(
 
 fn waits(status: &Status) -> bool {
     matches!(status.state, JobState::Pending | JobState::Held)
+}
+
+/// Only the next task has an estimate, and that does not set it apart.
+fn stand_alike(one: &Status, other: &Status) -> bool {
+    (one.state, &one.waiting, one.restarts, one.stopping)
+        == (other.state, &other.waiting, other.restarts, other.stopping)
 }
 
 fn part_of(ranges: Vec<Range<u32>>) -> Part {
