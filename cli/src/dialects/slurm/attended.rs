@@ -56,7 +56,7 @@ pub(super) fn srun(call: &mut Call) -> Result<u8, Stop> {
             let words = call.words.iter().map(OsText::from);
             (
                 Kind::Steps,
-                own_binary(),
+                own_command()?,
                 ["srun".into(), "--own-job".into()].into_iter().chain(words).collect(),
             )
         }
@@ -125,8 +125,8 @@ fn one_task(asked: &Asked) -> Result<Option<Captured>, Stop> {
 
 /// A program that cannot start is refused before it waits for a node, with the code that Slurm gives.
 fn find(name: &OsText, asked: &Asked) -> Result<Captured, Failure> {
-    if COMMAND_NAMES.into_iter().chain(["wasq"]).any(|own| **name == *own) {
-        return Ok(own_binary());
+    if is_own(name) {
+        return own_command();
     }
     let path = steps::locate(name, start_folder(asked));
     let (code, cause) = match wasq_program::find(path.as_os_str()) {
@@ -143,9 +143,14 @@ fn find(name: &OsText, asked: &Asked) -> Result<Captured, Failure> {
     Err(Failure::exiting(code, format_args!("slurmstepd: error: execve(): {name}: {cause}")))
 }
 
-/// This binary, as every job finds it.
-fn own_binary() -> Captured {
-    Captured { path: "/dev/wasq/bin/wasq".into(), program: Program::Binary, content: None }
+fn is_own(name: &OsText) -> bool {
+    COMMAND_NAMES.into_iter().chain(["wasq"]).any(|own| **name == *own)
+}
+
+/// Stands for one of wasq's own commands, which `env` finds first on the job's PATH. This process's
+/// path would not do, because inside a job it is one that only that job has.
+fn own_command() -> Result<Captured, Failure> {
+    submission::find("/usr/bin/env".as_ref())
 }
 
 fn prepare(
@@ -153,8 +158,11 @@ fn prepare(
     asked: &Asked,
     kind: Kind,
     captured: Captured,
-    command: Vec<OsText>,
+    mut command: Vec<OsText>,
 ) -> Result<Prepared, Stop> {
+    if is_own(&command[0]) {
+        command.insert(0, "env".into());
+    }
     let env = asked.environment(submission::inherited_env()?, &call.env, &mut call.notices);
     let launch = submission::launch(&captured, command, start_folder(asked), env)?;
     let instance = Instance::locate()?;

@@ -60,7 +60,7 @@ pub(super) fn run(call: &mut Call, asked: &Asked, door: &Door) -> Result<u8, Sto
         asked.environment(submission::inherited_env()?, &call.env, &mut call.notices)
     };
     if terms.dialect != Dialect::Slurm {
-        own.extend(allocation.variables());
+        allocation.complete(&mut own);
     }
     let needs = asked.needs(&allocation, &own, &mut call.notices)?;
     call.warn();

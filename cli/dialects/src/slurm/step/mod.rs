@@ -121,9 +121,12 @@ impl Allocation {
         self.nodes.iter().map(|node| node.tasks).sum()
     }
 
-    /// The job's variables, for one that was not submitted with a Slurm command.
-    pub fn variables(&self) -> Environment {
-        surroundings::of_foreign_job(self)
+    /// Adds the job's variables to `env`, where they are missing or are those of another job.
+    pub fn complete(&self, env: &mut Environment) {
+        if env.get(&"SLURM_JOB_ID".into()) != Some(&self.identity.id.to_string().into()) {
+            env.retain(|name, _| !surroundings::describes_a_job(name));
+            env.extend(surroundings::of_foreign_job(self));
+        }
     }
 }
 

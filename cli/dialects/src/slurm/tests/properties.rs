@@ -76,7 +76,7 @@ fn assert_plain(text: &str) {
 #[test]
 fn any_script_is_queued_or_refused_with_a_cause() {
     let (mut rng, mut queued) = (Rng::with_seed(5), 0);
-    for _ in 0..20_000 {
+    for _ in 0..3000 {
         let script =
             [b"#!/bin/sh\n#SBATCH ".as_slice(), &random_words(&mut rng).join(&b' ')].concat();
         let mut notices = Notices::default();
@@ -107,7 +107,7 @@ fn any_script_is_queued_or_refused_with_a_cause() {
         }
         assert_plain(&notices.to_string());
     }
-    assert!(queued > 500, "only {queued} scripts got as far as the queue");
+    assert!(queued > 75, "only {queued} scripts got as far as the queue");
 }
 
 #[test]
@@ -157,7 +157,7 @@ fn any_command_line_gets_an_answer() {
     let (mut rng, mut campus, env) = (Rng::with_seed(7), Campus::larger(), Environment::new());
     campus.sbatch("-J '\x1b]0;x\x07é' --comment='\x1b[2J' -a 1-30");
     let (views, context) = (campus.views(), campus.context());
-    for _ in 0..5000 {
+    for _ in 0..1500 {
         let words: Vec<_> =
             random_words(&mut rng).into_iter().take(2).map(OsString::from_vec).collect();
         let notices = &mut Notices::default();

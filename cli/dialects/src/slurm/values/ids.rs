@@ -62,13 +62,9 @@ fn add_target(item: &str, targets: &mut Vec<Target>) -> Option<()> {
 
 /// The indices of some of an array's tasks, with its throttle: `3,5,8-10%2`.
 pub fn indices_text(array: &ArraySpec, tasks: &[Range<u32>]) -> String {
-    let mut text = array.text_of(tasks);
-    text.truncate(text.find('%').unwrap_or(text.len()));
-    if text.contains(':')
-        && tasks.iter().map(|run| run.end - run.start).sum::<u32>() <= MAX_SPELLED_OUT
-    {
-        text = runs_text(tasks.iter().cloned().flatten().map(|task| array.index_of(task)));
-    }
+    let count: u32 = tasks.iter().map(|run| run.end - run.start).sum();
+    let indices = tasks.iter().cloned().flatten().map(|task| array.index_of(task));
+    let text = if count <= MAX_SPELLED_OUT { runs_text(indices) } else { array.text_of(tasks) };
     array.throttle().map_or(text.clone(), |most| format!("{text}%{most}"))
 }
 
