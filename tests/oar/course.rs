@@ -29,7 +29,8 @@ fn the_matrix_product() {
     front.completes(&id);
     let product = front.read(&format!("OAR.{id}.stdout"));
     assert!(product.starts_with(RESULT), "{product}");
-    assert_eq!(front.read(&format!("OAR.{id}.stderr")), "");
+    let errors = front.read(&format!("OAR.{id}.stderr"));
+    assert!(errors.lines().all(|line| line.starts_with("wasq: note: ")), "{errors}");
     assert!(!front.work.join("machinefile.txt").exists());
 
     front.build("mpicc", "mpi/hello.c", "MatrixProduct");

@@ -29,6 +29,11 @@ fn a_job_gets_oars_variables_and_none_of_its_submitters() {
     }
     assert!(!output.contains("FOO="), "{output}");
     assert_eq!(front.read("OAR.nm.1.stderr"), "");
+
+    // A script has the functions of a .bashrc that itself starts scripts, as pyenv's does.
+    front.write("../home/.bashrc", "greet() { echo hello; }\nbash -c 'echo ${BASH_ENV-once}'\n");
+    front.script("greet.sh", "#!/bin/bash\ngreet\nbash -c 'echo last'\n");
+    assert_eq!(front.output_of("-l walltime=0:2 ./greet.sh"), "once\nonce\nhello\nlast\n");
 }
 
 #[test]
@@ -148,7 +153,8 @@ fn a_hostile_name_stays_text() {
     front.folder("inner");
     let name = "../$(touch made);`touch made` %j %jobid% \x1b[2J\né";
     let command = "printf %s \"$OAR_JOB_NAME\" >\"$OAR_STDERR\"";
-    front.wasq(&["oarsub", "-d", "inner", "-n", name, command]).ok();
+    let mut oarsub = front.typed("oarsub -d inner -n \"$0\" \"$1\"");
+    assert!(oarsub.args([name, command]).output().unwrap().status.success());
     front.completes("1");
     let file = "OAR..._$(touch made);`touch made` %j %jobid% _[2J_é.1";
     assert_eq!(front.read(&format!("inner/{file}.stderr")), name);

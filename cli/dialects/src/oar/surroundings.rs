@@ -13,6 +13,10 @@ use crate::common::clock;
 
 const NODE_FILE: &str = "oar_nodes";
 const PROPERTIES_FILE: &str = "oar_resources";
+/// For the shell that reads the command, and then for the script that it starts, which may want the
+/// functions of `~/.bashrc` too. A `.bashrc` that itself starts a script must not be read again by that.
+const START_UP_FILES: [&str; 2] = ["oar_bashrc", "oar_bashrc_for_script"];
+const READ_BASHRC: &str = "unset BASH_ENV\nif [ -r ~/.bashrc ]; then . ~/.bashrc; fi\n";
 
 /// What a login on a node would have given, and the submitter's search path.
 const LOGIN_VARIABLES: [&str; 5] = ["HOME", "LOGNAME", "PATH", "SHELL", "USER"];
@@ -40,10 +44,7 @@ pub fn login_environment(submitters: &Environment) -> Environment {
     };
     let kept = submitters.iter().filter(|(name, _)| is_kept(name));
     let mut env: Environment = kept.map(|(name, value)| (name.clone(), value.clone())).collect();
-    if let Some(home) = env.get(&"HOME".into()) {
-        let start_up = home.as_path().join(".bashrc");
-        env.insert("BASH_ENV".into(), start_up.into());
-    }
+    env.insert("BASH_ENV".into(), in_folder(START_UP_FILES[0]).into());
     env.insert("TERM".into(), "unknown".into());
     env
 }
@@ -54,7 +55,6 @@ pub fn surroundings(job: &Job, identity: Identity) -> Surroundings {
     let noted = |key: &str| job.conduct.notes.get(key).cloned().unwrap_or_default();
     let name = noted(note::NAME);
     let output = |key| kept::output_file(&noted(key), &name, identity.id).into();
-    let in_folder = |file| format!("{}/{file}", Surroundings::FOLDER).into();
     let number = |number: u64| number.to_string().into();
     let (array_id, index) = identity.array.map_or((identity.id, 1), |at| (at.id, at.index));
     let variables: [(&[&str], OsText); 14] = [
@@ -69,9 +69,9 @@ pub fn surroundings(job: &Job, identity: Identity) -> Surroundings {
         (&["OAR_KEY"], number(1)),
         (
             &["OAR_NODEFILE", "OAR_NODE_FILE", "OAR_FILE_NODES", "OAR_RESOURCE_FILE"],
-            in_folder(NODE_FILE),
+            in_folder(NODE_FILE).into(),
         ),
-        (&["OAR_RESOURCE_PROPERTIES_FILE"], in_folder(PROPERTIES_FILE)),
+        (&["OAR_RESOURCE_PROPERTIES_FILE"], in_folder(PROPERTIES_FILE).into()),
         (&["OAR_WORKDIR", "OAR_O_WORKDIR", "OAR_WORKING_DIRECTORY"], job.launch.work_dir.clone()),
         (&["OAR_STDOUT"], output(note::STDOUT)),
         (&["OAR_STDERR"], output(note::STDERR)),
@@ -93,8 +93,19 @@ pub fn surroundings(job: &Job, identity: Identity) -> Surroundings {
             resources.push_str(&resource::line(&properties));
         }
     }
-    let files = vec![(NODE_FILE.into(), nodes.into()), (PROPERTIES_FILE.into(), resources.into())];
+    let [for_shell, for_script] = START_UP_FILES;
+    let files = [
+        (NODE_FILE, nodes),
+        (PROPERTIES_FILE, resources),
+        (for_shell, format!("{READ_BASHRC}export BASH_ENV={}\n", in_folder(for_script))),
+        (for_script, READ_BASHRC.into()),
+    ];
+    let files = files.map(|(name, text)| (name.into(), text.into())).into();
     Surroundings { env: named.collect(), files, slots: Vec::new() }
+}
+
+fn in_folder(file: &str) -> String {
+    format!("{}/{file}", Surroundings::FOLDER)
 }
 
 /// The line that ends the stderr of a job that was deleted, pre-empted or past its walltime.

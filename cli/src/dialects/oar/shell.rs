@@ -1,7 +1,6 @@
 //! `oarsh`: a command or a shell on a node of a job, from inside it or from outside.
 
 use std::ffi::OsString;
-use std::path::PathBuf;
 
 use wasq_core::{JobId, JobState};
 use wasq_dialects::oar::shell::{FAILED, Shell, session_environment};
@@ -36,16 +35,17 @@ pub fn run(words: Vec<OsString>, warnings: &mut Warnings) -> Exit {
         return Err(refused(format!("{node:.100} is not a node of job {id}, which has {nodes}")));
     }
     // As after a login, the session starts at home.
-    let home = std::env::var_os("HOME").map(PathBuf::from);
-    let home = home.filter(|home| home.is_dir() && terms.profile == Profile::Account);
+    let home = program::home().filter(|home| home.is_dir() && terms.profile == Profile::Account);
     let input = if shell.without_input { Input::Empty } else { Input::Shared };
+    let terminal = shell.terminal.unwrap_or(shell.command.is_none());
+    let added = if terminal { terminal_kind() } else { Environment::new() };
     let plan = StepPlan {
-        terminal: shell.terminal.unwrap_or(shell.command.is_none()),
+        terminal,
         command: match shell.command {
             Some(text) => vec![program::shell().into(), "-c".into(), text.into()],
             None => vec![crate::attend::login_shell()],
         },
-        tasks: vec![StepTask { node: Some(shell.node), input, ..StepTask::default() }],
+        tasks: vec![StepTask { node: Some(shell.node), env: added, input, ..StepTask::default() }],
         work_dir: home.map(OsText::from),
         env,
         ..StepPlan::default()
@@ -82,6 +82,11 @@ pub fn running_task(client: &mut Client, id: JobId) -> Result<Result<JobView, St
     } else {
         Ok(task)
     })
+}
+
+/// `TERM`, which a session at the caller's terminal needs.
+pub fn terminal_kind() -> Environment {
+    std::env::var_os("TERM").map(|kind| ("TERM".into(), kind.into())).into_iter().collect()
 }
 
 fn no_job_named() -> Failure {

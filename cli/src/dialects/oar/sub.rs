@@ -11,10 +11,10 @@ use wasq_dialects::oar::sub::{self as oarsub, Arguments, Site, Sub};
 use wasq_program::Captured;
 use wasq_protocol::{Accepted, Client, Refusal};
 use wasq_task::supervision::Errors;
-use wasq_task::{Environment, OsText};
 
 use super::program::{self, Named};
-use super::{Warnings, print, shell, tasks};
+use super::shell::{self, terminal_kind};
+use super::{Warnings, print, tasks};
 use crate::attend::{self, Stage};
 use crate::failure::{Exit, Failure};
 use crate::instance::Instance;
@@ -49,6 +49,9 @@ pub fn run(words: Vec<OsString>, warnings: &mut Warnings) -> Exit {
         None => program::payload(IDLE.as_ref(), None, &[], &work_dir, notices)?,
     };
     sub.complete(&mut payload, notices)?;
+    if sub.interactive {
+        payload.launch.env.extend(terminal_kind());
+    }
 
     let mut client = instance.connect_or_start()?;
     let view = client.site()?;
@@ -201,9 +204,7 @@ fn connect(instance: &Instance, id: JobId) -> Exit {
     let task = shell::running_task(&mut instance.connect()?, id)?
         .map_err(|cause| Failure::exiting(CANNOT_CONNECT, format!("[ERROR] {cause}")))?;
     print(&connecting(&task))?;
-    let terminal_kind = std::env::var_os("TERM").map(|kind| ("TERM".into(), OsText::from(kind)));
-    let env = Environment::from_iter(terminal_kind);
-    attend::enter(instance, &task, None, vec![attend::login_shell()], env, true)?;
+    attend::enter(instance, &task, None, vec![attend::login_shell()], terminal_kind(), true)?;
     disconnect(id)
 }
 
