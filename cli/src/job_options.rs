@@ -146,13 +146,13 @@ impl JobOptions {
     /// captured of it.
     pub fn launch(&self) -> Result<(Launch, Captured), Failure> {
         let captured = submission::find_with(&self.command[0], &self.grants)?;
+        self.check_ranks(captured.program)?;
         Ok((self.launch_of(&captured)?, captured))
     }
 
     /// Says how to start a program that has been found.
     pub fn launch_of(&self, captured: &Captured) -> Result<Launch, Failure> {
         let profile = self.asked_profile()?.unwrap_or(Profile::Strict);
-        self.check_ranks(captured.program)?;
         if self.fuel.is_some() && captured.program == Program::Binary {
             say!("wasq: note: --fuel counts wasm instructions, and this is a native binary");
         }

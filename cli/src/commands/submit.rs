@@ -12,7 +12,7 @@ use wasq_program::Captured;
 use wasq_protocol::Accepted;
 use wasq_task::supervision::Errors;
 use wasq_task::units::parse_time;
-use wasq_task::{Conduct, Recipients, Signal, Warning};
+use wasq_task::{Conduct, Program, Recipients, Signal, Warning};
 
 use super::wait;
 use crate::attend::{self, Stage};
@@ -139,7 +139,12 @@ fn spec(options: Options) -> Result<(JobSpec, Captured), Failure> {
         Some(named) => submission::output(&here.join(named))?.map_or(Errors::Discarded, Errors::To),
         None => Errors::WithOutput,
     };
-    let (launch, captured) = options.job.launch()?;
+    let captured = submission::find_with(&options.job.command[0], &options.job.grants)?;
+    let launch = options.job.launch_of(&captured)?;
+    let starts_ranks = options.interactive || std::env::current_exe()? == captured.path;
+    if captured.program == Program::Binary && launch.ranks.count > 1 && !starts_ranks {
+        say!("wasq: note: a native binary runs once, with the cores of all ranks; `mpirun` starts them");
+    }
     if options.warn.is_some() && captured.wasm().is_some() {
         say!("wasq: note: --warn sends a signal, and a wasm program has no way to get one");
     }
