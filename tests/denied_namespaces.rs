@@ -46,3 +46,19 @@ fn a_native_program_is_refused_and_doctor_says_why() {
     assert!(!caller.work.join("ran").exists());
     assert!(caller.line("doctor").ok().contains("native programs and builds are refused"));
 }
+
+#[test]
+fn wasm_reads_its_dialects_files_and_is_suspended_all_the_same() {
+    let world = World::ordinary();
+    let denied = denied(&world);
+    let probe = world.guest("probe", Target::Module);
+    denied.line("up --practice oar-lab").ok();
+    let command = format!("{probe} list /dev/wasq/job --then write started --then sleep");
+    denied.wasq(&["oarsub", "-O", "out", &command]).ok();
+    world.await_file("started");
+    assert!(world.read("out").contains("node"), "{}", world.read("out"));
+    for verb in ["suspend", "cancel"] {
+        denied.wasq(&[verb, "1"]).ok();
+    }
+    assert_eq!(denied.outcome("1")["verdict"], "cancelled");
+}

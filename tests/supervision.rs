@@ -4,5 +4,6 @@ mod agent;
 mod attendance;
 mod doors;
 mod orders;
+mod queued;
 mod streams;
 mod surroundings;
