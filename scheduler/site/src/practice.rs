@@ -47,7 +47,7 @@ impl Default for Practice {
     fn default() -> Self {
         Self {
             memory_bytes: None,
-            users: ["ada", "blaise", "emmy", "kurt", "sophie"].map(String::from).into(),
+            users: (1..=5).map(|number| format!("pretend{number}")).collect(),
             load: 1.3,
             queues: vec![DEFAULT_QUEUE.into()],
             shortest: Duration::from_secs(20),
