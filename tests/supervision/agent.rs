@@ -15,7 +15,7 @@ use wasq_task::{
     Profile, Program, Topology, Verdict, codec,
 };
 
-use crate::support::{Target, World};
+use crate::support::{Caller, Target, World, is_root};
 
 /// Far longer than any test, so that only a test that sets another meets it.
 pub const AGES: Duration = Duration::from_secs(600);
@@ -105,6 +105,10 @@ pub struct Agent {
 
 impl Agent {
     pub fn adopt(world: &World, job: Job) -> Self {
+        Self::adopt_as(world, world, job)
+    }
+
+    fn adopt_as(world: &World, runner: &Caller, job: Job) -> Self {
         let state = world.state();
         std::fs::create_dir_all(home(world).run).unwrap();
         if let Some(uid) = world.uid {
@@ -114,7 +118,7 @@ impl Agent {
         }
         let (socket, far_end) = UnixStream::pair().unwrap();
         socket.set_read_timeout(Some(Duration::from_secs(120))).unwrap();
-        let mut command = world.command();
+        let mut command = runner.command();
         command.args(["daemon", "supervisor"]).arg(state).arg(home(world).run);
         let supervisor = command.stdin(OwnedFd::from(far_end)).spawn().unwrap();
         let agent = Self { socket, supervisor };
@@ -125,6 +129,13 @@ impl Agent {
     /// Starts the job's one task.
     pub fn start(world: &World, job: Job) -> Self {
         let agent = Self::adopt(world, job);
+        agent.send(Order::Run(task(world)));
+        agent
+    }
+
+    /// The same under a supervisor of root's, as in system mode.
+    fn start_by_root(world: &World, job: Job) -> Self {
+        let agent = Self::adopt_as(world, &Caller { uid: None, ..Caller::clone(world) }, job);
         agent.send(Order::Run(task(world)));
         agent
     }
@@ -160,6 +171,14 @@ impl Drop for Agent {
         self.socket.shutdown(std::net::Shutdown::Both).unwrap();
         self.supervisor.wait().unwrap();
     }
+}
+
+pub type Start = fn(&World, Job) -> Agent;
+
+/// Each account under a supervisor of its own, and then an ordinary one under root's.
+pub fn of_each_mode() -> impl Iterator<Item = (World, Start)> {
+    let own = World::of_each_account().map(|world| (world, Agent::start as Start));
+    own.chain(is_root().then(|| (World::ordinary(), Agent::start_by_root as Start)))
 }
 
 /// What the job's one task prints. It must complete.

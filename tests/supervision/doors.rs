@@ -12,25 +12,26 @@ use wasq_task::supervision::Order;
 use wasq_task::{Profile, Verdict};
 
 use super::agent::{
-    Agent, UNTIL_GO, door, door_path, expect, pipes, script_job, spawn, text, visit, with_profile,
+    Agent, UNTIL_GO, door, door_path, expect, of_each_mode, pipes, script_job, spawn, text, visit,
+    with_profile,
 };
 use crate::support::{BOB, Target, World, has_command, has_namespaces, is_root, needs, until};
 
 /// All that confines the shell which runs this.
 const CONFINEMENT: &str =
     "id; pwd; grep -E 'Cap[PE]|NoNewPrivs|Seccomp|Cpus_allowed:' /proc/self/status
-    cat /proc/self/limits /proc/self/cgroup; ls /proc/$$/fd | xargs
+    cat /proc/self/limits /proc/self/cgroup; ls /proc/$$/fd
     for kind in mnt pid net ipc user; do readlink /proc/self/ns/$kind; done";
 
 #[test]
 fn a_spawned_process_is_confined_like_the_script_and_ends_with_it() {
     needs!(has_namespaces(), "user namespaces");
     for profile in [Profile::Strict, Profile::Account] {
-        for world in World::of_each_account() {
+        for (world, start) in of_each_mode() {
             let mut job = script_job(&world, &format!("{CONFINEMENT}; echo $$ >pid; {UNTIL_GO}"));
             job.limits.disk_bytes = Some(1 << 20);
             job.launch.env.insert("OWN".into(), "kept".into());
-            let agent = Agent::start(&world, with_profile(job, profile));
+            let agent = start(&world, with_profile(job, profile));
             world.await_file("started");
             let door = door(&world);
             assert_eq!(door.terms().slots, [("n1".into(), 1), ("n2".into(), 1)]);
@@ -158,8 +159,8 @@ fn callers_that_stall_or_talk_nonsense_do_not_hold_up_the_walltime() {
 #[test]
 fn a_terminal_is_the_sandboxs_own_with_job_control_and_a_size() {
     needs!(has_namespaces() && has_command("bash"), "user namespaces and bash");
-    for world in World::of_each_account() {
-        let _agent = Agent::start(&world, script_job(&world, UNTIL_GO));
+    for (world, start) in of_each_mode() {
+        let _agent = start(&world, script_job(&world, UNTIL_GO));
         let io = Io::Terminal(WindowSize { rows: 30, columns: 100 });
         let command = ["env", "PS1=ready>", "bash", "--norc", "--noediting"];
         let mut shell = spawn(&door(&world), Some("n2"), &command, io).unwrap();
