@@ -48,7 +48,6 @@ fn what_could_never_run_or_would_lose_its_output_is_refused_at_once() {
         ("-q short -l nodes=1,mem=9gb job.sh", 190, "cannot locate feasible nodes"),
         ("-q short -l nodes=1:haswell job.sh", 190, "haswell"),
         ("-q short -l nodes=1:gpus=1 job.sh", 190, "gpu"),
-        ("-m e -M '-oevil' job.sh", 168, "-oevil"),
     ] {
         let refused = user.sh(&format!("qsub {options}")).exits(code).says(cause);
         assert_eq!(refused.stdout, "");

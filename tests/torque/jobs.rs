@@ -65,8 +65,11 @@ fn a_job_starts_at_home_with_torques_variables_and_files() {
     user.sh("qsub job.sh 12").exits(2).says("index issues");
 
     let script = "cd $PBS_O_WORKDIR && echo kept > from-strict; test -e $HOME/STDIN.o2";
-    user.sh(&format!("echo '{script}' | WASQ_SANDBOX=strict qsub -W block=true")).exits(1);
-    assert_eq!(user.read("from-strict"), "kept\n");
+    user.sh(&format!(
+        "mkdir own; cd own; echo '{script}' | WASQ_SANDBOX=strict qsub -W block=true"
+    ))
+    .exits(1);
+    assert_eq!(user.read("own/from-strict"), "kept\n");
 }
 
 #[test]
@@ -196,6 +199,7 @@ fn a_job_has_its_gpus_its_mail_and_is_then_forgotten() {
     let (_world, user) = started(world, "--practice ./site.toml");
     let options = "-l nodes=1:ppn=2:gpus=2 -m e -M me@example.org";
     assert_eq!(user.output(options, "cat $PBS_GPUFILE"), "big-gpu0\nbig-gpu1\n");
+    user.sh("qsub -m e -M -oevil -- true").exits(168).says("-oevil");
     user.await_file("mails");
     until("the mail is written", || user.read("mails").contains("me@example.org"));
     until("the job is forgotten", || user.sh("qstat 1").code == Some(153));

@@ -213,11 +213,8 @@ impl Pbsnodes {
     pub fn show(&self, nodes: &[&NodeStatus], server: &Server) -> String {
         if self.action != Action::List {
             let table = if server.is_pro() { PRO_ATTRIBUTES } else { ATTRIBUTES };
-            let records: Vec<_> = nodes
-                .iter()
-                .map(|&node| Record::new(NODE, &node.name, table, node, server))
-                .collect();
-            return self.format.unwrap_or(Format::Lines).write(&records, server);
+            let record = |&node: &&NodeStatus| Record::new(NODE, &node.name, table, node, server);
+            return self.format.unwrap_or(Format::Lines).write(nodes.iter().map(record), server);
         }
         let wanted = STATES.iter().find(|(name, _)| Some(*name) == self.state);
         let is_wanted =

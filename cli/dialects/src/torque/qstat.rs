@@ -5,7 +5,7 @@ use std::ffi::OsString;
 use wasq_core::{JobState, Queue, Selector, Timestamp};
 use wasq_protocol::{ArrayRows, JobView, Query};
 
-use super::listing::{self, Census, Extras, Format, facts};
+use super::listing::{self, Census, Columns, Extras, Format, RecordWriter, facts};
 use super::usage::{set, texts};
 use super::{Asked, Code, Server, ServerError, Usage, parse_id};
 use crate::common::{Notices, Opt, Style, Takes};
@@ -159,58 +159,78 @@ impl Qstat {
         Query { users: self.users.clone(), ..query }
     }
 
-    /// Whether the server would know the job that gave these rows.
-    pub fn check_known(&self, views: &[JobView], server: &Server) -> Result<(), ServerError> {
-        let is_known = |view: &JobView| {
-            self.shows_history(server)
-                || view.status.state != JobState::Ended
-                || !server.is_pro() && server.remembers(view)
+    /// Whether the server would know the job that the controller shows as `view`, or not at all.
+    pub fn check_known(&self, view: Option<&JobView>, server: &Server) -> Result<(), ServerError> {
+        let code = match view {
+            Some(view) if self.shows_history(server) || view.status.state != JobState::Ended => {
+                return Ok(());
+            }
+            Some(_) if server.is_pro() => Code::Finished,
+            Some(view) if server.remembers(view) => return Ok(()),
+            _ => Code::UnknownJob,
         };
-        if views.iter().any(is_known) {
-            return Ok(());
-        }
-        let code =
-            if server.is_pro() && !views.is_empty() { Code::Finished } else { Code::UnknownJob };
         Err(ServerError::new(code, "the job is not in the queue"))
     }
 
-    /// Lists those of `views` that the options let pass.
-    pub fn jobs(&self, mut views: Vec<JobView>, server: &Server) -> String {
-        views.retain(|view| {
-            let has_ended = view.status.state == JobState::Ended;
-            (self.states.is_empty() || self.states.contains(facts::state(view, server)))
-                && (self.users.is_empty() || self.users.iter().any(|user| **user == *view.job.user))
-                && (!self.only_arrays || view.job.array.is_some())
-                && if has_ended { !self.hides_ended } else { !self.only_ended }
-        });
-        match self.format(server) {
-            Some(format) => {
-                let records: Vec<_> =
-                    views.iter().map(|view| listing::job_record(view, server)).collect();
-                format.write(&records, server)
-            }
-            None if self.wide => listing::wide(&views, self.extras, server),
-            None => listing::brief(&views, server),
-        }
+    fn lets_pass(&self, view: &JobView, server: &Server) -> bool {
+        let has_ended = view.status.state == JobState::Ended;
+        (self.states.is_empty() || self.states.contains(facts::state(view, server)))
+            && (self.users.is_empty() || self.users.iter().any(|user| **user == *view.job.user))
+            && (!self.only_arrays || view.job.array.is_some())
+            && if has_ended { !self.hides_ended } else { !self.only_ended }
+    }
+
+    /// Begins a listing of jobs.
+    pub fn listing<'a>(&'a self, server: &'a Server) -> JobListing<'a> {
+        let records = self.format(server).map(RecordWriter::new);
+        JobListing { qstat: self, server, records, has_begun: false }
     }
 
     /// Lists these queues, or the server.
     pub fn summary(&self, queues: &[&Queue], census: &Census, server: &Server) -> String {
+        let record = |queue: &&Queue| listing::queue_record(queue, census, server);
         match (self.subject, self.format(server)) {
             (Subject::Server, Some(format)) => {
-                format.write(&[listing::server_record(census, server)], server)
+                format.write([listing::server_record(census, server)], server)
             }
             (Subject::Server, None) => listing::server_table(census, server),
             _ if queues.is_empty() => String::new(),
-            (_, Some(format)) => {
-                let records: Vec<_> = queues
-                    .iter()
-                    .map(|queue| listing::queue_record(queue, census, server))
-                    .collect();
-                format.write(&records, server)
-            }
+            (_, Some(format)) => format.write(queues.iter().map(record), server),
             (Subject::QueueLimits, None) => listing::queue_limits(queues, census, server),
             (_, None) => listing::queue_table(queues, census, server),
         }
+    }
+}
+
+/// A listing that is printed as its jobs arrive. With no jobs it has no header.
+#[derive(Debug)]
+pub struct JobListing<'a> {
+    qstat: &'a Qstat,
+    server: &'a Server,
+    records: Option<RecordWriter>,
+    has_begun: bool,
+}
+
+impl JobListing<'_> {
+    /// What is printed for one more job, which is nothing if the options leave it out.
+    pub fn add(&mut self, view: &JobView) -> String {
+        let (qstat, server) = (self.qstat, self.server);
+        if !qstat.lets_pass(view, server) {
+            return String::new();
+        }
+        if let Some(records) = &mut self.records {
+            return records.add(listing::job_record(view, server));
+        }
+        let columns = if qstat.wide { Columns::Wide(qstat.extras) } else { Columns::Brief };
+        if std::mem::replace(&mut self.has_begun, true) {
+            columns.line(view, server)
+        } else {
+            columns.header(server) + &columns.line(view, server)
+        }
+    }
+
+    /// What is printed last.
+    pub fn finish(self) -> String {
+        self.records.map(|records| records.finish(self.server)).unwrap_or_default()
     }
 }

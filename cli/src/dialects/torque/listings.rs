@@ -1,13 +1,14 @@
 //! `qstat`, `pbsnodes`, and Maui's commands.
 
 use std::ffi::OsString;
+use std::io::{self, BufWriter, Write};
 
 use wasq_dialects::torque::listing::Census;
 use wasq_dialects::torque::maui::{self, CHECKJOB, SHOWSTART, Showq};
 use wasq_dialects::torque::pbsnodes::{Action, Pbsnodes};
 use wasq_dialects::torque::qstat::{Qstat, Subject, Target};
 use wasq_dialects::torque::{Code, Server, ServerError, Usage, parse_id};
-use wasq_protocol::JobView;
+use wasq_protocol::{ArrayRows, JobView, Query};
 
 use super::{Command, FAILED, as_server_error, connect, print};
 use crate::failure::Failure;
@@ -32,16 +33,26 @@ pub fn qstat(command: &mut Command<'_>, words: Vec<OsString>) -> Result<(), Fail
         });
         return print(&qstat.summary(&queues.collect::<Vec<_>>(), &census, &server));
     }
-    let mut views = Vec::new();
+    let (mut listing, mut stdout) = (qstat.listing(&server), BufWriter::new(io::stdout().lock()));
     for target in targets {
-        let found = client.list(&qstat.query(target, &server))?;
-        if let (Target::Job(job), Err(error)) = (target, qstat.check_known(&found, &server)) {
-            command.refused(&error, &server.id_selected(job), &server);
-            continue;
+        let query = qstat.query(target, &server);
+        if let Target::Job(job) = target {
+            let whole = Query { arrays: ArrayRows::Whole, private: false, ..query.clone() };
+            if let Err(error) = qstat.check_known(client.list(&whole)?.first(), &server) {
+                command.refused(&error, &server.id_selected(job), &server);
+                continue;
+            }
         }
-        views.extend(found);
+        let mut written = Ok(());
+        client.for_each(&query, |view| {
+            if written.is_ok() {
+                written = stdout.write_all(listing.add(&view).as_bytes());
+            }
+        })?;
+        written?;
     }
-    print(&qstat.jobs(views, &server))
+    stdout.write_all(listing.finish().as_bytes())?;
+    Ok(stdout.flush()?)
 }
 
 pub fn pbsnodes(command: &mut Command<'_>, words: Vec<OsString>) -> Result<(), Failure> {

@@ -5,7 +5,7 @@ use wasq_protocol::JobView;
 use wasq_task::printable;
 
 use super::facts;
-use super::table::{Column, MISSING, row, rows, word};
+use super::table::{Column, MISSING, row, word};
 use crate::torque::Server;
 use crate::torque::units::{clock, short_clock, size};
 
@@ -119,15 +119,6 @@ fn memory(view: &JobView, _: &Server) -> String {
     size(facts::memory(view).next_multiple_of(1 << 20))
 }
 
-/// What `qstat` prints with no options. No jobs give no header.
-pub fn brief(views: &[JobView], server: &Server) -> String {
-    let (header, columns) =
-        if server.is_pro() { (PRO_BRIEF_HEADER, PRO_BRIEF) } else { (BRIEF_HEADER, BRIEF) };
-    let mut text = String::from(if views.is_empty() { "" } else { header });
-    rows(&mut text, columns, views, server);
-    text
-}
-
 /// What follows each row of the wide layout.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Extras {
@@ -139,22 +130,45 @@ pub struct Extras {
     pub same_line: bool,
 }
 
-/// The layout of `-a`, `-u`, `-n`, `-r`, `-i` and `-s`.
-pub fn wide(views: &[JobView], extras: Extras, server: &Server) -> String {
-    if views.is_empty() {
-        return String::new();
-    }
-    let (header, columns) =
-        if server.is_pro() { (PRO_WIDE_HEADER, PRO_WIDE) } else { (WIDE_HEADER, WIDE) };
-    let mut text = format!("\n{}: \n{header}", server.name());
-    for view in views {
-        row(&mut text, columns, view, server);
-        let hosts = extras.hosts.then(|| facts::exec_host(view, server));
-        for extra in hosts.into_iter().chain(extras.comment.then(|| facts::comment(view))) {
-            text += if extras.same_line { "   " } else { "\n   " };
-            text += &printable(extra.as_deref().unwrap_or(MISSING));
+/// A layout with one job a line.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Columns {
+    /// That of `qstat` with no options.
+    Brief,
+    /// That of `-a`, `-u`, `-n`, `-r`, `-i` and `-s`.
+    Wide(Extras),
+}
+
+impl Columns {
+    fn table(self, server: &Server) -> (&'static str, &'static [Column<JobView>]) {
+        match (self, server.is_pro()) {
+            (Self::Brief, false) => (BRIEF_HEADER, BRIEF),
+            (Self::Brief, true) => (PRO_BRIEF_HEADER, PRO_BRIEF),
+            (Self::Wide(_), false) => (WIDE_HEADER, WIDE),
+            (Self::Wide(_), true) => (PRO_WIDE_HEADER, PRO_WIDE),
         }
-        text.push('\n');
     }
-    text
+
+    /// What comes before the first job.
+    pub fn header(self, server: &Server) -> String {
+        let (header, _) = self.table(server);
+        match self {
+            Self::Brief => header.to_owned(),
+            Self::Wide(_) => format!("\n{}: \n{header}", server.name()),
+        }
+    }
+
+    /// One job.
+    pub fn line(self, view: &JobView, server: &Server) -> String {
+        let mut text = String::new();
+        row(&mut text, self.table(server).1, view, server);
+        if let Self::Wide(extras) = self {
+            let hosts = extras.hosts.then(|| facts::exec_host(view, server));
+            for extra in hosts.into_iter().chain(extras.comment.then(|| facts::comment(view))) {
+                text += if extras.same_line { "   " } else { "\n   " };
+                text += &printable(extra.as_deref().unwrap_or(MISSING));
+            }
+        }
+        text + "\n"
+    }
 }

@@ -8,6 +8,6 @@ pub(super) mod record;
 pub(super) mod table;
 
 pub use attributes::job_record;
-pub use jobs::{Extras, brief, wide};
+pub use jobs::{Columns, Extras};
 pub use queues::{Census, queue_limits, queue_record, queue_table, server_record, server_table};
-pub use record::{Format, Record};
+pub use record::{Format, Record, RecordWriter};

@@ -90,17 +90,53 @@ impl Record {
     }
 }
 
-impl Format {
-    /// Writes `records`. As text or XML, none give no output.
-    pub fn write(self, records: &[Record], server: &Server) -> String {
-        match self {
-            Self::Json => as_json(records, server),
-            _ if records.is_empty() => String::new(),
-            Self::Xml => as_xml(records),
-            Self::Folded | Self::Lines => {
-                records.iter().map(|record| as_text(record, self)).collect()
+/// Writes records as they come, so that a long listing is not held in memory.
+#[derive(Debug)]
+pub struct RecordWriter {
+    format: Format,
+    has_begun: bool,
+    /// JSON is written whole, at the end.
+    held: Vec<Record>,
+}
+
+impl RecordWriter {
+    /// A writer with no records yet.
+    pub fn new(format: Format) -> Self {
+        Self { format, has_begun: false, held: Vec::new() }
+    }
+
+    /// What is to be printed now that there is one more.
+    pub fn add(&mut self, record: Record) -> String {
+        let is_first = !std::mem::replace(&mut self.has_begun, true);
+        match self.format {
+            Format::Folded | Format::Lines => as_text(&record, self.format),
+            Format::Xml if is_first => {
+                format!("<?xml version=\"1.0\"?>\n<Data>{}", as_xml(&record))
+            }
+            Format::Xml => as_xml(&record),
+            Format::Json => {
+                self.held.push(record);
+                String::new()
             }
         }
+    }
+
+    /// What is to be printed last. As text or XML, no records give no output.
+    pub fn finish(self, server: &Server) -> String {
+        match self.format {
+            Format::Json => as_json(&self.held, server),
+            Format::Xml if self.has_begun => "</Data>\n".to_owned(),
+            _ => String::new(),
+        }
+    }
+}
+
+impl Format {
+    /// Writes all of `records`.
+    pub fn write(self, records: impl IntoIterator<Item = Record>, server: &Server) -> String {
+        let mut writer = RecordWriter::new(self);
+        let text: String = records.into_iter().map(|record| writer.add(record)).collect();
+        text + &writer.finish(server)
     }
 }
 
@@ -126,38 +162,38 @@ fn as_text(record: &Record, format: Format) -> String {
     text + "\n"
 }
 
-/// Readers undo this by removing each line end that a tab follows, and that tab.
+/// Readers undo this by removing each line end that a tab follows, and that tab. An item of a list is
+/// kept whole where it can be, so that `grep PBS_O_WORKDIR` finds it.
 fn folded(line: &str) -> String {
     let (mut text, mut column) = (String::with_capacity(line.len()), 0);
-    for character in line.chars() {
-        if column == FOLD_AT {
-            text.push_str("\n\t");
-            column = TAB_WIDTH;
+    for item in line.split_inclusive(',') {
+        let starts_a_line = column > TAB_WIDTH && column + item.chars().count() > FOLD_AT;
+        for (place, character) in item.chars().enumerate() {
+            if column == FOLD_AT || place == 0 && starts_a_line {
+                text.push_str("\n\t");
+                column = TAB_WIDTH;
+            }
+            text.push(character);
+            column += 1;
         }
-        text.push(character);
-        column += 1;
     }
     text
 }
 
-fn as_xml(records: &[Record]) -> String {
-    let mut xml = String::from("<?xml version=\"1.0\"?>\n<Data>");
-    for Record { kind, name, attributes } in records {
-        let mut inner = element(kind.name_element, &escaped(name));
-        for (name, value) in attributes {
-            let content = match value {
-                Value::Text(value) => escaped(value),
-                Value::Number(value) => value.to_string(),
-                Value::Moment(moment) => moment.since(Timestamp(0)).as_secs().to_string(),
-                Value::Resources(entries) => {
-                    entries.iter().map(|(name, value)| element(name, &escaped(value))).collect()
-                }
-            };
-            inner += &element(name, &content);
-        }
-        xml += &element(kind.element, &inner);
+fn as_xml(Record { kind, name, attributes }: &Record) -> String {
+    let mut inner = element(kind.name_element, &escaped(name));
+    for (name, value) in attributes {
+        let content = match value {
+            Value::Text(value) => escaped(value),
+            Value::Number(value) => value.to_string(),
+            Value::Moment(moment) => moment.since(Timestamp(0)).as_secs().to_string(),
+            Value::Resources(entries) => {
+                entries.iter().map(|(name, value)| element(name, &escaped(value))).collect()
+            }
+        };
+        inner += &element(name, &content);
     }
-    xml + "</Data>\n"
+    element(kind.element, &inner)
 }
 
 /// A site may give a property any name, and XML allows fewer.

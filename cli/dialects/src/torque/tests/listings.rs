@@ -19,8 +19,15 @@ fn command(line: &str) -> Qstat {
     Qstat::parse(words(line), &mut Notices::default()).unwrap()
 }
 
+fn qstat_at(server: &Server, line: &str, views: &[JobView]) -> String {
+    let command = command(line);
+    let mut listing = command.listing(server);
+    let text: String = views.iter().map(|view| listing.add(view)).collect();
+    text + &listing.finish()
+}
+
 fn qstat(line: &str, views: &[JobView]) -> String {
-    command(line).jobs(views.to_vec(), &torque())
+    qstat_at(&torque(), line, views)
 }
 
 fn kept_by(reason: WaitReason, mut view: JobView) -> JobView {
@@ -92,7 +99,7 @@ Job ID                  Username    Queue    Jobname          SessID  NDS   TSK 
 #[test]
 fn each_state_has_its_letter_and_each_end_its_status() {
     let attribute = |view: &JobView, server: &Server, name: &str| {
-        let text = command("-f").jobs(vec![view.clone()], server);
+        let text = qstat_at(server, "-f", std::slice::from_ref(view));
         text.lines().find_map(|line| Some(line.strip_prefix(&format!("    {name} = "))?.to_owned()))
     };
     let in_state = |state, mut view: JobView| {
@@ -157,6 +164,10 @@ fn the_full_listing_folds_unless_told_not_to() {
     let folded = qstat("-f", &[view]);
     assert!(folded.lines().all(|line| line.len() <= 78));
     assert_eq!(folded.replace("\n\t", ""), flat);
+
+    let ids: Vec<_> = (100..120).map(|id| id.to_string()).collect();
+    let list = qstat("-f", &[waiting(200, &format!("-W depend=afterok:{}", ids.join(":")))]);
+    assert!(ids.iter().all(|id| list.contains(&format!("afterok:{id}.server"))), "{list}");
 }
 
 #[test]
@@ -183,15 +194,14 @@ fn an_ended_job_is_kept_for_a_while_by_torque_and_in_the_history_by_pro() {
     let mut old = recent.clone();
     old.status.ended_at = Some(NOW - HOUR);
     let check = |line, view: &JobView, server| {
-        command(line).check_known(std::slice::from_ref(view), &server).map_err(|error| error.code)
+        command(line).check_known(Some(view), &server).map_err(|error| error.code)
     };
     assert_eq!(check("", &recent, torque()), Ok(()));
     assert_eq!(check("-x", &old, torque()), Err(Code::UnknownJob));
     assert_eq!(check("", &recent, pro()), Err(Code::Finished));
     assert_eq!(check("-x", &old, pro()), Ok(()));
     assert!(
-        command("-x")
-            .jobs(vec![old], &pro())
+        qstat_at(&pro(), "-x", &[old])
             .starts_with("Job id            Name             User              Time Use S Queue\n")
     );
 }

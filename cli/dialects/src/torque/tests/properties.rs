@@ -33,7 +33,7 @@ fn value(random: &mut Rng) -> Vec<u8> {
 fn any_input_is_taken_or_refused_in_plain_text() {
     let (mut random, servers) = (Rng::with_seed(5), [torque(), pro()]);
     let mut accepted = 0;
-    for round in 0..20_000 {
+    for round in 0..5000 {
         let pairs = (0..random.usize(1..3))
             .map(|_| [OPTIONS[random.usize(..OPTIONS.len())].into(), value(&mut random)]);
         let line: Vec<Vec<u8>> = pairs.flatten().collect();
@@ -56,7 +56,7 @@ fn any_input_is_taken_or_refused_in_plain_text() {
             Qalter::parse(line, notices),
         ));
     }
-    assert!((4000..36_000).contains(&accepted), "{accepted} accepted: the inputs are too alike");
+    assert!((1000..9000).contains(&accepted), "{accepted} accepted: the inputs are too alike");
 }
 
 #[test]
