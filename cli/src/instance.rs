@@ -78,7 +78,9 @@ impl Instance {
 
     /// Whether a personal controller would start here, and has never run.
     pub fn is_unused(&self) -> bool {
-        self.starts_by_itself() && !self.home.database().exists()
+        // A job sees the socket, and not the database.
+        let traces = [self.home.database(), self.home.client_socket()];
+        self.starts_by_itself() && !traces.iter().any(|trace| trace.exists())
     }
 
     /// Starts a controller and connects to it, or to the one that won the race to start.
