@@ -131,11 +131,12 @@ fn a_failure_a_time_limit_or_a_signal_ends_all_of_a_steps_tasks() {
          mpirun -np 1 --timeout 1 {probe} spin; echo $?
          mpirun -np 2 sh -c ': > up$WASQ_RANK; exec sleep 999' &
          until [ -e up0 ] && [ -e up1 ]; do sleep 0.1; done; kill $!; wait $!; echo $?
-         mpirun -np 2 no-such-program; echo $?"
+         mpirun -np 2 no-such-program; echo $?
+         mpirun -np 2 echo lost > /dev/full; echo $?"
     );
     let finished = world.run_script("", &script).says("rank 1 on ").says("exited with code 5");
     let finished = finished.says("limit of 1s").says("cannot start no-such-program");
-    assert_eq!(finished.ok(), "5\n124\n124\n143\n125\n");
+    assert_eq!(finished.says("output was lost").ok(), "5\n124\n124\n143\n125\n125\n");
 }
 
 #[test]

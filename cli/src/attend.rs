@@ -64,14 +64,10 @@ pub fn run_on(
         }
         None => Ok(false),
     });
-    let is_explained = match session {
-        Ok(is_explained) => is_explained,
-        Err(_) if client.show(id.into()).is_ok_and(|view| is_over(&view)) => false,
-        Err(failure) => {
-            cancel(instance, id);
-            return Err(failure);
-        }
-    };
+    if session.is_err() {
+        cancel(instance, id);
+    }
+    let is_explained = session?;
     let ended = instance.persist(&mut client, |client| {
         client.wait(id.into(), |view| {
             // Nobody would attend another attempt.
@@ -154,7 +150,7 @@ fn await_door(
                 }
             })
         })?;
-        if is_over(&started) {
+        if started.status.state == JobState::Ended || started.status.stopping {
             return Ok(None);
         }
         match Door::open_within(&instance.home, id.0, KNOCK) {
@@ -170,8 +166,8 @@ fn attach(door: &Door, terminal: bool, signals: Signals) -> Result<bool, Failure
     let io = if terminal { Session::terminal() } else { Io::Streams(wiring.own_streams()?) };
     let mut session = Session::new(door);
     match door.attend(io) {
-        // The job's outcome says the same.
-        Err(DoorError::NotStarted { .. }) => return Ok(false),
+        // The job's outcome says why.
+        Err(DoorError::NotStarted { .. } | DoorError::JobEnded) => return Ok(false),
         other => session.add(other?),
     }
     session.watch(&mut wiring, signals)?;
@@ -180,10 +176,6 @@ fn attach(door: &Door, terminal: bool, signals: Signals) -> Result<bool, Failure
     let break_line = if terminal && !notice.is_empty() { "\n" } else { "" };
     let _ = write!(std::io::stderr(), "{break_line}{notice}");
     Ok(!notice.is_empty())
-}
-
-fn is_over(view: &JobView) -> bool {
-    view.status.state == JobState::Ended || view.status.stopping
 }
 
 /// False if no controller answers.

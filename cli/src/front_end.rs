@@ -56,3 +56,27 @@ fn within<T: Ord, Shown: Display>(
     let cause = format!("outside a job this site allows {most}, and the command asks for {asked}");
     Err(Failure::new(cause, "ask for less, or submit it as a job"))
 }
+
+#[cfg(test)]
+mod tests {
+    use std::time::Duration;
+
+    use super::*;
+
+    #[test]
+    fn an_instance_tightens_the_site_file_and_never_loosens_it() {
+        let folder = tempfile::tempdir().unwrap();
+        let (file, homes) = (folder.path().join("site.toml"), [Home::at(folder.path())]);
+        assert_eq!(tightest(&file, &homes).unwrap(), FrontEndLimits::default());
+
+        std::fs::write(&file, "[front_end]\ncores = 4\nwalltime = \"5m\"\n").unwrap();
+        let minute = Some(Duration::from_secs(60));
+        let own = FrontEndLimits { cores: Some(64), walltime: minute, memory_bytes: Some(1 << 30) };
+        std::fs::create_dir(&homes[0].run).unwrap();
+        own.publish(&homes[0]).unwrap();
+        assert_eq!(tightest(&file, &homes).unwrap(), FrontEndLimits { cores: Some(4), ..own });
+
+        std::fs::write(&file, "[front_end]\ncores = \"four\"\n").unwrap();
+        tightest(&file, &homes).unwrap_err();
+    }
+}

@@ -32,10 +32,10 @@ pub struct Output {
     unfinished: Vec<u8>,
 }
 
-/// Dropping it passes on the output that is left, and stops.
+/// Dropping it stops the copying.
 pub struct Relay {
     stop: Arc<OwnedFd>,
-    collector: Option<JoinHandle<()>>,
+    collector: Option<JoinHandle<io::Result<()>>>,
 }
 
 impl Relay {
@@ -54,13 +54,19 @@ impl Relay {
         }
         Ok(relay)
     }
+
+    /// Passes on the output that is left. Fails if some could not be written to a sink that is open.
+    pub fn finish(mut self) -> io::Result<()> {
+        let collector = self.collector.take();
+        drop(self);
+        collector.and_then(|thread| thread.join().ok()).unwrap_or(Ok(()))
+    }
 }
 
 impl Drop for Relay {
     fn drop(&mut self) {
-        // Neither can fail: the count is far from full, and the thread does not panic.
+        // It cannot fail: the count is far from full.
         let _ = rustix::io::write(&*self.stop, &1u64.to_ne_bytes());
-        let _ = self.collector.take().map(JoinHandle::join);
     }
 }
 
@@ -110,21 +116,32 @@ fn feed(readers: Vec<OwnedFd>, stop: BorrowedFd) {
     }
 }
 
-fn collect(mut outputs: Vec<Output>, stop: BorrowedFd) {
-    let mut chunk = vec![0; CHUNK_BYTES];
+fn collect(mut outputs: Vec<Output>, stop: BorrowedFd) -> io::Result<()> {
+    let (mut chunk, mut written) = (vec![0; CHUNK_BYTES], Ok(()));
     while !outputs.is_empty() {
         let sources = outputs.iter().map(|output| output.source.as_fd()).chain([stop]);
         let mut watched: Vec<_> =
             sources.map(|fd| PollFd::from_borrowed_fd(fd, PollFlags::IN)).collect();
-        let failed = retry_on_intr(|| poll(&mut watched, None)).is_err();
+        retry_on_intr(|| poll(&mut watched, None))?;
         let mut ready: Vec<bool> = watched.iter().map(|fd| !fd.revents().is_empty()).collect();
-        if ready.pop() == Some(true) || failed {
-            return outputs.into_iter().for_each(|output| output.drain(&mut chunk));
-        }
+        let is_last_round = ready.pop() == Some(true);
         let mut ready = ready.into_iter();
-        outputs
-            .retain_mut(|output| ready.next() != Some(true) || output.pass(&mut chunk).is_some());
+        outputs.retain_mut(|output| {
+            let is_open = match ready.next() {
+                _ if is_last_round => output.drain(&mut chunk).map(|()| false),
+                Some(true) => output.pass(&mut chunk).map(|count| count.is_some()),
+                _ => Ok(true),
+            };
+            // The source is then closed, so its writer learns of it too.
+            is_open.unwrap_or_else(|error| {
+                if !matches!(error, Errno::PIPE | Errno::IO) {
+                    written = Err(error.into());
+                }
+                false
+            })
+        });
     }
+    written
 }
 
 impl Output {
@@ -132,18 +149,15 @@ impl Output {
         Self { source, sink, label, unfinished: Vec::new() }
     }
 
-    /// Passes on what can be read now, and says how much that was. `None` once either end has closed.
-    fn pass(&mut self, chunk: &mut [u8]) -> Option<usize> {
+    /// Passes on what can be read now, and says how much that was. `None` once the source has closed.
+    fn pass(&mut self, chunk: &mut [u8]) -> Result<Option<usize>, Errno> {
         let count = match retry_on_intr(|| rustix::io::read(&self.source, &mut *chunk)) {
             Ok(count @ 1..) => count,
-            Err(Errno::AGAIN) => return Some(0),
-            Ok(0) | Err(_) => {
-                self.send_held(self.unfinished.len());
-                return None;
-            }
+            Err(Errno::AGAIN) => return Ok(Some(0)),
+            Ok(0) | Err(_) => return self.send_held(self.unfinished.len()).map(|()| None),
         };
         if self.label.is_none() {
-            return send(self.sink.as_fd(), &chunk[..count]).then_some(count);
+            return send(self.sink.as_fd(), &chunk[..count]).map(|()| Some(count));
         }
         self.unfinished.extend(&chunk[..count]);
         let held = self.unfinished.len();
@@ -152,20 +166,20 @@ impl Output {
             None if held >= MAX_LINE_BYTES => held,
             None => 0,
         };
-        self.send_held(finished).then_some(count)
+        self.send_held(finished).map(|()| Some(count))
     }
 
-    fn drain(mut self, chunk: &mut [u8]) {
+    fn drain(&mut self, chunk: &mut [u8]) -> Result<(), Errno> {
         let mut passed = 0;
         while passed < MAX_LEFT_BYTES
-            && let Some(count @ 1..) = self.pass(chunk)
+            && let Some(count @ 1..) = self.pass(chunk)?
         {
             passed += count;
         }
-        self.send_held(self.unfinished.len());
+        self.send_held(self.unfinished.len())
     }
 
-    fn send_held(&mut self, length: usize) -> bool {
+    fn send_held(&mut self, length: usize) -> Result<(), Errno> {
         let label = self.label.as_deref().unwrap_or_default().as_bytes();
         let mut labelled = Vec::with_capacity(length);
         for line in self.unfinished[..length].split_inclusive(|&byte| byte == b'\n') {
@@ -181,20 +195,15 @@ impl Output {
     }
 }
 
-/// Writes all of `bytes`, unless the reader has left.
-fn send(sink: BorrowedFd, mut bytes: &[u8]) -> bool {
+/// Also to a sink that somebody has made non-blocking.
+fn send(sink: BorrowedFd, mut bytes: &[u8]) -> Result<(), Errno> {
     while !bytes.is_empty() {
         match rustix::io::write(sink, bytes) {
-            Ok(count) => bytes = &bytes[count..],
             Err(Errno::INTR | Errno::AGAIN) => {
-                let _ = poll(&mut [PollFd::new(&sink, PollFlags::OUT)], None);
+                retry_on_intr(|| poll(&mut [PollFd::new(&sink, PollFlags::OUT)], None))?;
             }
-            Err(Errno::PIPE | Errno::IO) => return false,
-            Err(error) => {
-                say!("wasq: output is lost: {}", io::Error::from(error));
-                return false;
-            }
+            written => bytes = &bytes[written?..],
         }
     }
-    true
+    Ok(())
 }

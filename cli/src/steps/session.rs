@@ -42,6 +42,8 @@ pub struct Session<'a> {
     processes: Vec<(Spawned, Option<Ended>)>,
     screen: Option<Screen>,
     pub(super) kill_on_failure: bool,
+    /// What stops the processes. They lead sessions of their own, where SIGTSTP alone does nothing.
+    pub(super) pause_with: Signal,
     /// When time is up, and how long the job had been suspended when that was worked out.
     deadline: Option<(Instant, Duration)>,
     cut: Option<Cut>,
@@ -60,6 +62,7 @@ impl<'a> Session<'a> {
             processes,
             screen,
             kill_on_failure,
+            pause_with: SIGSTOP,
             deadline,
             cut,
             next_blow,
@@ -95,9 +98,10 @@ impl<'a> Session<'a> {
         }
         // A stalled reader must not make this deaf to Ctrl-C, nor a signal leave the terminal raw.
         let signals = self.screen.is_some().then_some(signals);
-        drop(relay);
+        let written = relay.finish();
         self.screen = None;
         drop(signals);
+        written.map_err(|error| Failure::plain(format_args!("output was lost: {error}")))?;
         let tasks = self.processes.iter().filter_map(|&(_, ended)| ended).collect();
         Ok(StepEnd { tasks, cut: self.cut })
     }
@@ -159,7 +163,7 @@ impl<'a> Session<'a> {
                 screen.follow_size();
             }
             (SIGTSTP, None) => {
-                self.send(SIGSTOP);
+                self.send(self.pause_with);
                 pause();
                 self.send(SIGCONT);
             }

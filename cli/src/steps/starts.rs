@@ -92,6 +92,10 @@ impl<'a> Starter<'a> {
         let signals = catch_signals()?;
         let mut session = Session::new(self.door);
         session.kill_on_failure = self.plan.kill_on_failure;
+        if self.programs.kind == Kind::NativeWorld {
+            // The system's launcher must hear it, to stop its ranks.
+            session.pause_with = nix::sys::signal::SIGTSTP;
+        }
         let count = tasks.len();
         match self.start(&mut session, tasks) {
             Ok(()) => {}

@@ -2,6 +2,7 @@
 
 use std::path::PathBuf;
 
+use nix::sys::signal::{SIGPIPE, Signal};
 use wasq_supervisor::session::{Door, Ended};
 use wasq_task::OsText;
 use wasq_task::units::Time;
@@ -46,8 +47,8 @@ pub fn run(door: &Door, mut request: Request) -> Exit {
             TIMED_OUT
         }
         Some(Cut::Failure { task }) => {
-            // An MPI world has spoken for itself.
-            if programs.kind == Kind::Tasks {
+            // An MPI world has spoken for itself, and a reader that has left needs no message.
+            if programs.kind == Kind::Tasks && end.tasks[task] != Ended::Signal(SIGPIPE as i32) {
                 let host = &map.hosts[map.seats[task].host].name;
                 say!("wasq: rank {task} on {host} {}", fate(end.tasks[task]));
             }
@@ -58,8 +59,7 @@ pub fn run(door: &Door, mut request: Request) -> Exit {
 }
 
 fn fate(ended: Ended) -> String {
-    let name =
-        |number| nix::sys::signal::Signal::try_from(number).map_or("a signal", |it| it.as_str());
+    let name = |number| Signal::try_from(number).map_or("a signal", |it| it.as_str());
     match ended {
         Ended::Code(code) => format!("exited with code {code}"),
         Ended::Signal(number) => format!("was killed by {}", name(number)),
