@@ -152,7 +152,7 @@ fn a_native_mpi_program_goes_to_the_systems_launcher() {
 fn an_ordinary_account_can_start_native_ranks_and_stop_them_for_a_while() {
     needs!(has_namespaces() && has_command("mpicc.openmpi"), "user namespaces and Open MPI");
     let world = World::ordinary();
-    let script = "mpirun --system-launcher -np 2 -l sh -c 'echo $$ > pid$WASQ_RANK; exec sleep 999' &
+    let script = "mpirun --system-launcher -np 2 sh -c 'echo $$ > pid$WASQ_RANK; exec sleep 999' &
                   until [ -s pid0 ] && [ -s pid1 ]; do sleep 0.1; done; kill -TSTP $!
                   stopped() { cat /proc/$(cat pid0)/status /proc/$(cat pid1)/status | grep -c '(stopped)'; }
                   until [ $(stopped) = 2 ]; do sleep 0.1; done; kill -CONT $!

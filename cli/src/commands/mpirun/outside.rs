@@ -41,11 +41,9 @@ pub fn run(mut request: Request, words: &[OsString]) -> Exit {
         // As with any other mpirun, it may use the account's files, variables and libraries.
         options.job.sandbox.get_or_insert(crate::job_options::SandboxChoice::Account);
         let wasq = submission::find_with(std::env::current_exe()?.as_os_str(), &[])?;
-        let (ranks, count) = (options.job.ranks(), options.job.ranks.take());
         let mut launch = options.job.launch_of(&wasq)?;
-        (launch.ranks, options.job.ranks) = (ranks, count);
-        let start =
-            ["wasq", "mpirun", "--confined", "-np", &ranks.count.to_string()].map(OsText::from);
+        let ranks = map.seats.len().to_string();
+        let start = ["wasq", "mpirun", "--confined", "-np", &ranks].map(OsText::from);
         launch.command = start.into_iter().chain(words.iter().map(OsText::from)).collect();
         return run::unqueued(&options, &allowed, || Ok((launch, wasq)));
     }
