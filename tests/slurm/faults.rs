@@ -69,6 +69,10 @@ fn options_are_read_as_meant_and_work_is_not_lost() {
         [world.read(&format!("logs/{id}/3/out")), world.read(&format!("errors/{id}.err"))],
         ["out\n", "err\n"]
     );
+    // The job runs its own copy, so the file may go while it starts.
+    world.write("brief.sh", "#!/bin/sh\nrm brief.sh && cat $0\n");
+    sbatch(&world, "-W -o copy brief.sh");
+    assert!(world.read("copy").starts_with("#!/bin/sh"));
     world.shell("sbatch -o job.sh/out job.sh").exits(1).says("cannot write to the output folder");
     world.shell("sbatch -i missing job.sh").exits(1).says("cannot read");
     world.shell("sbatch -H --mail-type=END job.sh").exits(0).says("no mail will be sent");

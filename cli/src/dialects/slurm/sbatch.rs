@@ -16,25 +16,26 @@ use crate::instance::Instance;
 use crate::job_folders::work_dir;
 use crate::submission::{self, now};
 
+/// A job runs a copy of its script, as in Slurm. Programs delete theirs as soon as it is submitted, and
+/// a copy that lay over the original would go with it.
+const SPOOLED: &str = "/dev/wasq/script/slurm_script";
+
 pub(super) fn run(call: &mut Call) -> Result<u8, Stop> {
     // The command line names the script, and is read again on top of that script's directives.
     let typed = Asked::parse(Tool::Sbatch, &call.words, &call.env, now(), &mut Notices::default())?;
     let submit_dir = work_dir()?;
     let source = Source::of(&typed)?;
     let (script, path) = read(&source)?;
-    let is_wasm_text = path.extension().is_some_and(|extension| extension == "wat");
-    let directives = if is_wasm_text { b"\0asm".as_slice() } else { &script };
+    let wasm_text = path.as_ref().filter(|path| path.extension().is_some_and(|it| it == "wat"));
+    let directives = if wasm_text.is_some() { b"\0asm".as_slice() } else { &script };
     let asked = typed.with_script(directives, &call.words, &call.env, &mut call.notices)?;
-    let captured = match is_wasm_text {
-        true => submission::find(path.as_os_str())?,
-        false => submission::script(&script, &path, "/bin/sh".as_ref())?,
+    let name = path.as_ref().map_or(Source::UNNAMED.into(), OsText::from);
+    let mut captured = match wasm_text {
+        Some(path) => submission::find(path.as_os_str())?,
+        None => submission::script(&script, name.as_path(), "/bin/sh".as_ref())?,
     };
+    captured.path = SPOOLED.into();
 
-    let name = if matches!(source, Source::File(_)) {
-        asked.command[0].clone()
-    } else {
-        Source::UNNAMED.into()
-    };
     let command = [name].into_iter().chain(asked.command.iter().skip(1).cloned()).collect();
     let env = asked.environment(submission::inherited_env()?, &call.env, &mut call.notices);
     let launch = submission::launch(&captured, command, start_folder(&asked), env)?;
@@ -66,21 +67,18 @@ pub(super) fn start_folder(asked: &Asked) -> &Path {
     asked.switches.work_dir.as_deref().map_or(Path::new("."), Path::new)
 }
 
-/// The script, and the path that its job knows it by.
-fn read(source: &Source) -> Result<(Vec<u8>, PathBuf), Stop> {
-    // No file can be there, so the script is laid over none.
-    let nowhere = || Path::new("/dev/null").join(Source::UNNAMED);
+/// The script, and its absolute path if it has one.
+fn read(source: &Source) -> Result<(Vec<u8>, Option<PathBuf>), Stop> {
     match source {
-        Source::Wrapped(script) => Ok((script.clone(), nowhere())),
-        Source::Input => Ok((submission::read_script(None)?, nowhere())),
+        Source::Wrapped(script) => Ok((script.clone(), None)),
+        Source::Input => Ok((submission::read_script(None)?, None)),
         Source::File(path) => {
             let unreadable = |cause| {
                 Error::Unusable(format!("Unable to open file {}\n{cause}", OsText::from(path)))
             };
-            let script = submission::read_script(Some(path)).map_err(unreadable)?;
             Ok((
-                script,
-                path.canonicalize().ok().filter(|real| real.is_file()).unwrap_or_else(nowhere),
+                submission::read_script(Some(path)).map_err(unreadable)?,
+                Some(std::path::absolute(path)?),
             ))
         }
     }

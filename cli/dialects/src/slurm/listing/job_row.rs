@@ -15,8 +15,8 @@ use wasq_task::supervision::Errors;
 use wasq_task::{Dialect, OsText, Verdict};
 
 use super::states::{self, State};
-use crate::slurm::Kind;
 use crate::slurm::values::{dependency, ids, memory, words};
+use crate::slurm::{Kind, Source};
 
 /// What Slurm shows where there is no text.
 pub const NULL: &str = "(null)";
@@ -315,11 +315,8 @@ impl JobRow {
     /// The script and its arguments. Like the paths below, only its owner and administrators see it.
     pub(in crate::slurm) fn command(&self) -> Option<String> {
         let launch = &self.view.private.as_ref()?.payload.launch;
-        let has_no_file = self.view.job.dialect == Dialect::Slurm
-            && self.kind() == Kind::Batch
-            && launch.command.first().is_some_and(|name| **name == *crate::slurm::Source::UNNAMED);
-        let words = [&launch.path].into_iter().chain(launch.command.iter().skip(1));
-        (!has_no_file).then(|| words.map(OsText::to_string).collect::<Vec<_>>().join(" "))
+        let words: Vec<_> = launch.command.iter().map(OsText::to_string).collect();
+        Some(words.join(" ")).filter(|command| command != Source::UNNAMED)
     }
 
     pub(in crate::slurm) fn work_dir(&self) -> Option<String> {
