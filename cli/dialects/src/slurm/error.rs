@@ -66,6 +66,9 @@ pub enum Error {
          line must start with #! followed by the path to an interpreter.\nFor instance: #!/bin/sh"
     )]
     NoInterpreterLine,
+    /// It holds a NUL byte, for which a shell would take it for a binary.
+    #[error("{0}the script holds a NUL byte; save it as plain text")]
+    NulByte(Origin),
     /// Both `--wrap` and a script are given.
     #[error("Script arguments not permitted with --wrap option")]
     WrapWithScript,

@@ -81,7 +81,10 @@ pub fn run(name: &str, words: Vec<OsString>) -> Exit {
         Ok(code) => Ok(code),
         Err(Stop::Dialect(Error::Help(text))) => print(&text).map(|()| 0),
         Err(Stop::Dialect(Error::Version)) => {
-            say!("{name}: this is wasq {}, which follows", env!("CARGO_PKG_VERSION"));
+            say!(
+                "{name}: this is wasq {}, which answers as this version of Slurm does:",
+                env!("CARGO_PKG_VERSION")
+            );
             print(&format!("{VERSION}\n")).map(|()| 0)
         }
         Err(Stop::Dialect(error)) => {

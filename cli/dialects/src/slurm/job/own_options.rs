@@ -23,7 +23,7 @@ pub(super) const SBATCH: &[Row] = &[
     Row::flag(&["--parsable"], "print only the id", |a, _| set(&mut a.switches.parsable, true)),
     Row::flag(&["-W", "--wait"], "wait for the job, and exit as it did", |a, _| set(&mut a.switches.wait, true)),
     Row::flag(&["--requeue"], "queue it again if it is pre-empted or its node is lost", |a, _| set(&mut a.no_requeue, false)),
-    Row::flag(&["--no-requeue"], "do not", |a, _| set(&mut a.no_requeue, true)),
+    Row::flag(&["--no-requeue"], "let it end instead", |a, _| set(&mut a.no_requeue, true)),
     Row::value(&["--kill-on-invalid-dep"], "yes|no", "cancel it if a dependency can no longer be met", |a, v| set(&mut a.cancel_if_unmet, words::truth(v.text()?)?)),
     Row::flag(&["--ignore-pbs"], "do not read #PBS lines", |a, _| set(&mut a.ignore_pbs, true)),
     Row::refused(&["--export-file"], Value("FILE"), "use --export"),

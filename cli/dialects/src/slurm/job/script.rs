@@ -74,6 +74,9 @@ impl Asked {
         if is_wasm(script)? {
             return Ok(asked);
         }
+        if let Some((origin, _)) = lines(script)?.find(|(_, line)| line.contains(&0)) {
+            return Err(Error::NulByte(origin));
+        }
         let old = words_of(script, "#SLURM", notices)?;
         if let Some(first) = old.first() {
             notices.add(first.origin, "#SLURM is read as #SBATCH, which is its name today");

@@ -95,6 +95,7 @@ fn bad_directives_are_refused_with_slurms_code_and_their_line() {
             "1 sbatch: error: Batch job submission failed: Job dependency problem",
         ),
         ("#SBATCH --mail-type=BOGUS", "255 sbatch: error: Invalid --mail-type specification"),
+        ("# a\0b", "1 sbatch: error: line 2: the script holds a NUL byte"),
         ("#SBATCH -L nope", "1 sbatch: error: line 2: -L is not provided"),
         ("#SBATCH --p=debug", "255 sbatch: line 2: option '--p' is ambiguous"),
     ] {
