@@ -154,6 +154,8 @@ fn a_suspended_task_can_be_stopped_and_dies_with_its_supervisor() {
             until("the task is gone", || world.processes("").is_empty());
             std::fs::remove_file(world.work.join("started")).unwrap();
         }
+        // This sweeps up their cgroups, as the agent would.
+        world.line("run true").ok();
     }
 }
 
