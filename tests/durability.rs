@@ -197,5 +197,5 @@ fn the_fsync_comes_before_the_reply() {
     let syncing = first(written, &["sync(", "/db/db>"]);
     let thread = lines[syncing].split_whitespace().next().unwrap();
     let synced = first(syncing, &[thread, "sync", "= 0"]);
-    assert!(synced < first(0, &["socket:", "Submitted"]), "{trace}");
+    assert!(synced < first(0, &["socket:", "Accepted"]), "{trace}");
 }

@@ -163,15 +163,19 @@ fn a_suspended_job_stands_still_keeps_its_memory_and_then_goes_on() {
     for target in [Target::Module, Target::Native] {
         let (probe, file) = (world.guest("probe", target), format!("ticks-{target:?}"));
         let tick = format!("append {file} x --then sleep 20 --then ").repeat(6000);
-        let low = world.submit(&format!("--queue suspended --mem 1G {probe} {tick} exit 0"));
+        let ticks = format!("write {file} x --then {tick} exit 0");
+        let low = world.submit(&format!("--queue suspended --mem 1G {probe} {ticks}"));
         world.await_file(&file);
 
-        let sizes = format!("sleep 1; wc -c {file} > before; sleep 0.5; wc -c {file} > after");
-        let high = world.submit_script("--mem 2G", &format!("{sizes}; {UNTIL_GO}; rm go started"));
+        let high = world.submit_script("--mem 2G", &format!("{UNTIL_GO}; rm go started"));
         world.await_file("started");
+        until("the file stops growing", || {
+            let length = world.read(&file).len();
+            std::thread::sleep(std::time::Duration::from_millis(500));
+            world.read(&file).len() == length
+        });
         assert_eq!(world.show(&low)["state"], "suspended");
         assert_eq!(world.line("nodes --json").json()[0]["used_memory_bytes"], 3u64 << 30);
-        assert_eq!(world.read("before"), world.read("after"));
 
         let stood_at = world.read(&file).len();
         world.write("go", "");
@@ -216,7 +220,7 @@ fn a_job_over_its_quota_waits_and_usage_outlasts_a_crash() {
 fn mail_goes_through_the_sites_command_with_the_jobs_name_as_text() {
     needs!(has_namespaces(), "namespaces");
     let world = World::new();
-    let script = r#"{ printf '[%s]' "$@"; echo; cat; } > "$0.$$"; mv "$0.$$" "$0-$(echo "$2" | cut -d')' -f3 | tr -cd a-z)""#;
+    let script = r#"{ printf '[%s]' "$@"; echo; cat; } > "$0.$$"; mv "$0.$$" "$0-$(echo "${2##* has }" | tr -cd a-z)""#;
     let command = json!(["/bin/sh", "-c", script, world.work.join("mail")]);
     write_site(&world, &format!("mail_command = {command}"), "");
     world.line("up --config site.toml").ok();
@@ -224,9 +228,9 @@ fn mail_goes_through_the_sites_command_with_the_jobs_name_as_text() {
     let submit = ["submit", "--mail", "start,failure", "--name", "$(touch x)\n~!sh", "false"];
     let id = world.wasq(&submit).ok().trim().to_owned();
     let user = world.show(&id)["user"].as_str().unwrap().to_owned();
-    world.await_file("mail-hasstarted");
-    world.await_file("mail-hasendedfailed");
-    let letter = world.read("mail-hasendedfailed");
+    world.await_file("mail-started");
+    world.await_file("mail-endedfailed");
+    let letter = world.read("mail-endedfailed");
     let arguments = format!("[-s][Job {id} ($(touch x)\\n~!sh) has ended: failed][{user}]\n");
     assert!(letter.starts_with(&arguments) && letter.contains("exited with code 1"), "{letter}");
     assert!(!letter.contains("\n~"), "{letter}");

@@ -22,10 +22,10 @@ enum Size {
 pub struct Wish {
     /// Which of the site's pretend users.
     pub user: usize,
+    pub queue: String,
     /// How long the job lasts. As on real sites, that is less than its walltime.
     pub length: Duration,
     walltime: Duration,
-    queue: String,
     size: Size,
 }
 
