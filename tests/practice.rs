@@ -81,4 +81,8 @@ fn pretend_users_fill_the_site_with_no_process_and_a_learner_gets_a_turn() {
     world.crash_controller();
     let so_far = jobs(&world, "--all").len();
     until("the load goes on after a restart", || jobs(&world, "--all").len() > so_far);
+
+    world.line("down").ok();
+    world.line("up --practice slurm-campus").ok();
+    until("none is left for the next site", || jobs(&world, "").is_empty());
 }

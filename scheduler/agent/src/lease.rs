@@ -68,7 +68,6 @@ impl Run {
         mut journal: LeaseFile,
     ) {
         let tasks = self.assignment.lease.tasks.clone();
-        let variables = orders::shared_variables(&self.assignment);
         let mut adoption = (!supervisor.adopted)
             .then(|| Order::Adopt(Box::new(orders::job(&self.assignment, cpus))));
         let mut budget = (tasks.len() > 1).then(|| Instant::now() + Lease::BUDGET);
@@ -81,7 +80,7 @@ impl Run {
             if written.is_err() {
                 break;
             }
-            let start = Order::Run(orders::task(&self.assignment, &variables, task));
+            let start = Order::Run(orders::task(&self.assignment, task));
             let orders = [adoption.take(), Some(start), self.walltime.map(Order::Walltime)];
             supervisor.send(orders.iter().flatten()).await;
             let end = |outcome| TaskEnd { task, started_at, ended_at: now(), outcome };

@@ -1,9 +1,11 @@
 //! What a supervisor is told of a lease's job and of each of its tasks.
 
+use std::collections::HashSet;
+
 use wasq_core::{OutputPattern, hostlist};
 use wasq_protocol::node::Assignment;
 use wasq_task::supervision::{Errors, Job, Task};
-use wasq_task::{Environment, Identity, OsText, Placement};
+use wasq_task::{Identity, OsText, Placement};
 
 /// Variables that not every job has. One submitted from inside another must not inherit them.
 const OPTIONAL_VARIABLES: [&str; 3] = ["WASQ_ARRAY_ID", "WASQ_ARRAY_INDEX", "WASQ_PROJECT"];
@@ -14,6 +16,7 @@ pub fn job(assignment: &Assignment, cpus: Vec<usize>) -> Job {
     for name in OPTIONAL_VARIABLES {
         launch.env.remove(&name.into());
     }
+    launch.env.extend(placement_variables(placement));
     Job {
         account: job.owner,
         launch,
@@ -28,25 +31,19 @@ pub fn job(assignment: &Assignment, cpus: Vec<usize>) -> Job {
     }
 }
 
-/// The variables that all the tasks of a lease have alike.
-pub fn shared_variables(assignment: &Assignment) -> Environment {
-    let Placement { name, queue, project, allotments, .. } = &assignment.placement;
-    let mut nodes: Vec<&str> = allotments.iter().map(|part| part.node.as_str()).collect();
-    let mut seen = std::collections::HashSet::new();
-    nodes.retain(|node| seen.insert(*node));
-    let mut variables = vec![
-        ("WASQ_JOB_NAME", name.clone()),
-        ("WASQ_QUEUE", queue.clone()),
-        ("WASQ_NODE", first_node(assignment).to_owned()),
-        ("WASQ_NODES", hostlist::compress(nodes)),
-        ("WASQ_RESTARTS", assignment.lease.restarts.to_string()),
-    ];
-    variables.extend(project.clone().map(|project| ("WASQ_PROJECT", project)));
-    variables.into_iter().map(variable).chain(assignment.hardware.env.clone()).collect()
+/// These go to a supervisor once, which keeps each task's order small.
+fn placement_variables(placement: &Placement) -> impl Iterator<Item = (OsText, OsText)> {
+    let Placement { name, queue, project, allotments, .. } = placement;
+    let mut seen = HashSet::new();
+    let nodes = allotments.iter().map(|part| part.node.as_str()).filter(|node| seen.insert(*node));
+    let nodes = hostlist::compress(nodes);
+    let always =
+        [("WASQ_JOB_NAME", name.clone()), ("WASQ_QUEUE", queue.clone()), ("WASQ_NODES", nodes)];
+    always.into_iter().chain(project.clone().map(|project| ("WASQ_PROJECT", project))).map(variable)
 }
 
-pub fn task(assignment: &Assignment, shared_variables: &Environment, task: u32) -> Task {
-    let Assignment { lease, job, payload, .. } = assignment;
+pub fn task(assignment: &Assignment, task: u32) -> Task {
+    let Assignment { lease, job, payload, hardware, .. } = assignment;
     let identity = job.identity(task, lease.restarts);
     let file = |pattern: &OutputPattern| pattern.expand(job, task, first_node(assignment));
     let (errors, error_pattern) = match &payload.errors {
@@ -59,7 +56,7 @@ pub fn task(assignment: &Assignment, shared_variables: &Environment, task: u32) 
     let shares_file = has_siblings && patterns.any(|pattern| !pattern.differs_by_task());
     let arguments = payload.task_arguments.get((task - lease.tasks.start) as usize);
     Task {
-        env: own_variables(identity).chain(shared_variables.clone()).collect(),
+        env: own_variables(identity, first_node(assignment)).chain(hardware.env.clone()).collect(),
         identity,
         arguments: arguments.cloned().unwrap_or_default(),
         input: payload.input.as_ref().map(file),
@@ -70,11 +67,16 @@ pub fn task(assignment: &Assignment, shared_variables: &Environment, task: u32) 
     }
 }
 
-fn own_variables(identity: Identity) -> impl Iterator<Item = (OsText, OsText)> {
+fn own_variables(identity: Identity, node: &str) -> impl Iterator<Item = (OsText, OsText)> {
     let of_array = identity.array.into_iter().flat_map(|array| {
         [("WASQ_ARRAY_ID", array.id.to_string()), ("WASQ_ARRAY_INDEX", array.index.to_string())]
     });
-    of_array.chain([("WASQ_JOB_ID", identity.id.to_string())]).map(variable)
+    let always = [
+        ("WASQ_JOB_ID", identity.id.to_string()),
+        ("WASQ_NODE", node.to_owned()),
+        ("WASQ_RESTARTS", identity.restarts.to_string()),
+    ];
+    of_array.chain(always).map(variable)
 }
 
 fn variable((name, value): (&str, String)) -> (OsText, OsText) {

@@ -120,7 +120,7 @@ impl<S: Store> Engine<S> {
         if matches!(self.scheduler.job_state(job), Some(JobState::Pending | JobState::Held))
             && let Err(cause) = self.control(by, job.into(), Control::Cancel, Vec::new())
         {
-            tracing::warn!(%job, %cause, "cannot cancel a job that nobody attends");
+            tracing::warn!(%job, %cause, "cannot cancel a job that was abandoned");
         }
     }
 

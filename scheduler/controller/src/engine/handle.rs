@@ -45,7 +45,7 @@ pub enum Command {
         control: Control,
         reply: Replier<()>,
     },
-    /// Cancel this attended job if it still waits.
+    /// Cancel this job if it still waits, because whoever submitted it has gone.
     Abandon {
         by: Submitter,
         job: JobId,

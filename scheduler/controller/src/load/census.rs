@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use wasq_core::{Job, JobId, JobState, LimitKind, Policy, Preemption, WaitReason};
 
-use super::FIRST_UID;
+use super::is_pretend;
 use super::wishes::Room;
 use crate::engine::Views;
 
@@ -23,6 +23,8 @@ pub struct Census {
     pub waiting: usize,
     /// The real jobs that wait for nothing but room.
     pub crowded_out: Vec<JobId>,
+    /// The pretend jobs that a reload has left with no way to run.
+    pub hopeless: Vec<Arc<Job>>,
     /// The queue of each waiting pretend job that is in nobody's way: it is at a limit, or gives way.
     sidelined: Vec<Arc<str>>,
 }
@@ -42,12 +44,15 @@ impl Census {
         for job in scheduler.jobs_from(JobId(0)) {
             let runs = || scheduler.job_state(job.id) == Some(JobState::Running);
             let reason = || scheduler.job_status(job.id, views.now)?.waiting;
-            if job.owner.uid < FIRST_UID {
+            if !is_pretend(job) {
                 if real_jobs < REAL_JOBS_WATCHED && !runs() {
                     real_jobs += 1;
                     census.crowded_out.extend(reason().is_some_and(is_for_room).then_some(job.id));
                 }
                 continue;
+            }
+            if matches!(reason(), Some(WaitReason::Impossible { .. })) {
+                census.hopeless.push(job.clone());
             }
             census.waiting += usize::from(!runs());
             let is_at_limit = matches!(reason(), Some(WaitReason::Limit { .. }));

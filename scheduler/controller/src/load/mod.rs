@@ -7,6 +7,7 @@ mod census;
 mod wishes;
 
 use std::collections::HashMap;
+use std::ops::Range;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
@@ -22,8 +23,8 @@ use self::wishes::Wish;
 use crate::engine::{Command, EngineHandle};
 use crate::site::ActiveSite;
 
-/// Pretend users have the ids from here on, far above any account's.
-const FIRST_UID: u32 = 4_000_000_000;
+/// The ids of pretend users, which are far from any account's.
+const UIDS: Range<u32> = 4_000_000_000..4_001_000_000;
 const SEED: u64 = 1;
 const LOOK_EVERY: Duration = Duration::from_secs(1);
 /// The most pretend jobs that wait, and the most submissions after one look.
@@ -33,13 +34,20 @@ const COURTESY_AFTER: Duration = Duration::from_secs(20);
 
 /// Runs for as long as the controller does, and sleeps while the site has no load.
 pub async fn keep_busy(engine: EngineHandle, mut sites: watch::Receiver<ActiveSite>) {
+    // The last controller may have run another site, or this one may be without load.
+    let left_over = engine.ask(|views| {
+        Ok(views.scheduler.jobs_from(JobId(0)).filter(|job| is_pretend(job)).cloned().collect())
+    });
+    withdraw(&engine, left_over.await.unwrap_or_default());
+
     let mut random = fastrand::Rng::with_seed(SEED);
     let mut waiting_since = HashMap::new();
     while let Ok(site) = sites.wait_for(ActiveSite::has_load).await.map(|now| now.site.clone()) {
         let queues = site.practice.queues.clone();
-        let Ok(census) = engine.ask(move |views| Ok(Census::take(views, &queues))).await else {
+        let Ok(mut census) = engine.ask(move |views| Ok(Census::take(views, &queues))).await else {
             return;
         };
+        withdraw(&engine, std::mem::take(&mut census.hopeless));
         let since =
             |job: &JobId| (*job, waiting_since.get(job).copied().unwrap_or_else(Instant::now));
         waiting_since = census.crowded_out.iter().map(since).collect();
@@ -74,17 +82,34 @@ async fn top_up(
 }
 
 async fn submit(engine: &EngineHandle, site: &Site, wish: &Wish) -> Result<Arc<Job>, Refusal> {
-    let uid = FIRST_UID.saturating_add(wish.user.try_into().unwrap_or(0));
-    let by = Submitter {
-        account: Account { uid, gid: uid },
-        user: site.practice.users[wish.user].as_str().into(),
-        groups: Vec::new(),
-        is_administrator: false,
-        profile: Profile::Strict,
-    };
+    let uid = UIDS.start.saturating_add(wish.user.try_into().unwrap_or(0));
+    let by = submitter(uid, site.practice.users[wish.user].as_str().into());
     let launch = Launch::new(Program::Binary, "/pretend", "/");
     let payload = Payload { pretend: Some(wish.length), ..Payload::new(launch) };
     let payload = PackedPayload::inline(&payload).expect("so little fits a record");
     let request = Box::new(wish.request());
     Ok(engine.request(|reply| Command::Submit { by, request, payload, reply }).await?.job)
+}
+
+/// Cancels those of `jobs` that wait.
+fn withdraw(engine: &EngineHandle, jobs: Vec<Arc<Job>>) {
+    for job in jobs {
+        engine
+            .send(Command::Abandon { by: submitter(job.owner.uid, job.user.clone()), job: job.id });
+    }
+}
+
+fn submitter(uid: u32, user: Arc<str>) -> Submitter {
+    let account = Account { uid, gid: uid };
+    Submitter {
+        account,
+        user,
+        groups: Vec::new(),
+        is_administrator: false,
+        profile: Profile::Strict,
+    }
+}
+
+fn is_pretend(job: &Job) -> bool {
+    UIDS.contains(&job.owner.uid)
 }
