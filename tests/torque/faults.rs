@@ -35,6 +35,21 @@ fn a_script_runs_the_same_however_it_was_saved() {
 }
 
 #[test]
+fn a_script_may_be_deleted_as_soon_as_it_is_submitted() {
+    needs!(has_namespaces(), "user namespaces");
+    let (_world, user) = grid();
+    user.write(
+        "job.sh",
+        "touch up; while test -e job.sh; do sleep 0.05; done; tail -1 \"$0\"\n# kept\n",
+    );
+    let id = user.sh("qsub -d . -j oe -o out job.sh").ok();
+    user.await_file("up");
+    user.sh("rm job.sh").ok();
+    user.await_end(&id);
+    assert_eq!(user.read("out"), "# kept\n");
+}
+
+#[test]
 fn what_could_never_run_or_would_lose_its_output_is_refused_at_once() {
     let (_world, user) = grid();
     user.write("job.sh", "true\n");

@@ -56,7 +56,7 @@ fn a_job_starts_at_home_with_torques_variables_and_files() {
     let module = user.guest("probe", Target::Module);
     user.sh(&format!("qsub -d . -F 'write made' -W block=true {module}")).ok();
     assert!(user.work.join("made").exists());
-    user.sh("qsub -o said -W block=true -- hello.wat").ok();
+    user.sh("qsub -o said -W block=true hello.wat").ok();
     assert!(user.read("said").to_lowercase().starts_with("hello"));
     user.sh("qsub -W block=true -- sh -c 'exit 7'").exits(7);
     user.sh("qsub gone.sh")

@@ -20,6 +20,10 @@ use crate::failure::{Failure, exit_code};
 use crate::instance::Instance;
 use crate::{job_folders, submission};
 
+/// A job runs a copy of its script, as in Torque. One that lay over the original would be gone when
+/// that is deleted, which programs do as soon as they have the id.
+const SPOOLED: &str = "/dev/wasq/script/job.SC";
+
 /// What stops a submission. The words and the exit code for a server's error depend on the site.
 enum Stop {
     Server(ServerError),
@@ -151,8 +155,11 @@ fn program(
         Source::Stdin if !options.interactive => Path::new("STDIN"),
         _ => return Ok((submission::find(shell)?, vec![shell.clone()])),
     };
-    let path = name.canonicalize().or_else(|_| std::path::absolute(name))?;
-    let captured = submission::script(script, &path, shell)?;
+    let mut captured = match name.extension() {
+        Some(extension) if extension == "wat" => submission::find(name.as_os_str())?,
+        _ => submission::script(script, name, shell)?,
+    };
+    captured.path = SPOOLED.into();
     Ok((captured, std::iter::once(name.into()).chain(arguments).collect()))
 }
 
