@@ -5,7 +5,7 @@ use std::ffi::{OsStr, OsString};
 use wasq_task::Environment;
 
 use super::command_line::set;
-use super::{OarError, login_environment};
+use super::{Asked, OarError, login_environment};
 use crate::common::{Notices, Opt, Options, Style, Takes};
 
 const USAGE: &str = "Usage: oarsh [ssh options] [USER@]NODE [COMMAND]\n\
@@ -50,7 +50,10 @@ const NO_CONNECTION: &str = "oarsh makes no ssh connection";
 
 impl Shell {
     /// Reads the command line. As with ssh, options may also follow the node's name.
-    pub fn parse(words: Vec<OsString>, notices: &mut Notices) -> Result<Self, OarError> {
+    pub fn parse(words: Vec<OsString>, notices: &mut Notices) -> Result<Asked<Self>, OarError> {
+        if matches!(&words[..], [only] if only == "--help" || only == "-h") {
+            return Ok(Asked::Text(format!("{USAGE}\n")));
+        }
         let options = Options { tables: &[ROWS], style: Style::OptionsFirst };
         let failed = |error| OarError::misuse(FAILED, format!("oarsh: {error}\n{USAGE}"));
         let mut shell = Self::default();
@@ -72,7 +75,7 @@ impl Shell {
         };
         let words: Vec<_> = rest.into_iter().map(|word| word.text).collect();
         shell.command = (!words.is_empty()).then(|| words.join(OsStr::new(" ")));
-        Ok(shell)
+        Ok(Asked::Work(shell))
     }
 }
 

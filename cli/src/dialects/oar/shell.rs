@@ -18,7 +18,7 @@ const NO_JOB_NAMED: u8 = 6;
 const NO_SUCH_JOB: u8 = 5;
 
 pub fn run(words: Vec<OsString>, warnings: &mut Warnings) -> Exit {
-    let shell = Shell::parse(words, &mut warnings.notices)?;
+    let shell = warnings.parse(Shell::parse, words)?;
     warnings.print();
     let (door, env) = door()?;
     let terms = door.terms();

@@ -4,7 +4,7 @@ use std::ffi::{OsStr, OsString};
 use std::io::{BufWriter, Write};
 use std::path::{Path, PathBuf};
 
-use wasq_core::{Condition, JobId, JobRequest, JobSpec, Policy};
+use wasq_core::{Condition, JobId, JobRequest, JobSpec, Policy, SpecError};
 use wasq_dialects::common::Notices;
 use wasq_dialects::oar::OarError;
 use wasq_dialects::oar::sub::{self as oarsub, Arguments, Site, Sub};
@@ -168,8 +168,16 @@ impl Answers<'_> {
     }
 
     fn refused(&mut self, failure: Failure) -> Failure {
-        let Failure::Refused(Refusal::Queue(rejection)) = &failure else { return failure };
-        self.admission(None).err().unwrap_or_else(|| oarsub::refusal(rejection).into())
+        match (&failure, &self.sub.parameter_file) {
+            (Failure::Refused(Refusal::Queue(rejection)), _) => {
+                self.admission(None).err().unwrap_or_else(|| oarsub::refusal(rejection).into())
+            }
+            (
+                Failure::Refused(Refusal::Spec(large @ SpecError::LaunchTooLarge { .. })),
+                Some(_),
+            ) => Failure::new(large, "split the parameter file into several arrays"),
+            _ => failure,
+        }
     }
 }
 

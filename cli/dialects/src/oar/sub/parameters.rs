@@ -2,6 +2,9 @@
 
 use std::ffi::OsStr;
 
+use wasq_core::JobSpec;
+use wasq_task::units::Size;
+
 use super::command::{Arguments, shell_text};
 use crate::common::{Comments, Notices, Word, lines, split_words};
 use crate::oar::OarError;
@@ -17,6 +20,10 @@ pub fn parse_parameters(
         file: name.into(),
         cause,
     };
+    if file.len() as u64 > JobSpec::MAX_LAUNCH_BYTES {
+        let most = Size(JobSpec::MAX_LAUNCH_BYTES);
+        return Err(unusable(format!("it is over {most}; split it into several arrays")));
+    }
     let mut jobs = Vec::new();
     for (origin, line) in lines(file).map_err(|error| unusable(error.to_string()))? {
         if line.contains(&0) {

@@ -117,7 +117,7 @@ fn oarsh_takes_what_programs_give_to_ssh() {
         ("-l bob -oBatchMode=yes node2 -n 'a b' -c", Some("bob"), Some("a b -c")),
         ("-q -- bob@node2 -t", Some("bob"), Some("-t")),
     ] {
-        let shell = parse(line).unwrap();
+        let shell = work(parse(line).unwrap());
         assert_eq!((&*shell.node, shell.user.as_deref()), ("node2", user), "{line}");
         assert_eq!(shell.command, command.map(Into::into), "{line}");
     }

@@ -146,6 +146,7 @@ fn a_parameter_file_gives_one_job_for_each_line() {
     for (file, cause) in [
         (&b"1\nit's\n"[..], "line 2: the quote ' is never closed"),
         (b"# none\n", "it has no line"),
+        (&b"1\n".repeat(2 << 20), "it is over 2 MiB"),
         (b"\xff\xfe1\0", "UTF-16"),
     ] {
         assert!(texts(file).unwrap_err().to_string().contains(cause), "{cause}");
