@@ -114,6 +114,7 @@ fn a_bad_trace_is_refused_with_its_line() {
         ("MaxProcs: 4", "MaxProcs: 0", "line 1: MaxProcs must be"),
         ("MaxProcs", "MaxNodes", "it has no header line"),
         ("MaxProcs: 4", "MaxProcs: 1", "it has no job that ran and fits the machine; 5 records"),
+        (RECORDS, "", "it holds no job"),
         (";", "\x1f\0", "it is not plain text"),
     ] {
         let error = Trace::parse(RECORDS.replace(from, to).as_bytes(), None).unwrap_err();

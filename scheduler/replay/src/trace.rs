@@ -59,6 +59,9 @@ pub enum TraceError {
         /// What is wrong with it.
         cause: String,
     },
+    /// It has nothing but comments.
+    #[error("it holds no job")]
+    Empty,
     /// The machine's size is not known.
     #[error("it has no header line `; MaxProcs: N`")]
     NoSize,
@@ -106,6 +109,9 @@ impl Trace {
                 let width = *width.get_or_insert(fields.len());
                 records.push(record(&fields, width).map_err(invalid)?);
             }
+        }
+        if records.is_empty() {
+            return Err(TraceError::Empty);
         }
         let (processors, total) = (processors.ok_or(TraceError::NoSize)?, records.len());
         let fitting = records.into_iter().flatten().filter(|&(_, widest)| widest <= processors);
