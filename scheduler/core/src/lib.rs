@@ -41,6 +41,8 @@ mod standing;
 mod status;
 mod submit;
 mod tenure;
+#[cfg(test)]
+mod tests;
 mod time;
 mod validation;
 mod words;

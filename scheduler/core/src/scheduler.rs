@@ -25,7 +25,7 @@ use crate::{
 const SPARE_CLASSES: usize = 1024;
 
 /// The jobs that have not ended, the nodes, and the leases that join them.
-#[derive(Debug, Default)]
+#[derive(Debug)]
 pub struct Scheduler {
     pub(crate) policy: Arc<Policy>,
     pub(crate) counters: Counters,
@@ -78,7 +78,35 @@ impl Scheduler {
     pub fn restore(records: Records, policy: Arc<Policy>) -> Self {
         let Records { counters, agents, nodes, usage, jobs, leases } = records;
         let (journals, ledger) = (agents.into_iter().collect(), Ledger::restore(usage));
-        let mut state = Self { policy, counters, journals, ledger, ..Self::default() };
+        let mut state = Self {
+            policy,
+            counters,
+            jobs: Default::default(),
+            leases: Default::default(),
+            journals,
+            ledger,
+            connected: Default::default(),
+            shutting_down: Default::default(),
+            board: Default::default(),
+            line: Default::default(),
+            waits: Default::default(),
+            counts: Default::default(),
+            alarms: Default::default(),
+            in_front: Default::default(),
+            throttled: Default::default(),
+            booked: Default::default(),
+            suspended: Default::default(),
+            promises: Default::default(),
+            overtaken: Default::default(),
+            loosened: Default::default(),
+            most_classes: Default::default(),
+            version: Default::default(),
+            forecast: Default::default(),
+            scale: Default::default(),
+            now: Default::default(),
+            out: Default::default(),
+            unsettled: Default::default(),
+        };
         for JobRecords { job, progress, marks } in jobs {
             let marks = Marks::new(job.tasks(), marks);
             state.jobs.insert(job.id, LiveJob::new(job, progress, marks));

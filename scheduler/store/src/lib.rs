@@ -8,6 +8,8 @@ mod open;
 mod payload;
 mod pieces;
 mod sled_store;
+#[cfg(test)]
+mod tests;
 
 use std::io;
 use std::path::PathBuf;

@@ -1,66 +1,76 @@
 //! The store, on real sled, fed by the real scheduler.
 
 use std::path::Path;
+use std::sync::Arc;
 
 use wasq_core::*;
-use wasq_task::{Account, Launch, Outcome, Program, Verdict, codec};
+use wasq_task::{Account, Launch, Outcome, Profile, Program, Topology, Verdict, codec};
 
-use crate::key::Key;
+use crate::key::{Key, Kind, PIECE};
 use crate::*;
 
-fn spec(array: Option<&str>) -> JobSpec {
-    let mut launch = Launch::new(Program::Binary, "/bin/true", "/home/ada");
-    launch.env.insert("A".into(), "b".into());
-    JobSpec {
-        array: array.map(|indices| indices.parse().unwrap()),
-        output: Some(OutputPattern::default_in(Path::new("/home/ada"), array.is_some())),
-        ..JobSpec::new("n".repeat(JobSpec::MAX_NAME_BYTES), launch)
-    }
+fn request(array: Option<&str>) -> JobRequest {
+    let array = array.map(|indices| indices.parse().unwrap());
+    JobRequest { name: "n".repeat(JobSpec::MAX_NAME_BYTES), array, ..JobRequest::default() }
 }
 
 struct Queue {
     scheduler: Scheduler,
     store: SledStore,
+    now: Timestamp,
 }
 
 impl Queue {
     fn open(folder: &Path) -> Self {
         let store = SledStore::open(folder).unwrap();
-        Self { scheduler: Scheduler::restore(store.records().unwrap()), store }
+        let scheduler = Scheduler::restore(store.records().unwrap(), Arc::default());
+        Self { scheduler, store, now: Timestamp(1 << 60) }
     }
 
     fn commit(&mut self, events: impl IntoIterator<Item = Event>) {
         let mut batch = Batch::default();
         for event in events {
-            batch.changes.extend(self.scheduler.handle(event, Timestamp(1 << 60)).unwrap().changes);
+            batch.changes.extend(self.scheduler.handle(event, self.now).unwrap().changes);
         }
         self.store.commit(&batch).unwrap();
     }
 
-    fn statuses(&self) -> Vec<(Job, Status)> {
-        self.scheduler.jobs_from(JobId(0)).map(|(job, status)| (job.clone(), status)).collect()
+    fn statuses(&self) -> Vec<(Arc<Job>, Option<Status>)> {
+        let jobs = self.scheduler.jobs_from(JobId(0));
+        jobs.map(|job| (job.clone(), self.scheduler.job_status(job.id, self.now))).collect()
     }
 }
 
-fn join(node: u32, cores: u32) -> Event {
-    let name = format!("{node:064}");
-    let offer = NodeOffer { name, cores, memory_bytes: 1 << 40, journal: JournalId(1) };
-    Event::NodeJoined { node: NodeId(node), offer, leases: Vec::new() }
+fn ada() -> Submitter {
+    let (account, profile) = (Account { uid: 1, gid: 1 }, Profile::Strict);
+    Submitter { account, user: "ada".into(), groups: Vec::new(), is_administrator: false, profile }
 }
 
+fn join(nodes: u32) -> Event {
+    let node = |node| NodeOffer::new(format!("{node:064}"), Topology::flat(1), 1 << 40);
+    let nodes = (0..nodes).map(node).collect();
+    Event::AgentJoined { agent: AgentId::LOCAL, journal: JournalId(1), nodes, leases: Vec::new() }
+}
+
+const LEAVE: Event = Event::AgentLeft { agent: AgentId::LOCAL };
+
 fn submit(array: Option<&str>) -> Event {
-    Event::Submit { owner: Account { uid: 1, gid: 1 }, request: spec(array).split().unwrap().0 }
+    Event::submit(ada(), request(array))
+}
+
+fn control(id: u64, control: Control) -> Event {
+    Event::Control { by: ada(), selector: JobId(id).into(), control, past: Vec::new() }
 }
 
 fn cancel(id: u64) -> Event {
-    Event::Control { selector: JobId(id).into(), control: Control::Cancel { by: "ada".into() } }
+    control(id, Control::Cancel)
 }
 
 fn report(lease: &Lease, outcome: Outcome) -> Event {
     let (task, at) = (lease.tasks.start, Timestamp(1 << 60));
     let ended = vec![TaskEnd { task, started_at: at, ended_at: at, outcome }];
     let report = LeaseReport { lease: lease.id, ended, returned_from: task + 1 };
-    Event::Report { node: lease.node, report }
+    Event::Report { agent: lease.agent, report }
 }
 
 /// A copy of the files as they are, which is what a killed process leaves.
@@ -78,16 +88,17 @@ fn crash_image(folder: &Path) -> tempfile::TempDir {
 fn what_was_committed_is_there_after_a_crash_and_ended_jobs_are_only_history() {
     let folder = tempfile::tempdir().unwrap();
     let mut queue = Queue::open(folder.path());
-    queue.commit([join(0, 1), submit(None), submit(Some("1-100")), submit(None), cancel(50)]);
+    queue.commit([join(1), submit(None), submit(Some("1-100")), submit(None), cancel(50)]);
     let lease = queue.store.records().unwrap().leases.remove(0);
     queue.commit([report(&lease, Outcome::exited(3)), cancel(102)]);
-    queue.commit([Event::NodeLeft { node: NodeId(0) }]);
+    queue.commit([LEAVE]);
 
     let image = crash_image(folder.path());
     std::fs::write(image.path().join("snap.FFFFFFFFFFFFFFFF.generating"), "half").unwrap();
     let mut after = Queue::open(image.path());
     assert_eq!(after.statuses(), queue.statuses());
     assert_eq!(after.statuses().len(), 1);
+    assert_eq!(after.scheduler.usage(after.now), queue.scheduler.usage(after.now));
     assert_eq!(after.store.result(JobId(1), 0).unwrap().outcome, Outcome::exited(3));
     assert_eq!(after.store.result(JobId(2), 48).unwrap().outcome.verdict, Verdict::Cancelled);
     assert!(matches!(after.store.result(JobId(2), 47), Err(StoreError::Damaged { .. })));
@@ -105,16 +116,64 @@ fn every_value_stays_small_however_scattered_the_array() {
     let folder = tempfile::tempdir().unwrap();
     let mut queue = Queue::open(folder.path());
     let indices: Vec<_> = (0..3000).map(|n| (n * 1000).to_string()).collect();
-    queue.commit((0..20).map(|node| join(node, 1)).chain([submit(Some(&indices.join(",")))]));
+    queue.commit([join(20), submit(Some(&indices.join(",")))]);
     queue.commit((100..3000).step_by(2).map(cancel));
     let leases = queue.store.records().unwrap().leases;
     let wordy = Outcome { message: "x".repeat(5000), ..Outcome::exited(1) };
     queue.commit(leases.iter().map(|lease| report(lease, wordy.clone())));
-    queue.commit((0..20).map(|node| Event::NodeLeft { node: NodeId(node) }));
+    queue.commit([LEAVE]);
 
     assert!(queue.store.tree.iter().values().all(|value| value.unwrap().len() < MAX_VALUE_BYTES));
     assert_eq!(std::fs::read_dir(folder.path().join("blobs")).unwrap().count(), 0);
     assert_eq!(Queue::open(crash_image(folder.path()).path()).statuses(), queue.statuses());
+}
+
+#[test]
+fn long_records_are_kept_in_pieces_shrink_and_leave_nothing_when_deleted() {
+    let folder = tempfile::tempdir().unwrap();
+    let mut queue = Queue::open(folder.path());
+    let labels = |text: String| Labels::from([("comment".into(), text)]);
+    let resources = Group::from(Shape::whole_nodes(300)).into();
+    let wide = JobRequest { resources, labels: labels("c".repeat(9000)), ..request(None) };
+    queue.commit([join(300), Event::submit(ada(), wide)]);
+    let shorter = Amendment { labels: labels("d".repeat(3000)), ..Amendment::default() };
+    queue.commit([control(1, Control::Amend(Box::new(shorter)))]);
+
+    let image = crash_image(folder.path());
+    let mut after = Queue::open(image.path());
+    assert_eq!(after.statuses(), queue.statuses());
+    let lease_pieces =
+        |store: &SledStore| store.tree.scan_prefix([PIECE, Kind::Lease as u8]).count();
+    assert!(lease_pieces(&after.store) > 1);
+    after.commit([report(&after.store.records().unwrap().leases[0], Outcome::exited(0))]);
+    assert_eq!(lease_pieces(&after.store), 0);
+    assert_eq!(after.store.result(JobId(1), 0).unwrap().granted.unwrap().cores(), 300);
+    assert!(after.store.tree.iter().values().all(|value| value.unwrap().len() < MAX_VALUE_BYTES));
+}
+
+#[test]
+fn history_is_found_by_time_and_answers_later_dependencies() {
+    let folder = tempfile::tempdir().unwrap();
+    let mut queue = Queue::open(folder.path());
+    queue.commit([join(2), submit(Some("1-3")), submit(None), submit(None), cancel(5), cancel(3)]);
+    let leases = queue.store.records().unwrap().leases;
+    queue.now.0 += 10;
+    queue.commit([cancel(4), report(&leases[0], Outcome::exited(0))]);
+    queue.commit([report(&leases[1], Outcome::exited(1))]);
+    assert_eq!(queue.store.ended_since(queue.now).unwrap(), [JobId(4)]);
+    assert_eq!(queue.store.ended_since(Timestamp(1)).unwrap(), [1, 4, 5].map(JobId));
+    let from_second = queue.store.results(JobId(1), 1, 9).unwrap();
+    assert_eq!(from_second.into_iter().map(|one| one.tasks).collect::<Vec<_>>(), [1..2, 2..3]);
+
+    let mut dependent = request(Some("1-3"));
+    let conditions = ["1_2", "4"].map(|on| Condition::NotOk(on.parse().unwrap()));
+    dependent.dependencies.conditions = conditions.to_vec();
+    dependent.dependencies.conditions.push(Condition::Corresponding(JobId(1).into()));
+    let past = queue.store.past(&dependent.dependencies).unwrap();
+    queue.commit([Event::Submit(Box::new(Submission { by: ada(), request: dependent, past }))]);
+    let runs = queue.scheduler.task_runs(JobId(6), 0, queue.now);
+    let runs: Vec<_> = runs.map(|(tasks, status)| (tasks, status.state)).collect();
+    assert_eq!(runs, [(0..1, JobState::Running), (1..3, JobState::Pending)]);
 }
 
 #[test]
@@ -133,7 +192,7 @@ fn a_newer_format_is_refused() {
 fn a_large_environment_is_stored_once_for_all_its_jobs() {
     let root = tempfile::tempdir().unwrap();
     let entries = || std::fs::read_dir(root.path().join("1")).unwrap().count();
-    let mut payload = spec(None).split().unwrap().1;
+    let mut payload = Payload::new(Launch::new(Program::Binary, "/bin/true", "/home/ada"));
     assert_eq!(PackedPayload::inline(&payload).unwrap().unpack(root.path(), 1).unwrap(), payload);
 
     payload.launch.env.insert("BIG".into(), "x".repeat(4000).into());

@@ -1,10 +1,10 @@
 //! The invariants of the whole state, checked the slow and obvious way.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 
 use super::harness::Disk;
-use crate::job::LiveJob;
+use crate::live::{LiveJob, Standing};
 use crate::*;
 
 pub fn audit(state: &Scheduler, disk: &Disk) {
@@ -12,10 +12,10 @@ pub fn audit(state: &Scheduler, disk: &Disk) {
     audit_nodes(state);
     for (id, job) in &disk.jobs {
         let marks = state.jobs.get(id).map(|live| all_marks(live)).unwrap_or_default();
+        assert_eq!(marks.is_empty(), disk.ended.contains_key(id));
         let results = disk.results.get(id).map(Vec::as_slice).unwrap_or_default();
         let ended = results.iter().map(|result| result.tasks.clone());
         assert_eq!(count(ended.clone()), disk.progress[id].ended_tasks());
-        assert!(results.iter().all(|result| !result.outcome.message.is_empty()));
 
         // Every task is marked or has a result, and none twice.
         let mut ranges: Vec<_> = marks.into_iter().map(|(tasks, _)| tasks).chain(ended).collect();
@@ -24,11 +24,11 @@ pub fn audit(state: &Scheduler, disk: &Disk) {
         assert_eq!(ranges.iter().try_fold(0, tile), Some(job.tasks()), "{ranges:?}");
     }
     state.jobs.values().for_each(|live| audit_job(state, live));
-    audit_line(state);
+    audit_counts(state);
 }
 
 fn all_marks(live: &LiveJob) -> Vec<(Range<u32>, Mark)> {
-    live.marks.within(&(0..u32::MAX))
+    live.marks.within(&(0..u32::MAX)).to_vec()
 }
 
 fn count(ranges: impl Iterator<Item = Range<u32>>) -> u32 {
@@ -41,64 +41,89 @@ fn audit_records(state: &Scheduler, disk: &Disk) {
         progress: live.progress.clone(),
         marks: all_marks(live),
     };
+    let on_disk = disk.records();
     let in_memory = Records {
         counters: state.counters,
-        nodes: state.nodes.iter().map(|(&id, node)| (id, node.offer.clone())).collect(),
+        agents: state.journals.clone().into_iter().collect(),
+        nodes: state.node_records().iter().map(|node| (**node).clone()).collect(),
+        usage: on_disk.usage.clone(),
         jobs: state.jobs.values().map(|live| job(live)).collect(),
         leases: state.leases.values().cloned().collect(),
     };
-    assert_eq!(in_memory, disk.records());
+    assert_eq!(in_memory, on_disk);
 }
 
 fn audit_nodes(state: &Scheduler) {
-    for (&id, node) in &state.nodes {
-        let leases: Vec<_> = state.leases.values().filter(|lease| lease.node == id).collect();
-        assert_eq!(node.leases, leases.iter().map(|lease| lease.id).collect());
-        let (mut cores, mut memory) = (BTreeSet::new(), 0);
-        for lease in leases {
-            let job = &state.jobs[&lease.job].job;
-            assert_eq!(lease.cores.count(), job.cores);
-            assert!(lease.cores.iter().all(|core| cores.insert(core)), "a core is given twice");
-            memory += job.limits.memory_bytes;
+    let (mut cores, mut devices) = (BTreeSet::new(), BTreeSet::new());
+    let mut used = BTreeMap::<&str, (u32, u64)>::new();
+    for lease in state.leases.values() {
+        for share in lease.shares.iter() {
+            let node =
+                used.entry(&state.board.cluster.node(share.node).record.offer.name).or_default();
+            node.1 += share.memory_bytes;
+            for core in share.cores.iter().filter(|_| lease.suspension.is_none()) {
+                assert!(cores.insert((share.node, core)), "a core is given twice");
+                node.0 += 1;
+            }
+            for (kind, numbers) in &share.devices {
+                let is_new = |number| devices.insert((share.node, kind, number));
+                assert!(numbers.iter().all(is_new), "a device is given twice");
+            }
         }
-        assert_eq!(node.used_cores, cores.into_iter().collect());
-        assert_eq!(node.used_memory_bytes, memory);
     }
+    for node in state.nodes() {
+        let expected = used.remove(node.name.as_str()).unwrap_or_default();
+        assert_eq!((node.used_cores, node.used_memory_bytes), expected);
+    }
+    assert!(used.is_empty());
 }
 
 fn audit_job(state: &Scheduler, live: &LiveJob) {
-    let marks = all_marks(live);
+    let (id, marks, counts) = (live.job.id, all_marks(live), live.marks.counts());
     let with = |test: fn(&Mark) -> bool| {
         count(marks.iter().filter(|(_, mark)| test(mark)).map(|(tasks, _)| tasks.clone()))
     };
-    assert_eq!(live.marks.ready_tasks(), with(Mark::is_ready));
-    assert_eq!(live.marks.held_tasks(), with(|mark| mark.held));
-    assert_eq!(with(|mark| mark.cancelled_by.is_some() && !mark.leased), 0);
+    assert_eq!((counts.all, counts.ready), (with(|_| true), with(Mark::is_ready)));
+    assert_eq!(counts.held, with(|mark| mark.held.is_some()));
+    assert_eq!(with(|mark| mark.stop.is_some() && !mark.leased), 0);
 
-    let leases: Vec<_> = state.leases.values().filter(|lease| lease.job == live.job.id).collect();
-    assert_eq!(live.leases, leases.iter().map(|lease| lease.id).collect());
-    assert!(live.job.throttle().is_none_or(|most| leases.len() <= most as usize));
+    let leases: Vec<_> = state.leases.values().filter(|lease| lease.job == id).collect();
+    assert_eq!(live.leases[..], leases.iter().map(|lease| lease.id).collect::<Vec<_>>());
     let mut leased = BTreeSet::new();
     for task in leases.iter().flat_map(|lease| lease.tasks.clone()) {
         assert!(leased.insert(task) && live.marks.get(task).unwrap().leased);
     }
-    assert_eq!(leased.len(), with(|mark| mark.leased) as usize);
+    assert_eq!(leased.len(), counts.leased as usize);
 
-    let status = state.job_status(live.job.id).unwrap();
+    let status = state.job_status(id, state.now).unwrap();
     assert!(status.state == JobState::Running || status.waiting.is_some());
-    assert!(status.tasks.is_none_or(|counts| counts.running as usize == leases.len()));
+    let runs: Vec<_> = state.task_runs(id, 0, state.now).collect();
+    let in_state = |wanted| {
+        count(runs.iter().filter(|(_, one)| one.state == wanted).map(|(tasks, _)| tasks.clone()))
+    };
+    let states = [JobState::Pending, JobState::Held, JobState::Running, JobState::Suspended];
+    assert_eq!(states.map(in_state).iter().sum::<u32>(), counts.all);
+    if let Some(tasks) = status.tasks {
+        assert_eq!(
+            [tasks.pending, tasks.held, tasks.running, tasks.suspended],
+            states.map(in_state)
+        );
+    }
 }
 
-fn audit_line(state: &Scheduler) {
-    let wanting = state.jobs.values().filter(|live| live.wants_cores());
-    let wanting: BTreeSet<_> = wanting.map(|live| live.job.id).collect();
-    assert!(state.line.waiting.is_disjoint(&state.line.set_aside));
-    assert_eq!(wanting, &state.line.waiting | &state.line.set_aside);
-
-    let up = || state.nodes.values().filter(|node| node.up);
-    let mut in_order = wanting.iter().map(|id| &state.jobs[id].job);
-    if let Some(first) = in_order.find(|job| up().any(|node| node.offer.could_hold(job))) {
-        let fits = up().any(|node| node.has_cores_for(first) && node.has_memory_for(first));
-        assert!(!fits || state.shutting_down, "job {} could run, and waits", first.id);
-    }
+fn audit_counts(state: &Scheduler) {
+    let with = |wanted| state.jobs.values().filter(|live| live.state() == wanted).count() as u64;
+    let running = state.leases.values().filter(|lease| lease.suspension.is_none());
+    let expected = QueueCounts {
+        pending: with(JobState::Pending),
+        held: with(JobState::Held),
+        running: with(JobState::Running),
+        suspended: with(JobState::Suspended),
+        cores: running.map(|lease| u64::from(lease.cores())).sum(),
+    };
+    assert_eq!(state.queue_counts(), expected);
+    let users = state.usage(state.now).into_iter().filter(|usage| usage.holder == Holder::User);
+    assert_eq!(users.map(|usage| u64::from(usage.running_cores)).sum::<u64>(), expected.cores);
+    let in_line = state.jobs.values().filter(|live| matches!(live.standing, Standing::InLine(_)));
+    assert_eq!(state.line.len(), in_line.count());
 }

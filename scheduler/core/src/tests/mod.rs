@@ -1,9 +1,18 @@
-//! Policy on a pretend clock, with an audit of the whole state after every event.
+//! Tests on a pretend clock. The whole state is audited after every event.
 
 mod arrays;
 mod audit;
+mod backfill;
+mod build;
+mod changes;
+mod dependencies;
 mod faults;
 mod harness;
-mod order;
+mod preemption;
+mod priority;
+mod quotas;
+mod reservations;
+mod shapes;
 mod simulation;
 mod specs;
+mod starts;
