@@ -9,7 +9,7 @@ use wasq_task::{Outcome, Verdict};
 
 use crate::board::{Board, Placed};
 use crate::progress::Booking;
-use crate::{Job, JobId, Rejection, Scheduler, TaskResult, Timestamp};
+use crate::{Job, JobId, Preemption, Rejection, Scheduler, TaskResult, Timestamp};
 
 /// How late a reservation may be asked for, or start, and still count as on time.
 pub(crate) const LEEWAY: Duration = Duration::from_secs(60);
@@ -38,6 +38,12 @@ impl Scheduler {
         if at + LEEWAY < now {
             return refusal("the time of the reservation has passed".into());
         }
+        if self.policy.queue(&job.queue).is_some_and(|queue| queue.preemption == Preemption::Kill) {
+            return refusal(format!(
+                "jobs of queue {} get killed, so they reserve nothing",
+                job.queue
+            ));
+        }
         let mut board = self.board.clone();
         board.wipe();
         for &other in &self.booked {
@@ -46,12 +52,11 @@ impl Scheduler {
                 board.promise(&self.ask_of(live), &booking.placed(&self.board), now);
             }
         }
-        let (mut ask, start) = (self.ask_of_draft(job).0, at.max(now.next()));
-        std::sync::Arc::make_mut(&mut ask.needs).intrudes = false;
+        let (ask, start) = (self.ask_of_draft(job).0, at.max(now.next()));
         match board.earliest(&ask, now, start..=Timestamp::NEVER, false) {
             Some(Placed { start: found, alternative, walltime, parts, .. }) if found == start => {
                 let shares = parts.iter().map(|part| board.cluster.share_of(part)).collect();
-                Ok(Booking { start, walltime, alternative, shares })
+                Ok(Booking { start: at.max(now), walltime, alternative, shares })
             }
             Some(later) => {
                 let wait = Time(Duration::from_secs(later.start.since(start).as_secs() + 1));

@@ -19,7 +19,7 @@ const MAX_IN_LINE: usize = 2000;
 const MAX_TIMED: usize = 200;
 /// The most tasks that are placed, and the most looks at a node that this may take.
 const MAX_TASKS: u32 = 10_000;
-const MAX_WORK: u64 = 20_000_000;
+const MAX_WORK: u64 = 8_000_000;
 
 /// The next tasks of one job.
 #[derive(Debug)]
@@ -93,7 +93,9 @@ impl Snapshot {
         let (mut estimates, mut tasks_left, mut last_start) = (known, MAX_TASKS, now);
         board.work.set(0);
         for Wish { mut ask, tasks, not_before, ends, throttle, mut promised, .. } in wishes {
-            Arc::make_mut(&mut ask.needs).intrudes = false;
+            if ask.needs.intrudes {
+                Arc::make_mut(&mut ask.needs).intrudes = false;
+            }
             let mut ends: BinaryHeap<_> = ends.into_iter().map(Reverse).collect();
             let keeps_order = is_in_order && not_before <= now;
             let mut from = not_before.max(now.next());

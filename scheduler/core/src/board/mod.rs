@@ -12,6 +12,7 @@ mod search;
 mod sums;
 
 use std::cell::Cell;
+use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -20,7 +21,7 @@ pub(crate) use self::needs::{Choice, Needs, Sizes, level_of};
 pub(crate) use self::node::{Claim, Hold, Node};
 pub(crate) use self::plan::Plan;
 pub(crate) use self::sums::{Excess, Payer, Sums};
-use crate::fit::{Part, Parts, Room, Spot, cores_of, nodes_of};
+use crate::fit::{Part, Parts, Room, Spot, Taste, cores_of, nodes_of};
 use crate::{JobId, Timestamp};
 
 #[derive(Clone, Debug, Default)]
@@ -128,6 +129,16 @@ impl Board {
             let fits = |room: Room| room.covers(&part.room) && room.memory >= memory;
             self.cluster.usable.contains(part.node) && self.room(part.node, view).is_some_and(fits)
         })
+    }
+
+    /// Whether a place that was chosen before the nodes last changed still has the shape asked for.
+    pub fn still_suits(&self, ask: &Ask, placed: &Placed) -> bool {
+        let mut rooms = BTreeMap::<u32, Room>::new();
+        placed.parts.iter().for_each(|part| rooms.entry(part.node).or_default().add(&part.room));
+        let spots: Vec<_> = rooms.into_iter().map(|(node, room)| Spot { node, room }).collect();
+        let mut own = ask.needs.choices.iter().filter(|one| one.alternative == placed.alternative);
+        let again = own.find_map(|one| one.demand.fit(&self.cluster.nodes, &spots, Taste::NONE));
+        again.is_some_and(|parts| parts == placed.parts)
     }
 
     /// Whether the limits on one job and on sums allow `placed`.

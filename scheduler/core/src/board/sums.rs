@@ -126,6 +126,10 @@ impl Sums {
         caps_of(&self.caps, &self.by_queue, payer)
     }
 
+    pub fn bound_any_job_of(&self, queue: usize) -> bool {
+        !self.by_queue[queue].is_empty()
+    }
+
     fn held(&self, sum: SumId) -> u64 {
         self.sums.get(&sum).map_or(0, |sum| sum.held)
     }

@@ -214,17 +214,16 @@ impl Need {
                 chunks = chunks.min(sets);
             }
         }
-        let chunks = most_that_fit(chunks, |chunks| self.memory_on(node, chunks) <= room.memory);
-        if chunks < self.least_each { 0 } else { chunks }
+        most_that_fit(self.least_each, chunks, |chunks| self.memory_on(node, chunks) <= room.memory)
     }
 }
 
-/// The highest count up to `most` that fits, where all lower ones fit too.
-pub(super) fn most_that_fit(most: u32, fits: impl Fn(u32) -> bool) -> u32 {
-    if most == 0 || fits(most) {
-        return most;
+/// The highest count from `least` to `most` that fits, or else 0. All below one that fits fit too.
+pub(super) fn most_that_fit(least: u32, most: u32, fits: impl Fn(u32) -> bool) -> u32 {
+    if most < least || !fits(least) {
+        return 0;
     }
-    let (mut good, mut bad) = (0, most);
+    let (mut good, mut bad) = if fits(most) { (most, most) } else { (least, most) };
     while bad - good > 1 {
         let middle = good.midpoint(bad);
         if fits(middle) { good = middle } else { bad = middle }

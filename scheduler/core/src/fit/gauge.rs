@@ -94,12 +94,14 @@ impl<'a> Gauge<'a> {
     }
 }
 
-/// Nodes with the same number of free cores, and the most that any of them has of the rest.
+/// Nodes with the same number of free cores and about as much memory, and the best that any of them
+/// has of the rest.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Tally {
     cores: u32,
     nodes: u32,
     memory: u64,
+    memory_per_core: u64,
     devices: u32,
     some_are_empty: bool,
 }
@@ -111,17 +113,25 @@ impl Tally {
     pub fn of(nodes: &[Node], spots: &[Spot]) -> Option<Vec<Self>> {
         let mut tallies: Vec<Self> = Vec::new();
         for Spot { node, room } in Some(spots).filter(|spots| spots.len() >= Self::WORTHWHILE)? {
-            let cores = room.cores.count();
-            let place = tallies.partition_point(|tally| tally.cores < cores);
-            if tallies.get(place).is_none_or(|tally| tally.cores != cores) {
-                let empty = Self { cores, nodes: 0, memory: 0, devices: 0, some_are_empty: false };
-                tallies.insert(place, empty);
-            }
+            let (node, cores, memory) = (&nodes[*node as usize], room.cores.count(), room.memory);
+            let key = |cores: u32, memory: u64| (cores, memory.leading_zeros());
+            let found =
+                tallies.binary_search_by_key(&key(cores, memory), |one| key(one.cores, one.memory));
+            let place = found.unwrap_or_else(|place| {
+                let (nodes, devices, some_are_empty) = Default::default();
+                let memory_per_core = u64::MAX;
+                tallies.insert(
+                    place,
+                    Self { cores, nodes, memory, memory_per_core, devices, some_are_empty },
+                );
+                place
+            });
             let tally = &mut tallies[place];
             tally.nodes += 1;
             tally.memory = tally.memory.max(room.memory);
             tally.devices = tally.devices.max(room.devices.count());
-            tally.some_are_empty |= cores == nodes[*node as usize].cores;
+            tally.some_are_empty |= cores == node.cores;
+            tally.memory_per_core = tally.memory_per_core.min(node.memory_per_core);
         }
         Some(tallies)
     }
@@ -137,9 +147,11 @@ impl Tally {
         if lacks_devices || self.cores < size || (need.exclusive && !self.some_are_empty) {
             return 0;
         }
-        let fits = |chunks| need.memory_for(chunks, (chunks * size).into(), 0, 0) <= self.memory;
-        let each = most_that_fit((self.cores / size).min(need.most_each), fits);
-        u64::from(if each < need.least_each { 0 } else { each }) * u64::from(self.nodes)
+        let fits = |chunks| {
+            need.memory_for(chunks, (chunks * size).into(), self.memory_per_core, 0) <= self.memory
+        };
+        let each = most_that_fit(need.least_each, (self.cores / size).min(need.most_each), fits);
+        u64::from(each) * u64::from(self.nodes)
     }
 }
 

@@ -82,6 +82,11 @@ impl Pool {
         self.reservation == other.reservation && self.nodes.meets(&other.nodes)
     }
 
+    /// The users that have jobs in it.
+    pub fn users(&self) -> impl Iterator<Item = u32> {
+        self.seats.iter().map(|seat| seat.user)
+    }
+
     /// Jobs that get killed are promised nothing.
     pub fn gets_promises(&self) -> bool {
         self.tier == ORDINARY

@@ -7,12 +7,13 @@ use std::time::Duration;
 use smallvec::SmallVec;
 
 use super::{Lane, LaneKey, Line, Place, Rank, Scale};
+use crate::cores::Bits;
 use crate::{JobId, Timestamp};
 
 /// One user's lanes in a pool, with bounds on the ranks of their fronts.
 #[derive(Debug)]
 pub(crate) struct Seat {
-    user: u32,
+    pub(super) user: u32,
     /// The base and age of the front that would be first if age had no bound.
     eldest: (f64, Timestamp),
     top_base: f64,
@@ -165,13 +166,13 @@ impl Pick {
 
 impl Line {
     /// The job of a class to try first, of those that ask for at most `most`, and at most what
-    /// `most_for` allows their lane.
+    /// `most_for` allows their lane. The users that are `barred` are passed over.
     pub fn best_within(
         &self,
         class: u32,
         scale: &Scale,
         shortest_first: bool,
-        most: Duration,
+        (most, barred): (Duration, &Bits),
         most_for: impl Fn(LaneKey) -> Duration,
     ) -> Option<Pick> {
         let class = self.class(class);
@@ -183,7 +184,8 @@ impl Line {
             }
             None => Ordering::Greater,
         };
-        for lane in class.lanes.iter().filter(|lane| lane.shortest <= most) {
+        let is_in = |lane: &&Lane| lane.shortest <= most && !barred.contains(lane.front.lane.user);
+        for lane in class.lanes.iter().filter(is_in) {
             let mut hope = lane.pick(tier, scale, lane.front);
             hope.place.walltime = lane.shortest;
             if versus(&hope, &best).is_le() {

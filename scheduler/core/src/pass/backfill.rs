@@ -3,19 +3,23 @@
 //! For each class there is a longest walltime with which it fits now, and mostly there is none. Only
 //! a class that has one is searched for a job.
 
+use std::collections::BTreeMap;
 use std::time::Duration;
 
 use smallvec::SmallVec;
 
 use super::{Pass, Served};
 use crate::board::{Needs, Payer};
+use crate::cores::Bits;
 use crate::line::{LaneKey, Pick};
 
 /// A class that may still start a job in this pass.
-struct Candidate {
+struct Candidate<'a> {
     class: u32,
     /// No job of it that asks for longer can start.
     most: Duration,
+    /// Users whose sums have room for no job at all.
+    barred: &'a Bits,
     /// Lanes that a limit has stopped.
     stopped: Vec<LaneKey>,
 }
@@ -27,14 +31,21 @@ impl Pass<'_> {
             return;
         }
         let shortest_first = self.state.policy.backfill.shortest_first;
+        let (spent, nobody) = (self.spent_users(), Bits::default());
         let mut candidates = Vec::new();
         for place in 0..self.state.line.busy_classes.len() {
             let class = self.state.line.busy_classes[place];
-            let mut candidate = Candidate { class, most: Duration::MAX, stopped: Vec::new() };
+            let barred = match spent.get(&self.state.line.class(class).pool) {
+                Some(Some(some)) => some,
+                Some(None) => continue,
+                None => &nobody,
+            };
+            let mut candidate =
+                Candidate { class, most: Duration::MAX, barred, stopped: Vec::new() };
             candidates.extend(self.best_of(&mut candidate).map(|pick| (pick, candidate)));
         }
         let order =
-            |(_, (pick, _)): &(usize, &(Pick, Candidate))| pick.backfill_order(shortest_first);
+            |(_, (pick, _)): &(usize, &(Pick, Candidate<'_>))| pick.backfill_order(shortest_first);
         while let Some((place, _)) = candidates.iter().enumerate().max_by_key(order) {
             let (pick, mut candidate) = candidates.swap_remove(place);
             let ((ask, pool), walltime) = (self.ask(pick.place.job), pick.place.walltime);
@@ -54,6 +65,18 @@ impl Pass<'_> {
             }
             candidates.extend(self.best_of(&mut candidate).map(|pick| (pick, candidate)));
         }
+    }
+
+    /// For each pool under a limit, the users whose sums are full, or `None` if that is all of them.
+    fn spent_users(&self) -> BTreeMap<u32, Option<Bits>> {
+        let (line, sums) = (&self.state.line, &self.state.board.sums);
+        let spent = |&pool: &u32| {
+            let users = || line.pool(pool).users();
+            let spent: Bits = users().filter(|&user| self.has_no_room(pool, user)).collect();
+            (pool, Some(spent).filter(|spent| users().any(|user| !spent.contains(user))))
+        };
+        let is_limited = |pool: &&u32| sums.bound_any_job_of(line.pool(**pool).queue);
+        line.busy_pools.iter().filter(is_limited).map(spent).collect()
     }
 
     /// How long it is until each promise and each of the site's reservations begins, in rising order.
@@ -79,7 +102,7 @@ impl Pass<'_> {
         longest.max().unwrap_or_default()
     }
 
-    fn best_of(&mut self, candidate: &mut Candidate) -> Option<Pick> {
+    fn best_of(&mut self, candidate: &mut Candidate<'_>) -> Option<Pick> {
         let class = self.state.line.class(candidate.class);
         let (needs, shortest) = (class.needs.clone(), class.shortest);
         let queue = self.state.line.pool(class.pool).queue;
@@ -105,6 +128,12 @@ impl Pass<'_> {
             if is_stopped { Duration::ZERO } else { self.allowed(&needs, payer) }
         };
         let (line, shortest_first) = (&self.state.line, self.state.policy.backfill.shortest_first);
-        line.best_within(candidate.class, &self.scale, shortest_first, candidate.most, most_for)
+        line.best_within(
+            candidate.class,
+            &self.scale,
+            shortest_first,
+            (candidate.most, candidate.barred),
+            most_for,
+        )
     }
 }

@@ -166,7 +166,9 @@ impl Pass<'_> {
             let ((ask, pool), live) = (self.ask(job), &self.state.jobs[&job]);
             let booked = live.progress.booking.as_ref().map(|one| one.placed(&self.state.board));
             let is_overdue = self.state.overtaken.get(&job).is_some_and(|one| one.due <= self.now);
-            let served = self.serve(&ask, pool, booked.as_ref(), booked.is_some() || is_overdue);
+            let may_promise = booked.is_some() || is_overdue;
+            let booked = booked.filter(|placed| self.state.board.still_suits(&ask, placed));
+            let served = self.serve(&ask, pool, booked.as_ref(), may_promise);
             if !matches!(served, Served::Started | Served::Claimed) {
                 self.state.job_mut(job).is_preempting = false;
                 self.state.index(job);
@@ -247,11 +249,6 @@ impl Pass<'_> {
         }
         if served.is_waiting() && former.is_none() && may_promise && self.make_way_for(ask, pool) {
             served = self.try_start(ask, pool);
-        }
-        // A search for several groups can miss a place that an earlier one found.
-        let due = former.as_ref().filter(|promise| promise.placed.start <= self.now.next());
-        if let Some(due) = due.filter(|_| served.is_waiting()) {
-            served = self.take(ask, pool, &due.placed);
         }
         match served.is_waiting() && may_promise {
             true => self.promise(ask, pool, former.map(|promise| promise.placed)),

@@ -110,6 +110,12 @@ impl Pass<'_> {
             None => board.earliest(ask, now, now.next()..=Timestamp::NEVER, true),
         };
         let Some(placed) = placed else { return Served::NoRoom };
+        // One search for several groups can find a place that another missed, even for now.
+        if placed.start <= now.next()
+            && let won @ (Served::Started | Served::Claimed) = self.take(ask, pool, &placed)
+        {
+            return won;
+        }
         self.record(ask, Promise { job: ask.job, pool, placed, is_claim: false });
         Served::Promised
     }

@@ -35,6 +35,26 @@ fn an_advance_reservation_is_kept_free_through_a_restart_and_starts_on_time() {
 }
 
 #[test]
+fn a_reservation_for_now_starts_now_and_kills_what_gives_way() {
+    let mut h = Harness::with(policy([queue("best", -1, Preemption::Kill)], |_| {}), nodes(&[2]));
+    assert!(h.refusal(booked(1, 9).to("best")).ends_with("so they reserve nothing"));
+    let victim = h.submit(cores(1).to("best"));
+    let [first, second] = [(); 2].map(|()| h.submit(booked(1, 0)));
+    h.obey(victim);
+    assert!(h.is_running(first) && h.is_running(second));
+}
+
+#[test]
+fn a_reserved_node_that_has_grown_is_still_taken_whole() {
+    let mut h = Harness::new(&[2]);
+    let id = h.submit(JobRequest { start: Start::At(at(10)), ..shaped(Shape::whole_nodes(1)) });
+    h.offers = nodes(&[4]);
+    h.reload(Policy::default());
+    h.wait_until(at(10));
+    assert_eq!(h.place(id), "n1:0-3");
+}
+
+#[test]
 fn reservations_back_to_back_both_start_though_the_first_is_a_little_late() {
     let mut h = Harness::new(&[1]);
     let [first, second] = [10, 70].map(|minute| h.submit(booked(1, minute)));

@@ -31,7 +31,8 @@ fn each_fault_of_a_spec_is_named() {
     );
     assert!(refusal(|r, _| r.resources.excluded_nodes = vec!["a\x1b".into()]).contains("control"));
     assert!(
-        refusal(|r, _| *r = cores(1).after([Condition::Singleton; 10_001])).contains("10000 dep")
+        refusal(|r, _| *r = cores(1).after(vec![Condition::Singleton; 10_001]))
+            .contains("10000 dep")
     );
     assert!(refusal(|_, l| l.command.clear()).contains("command is empty"));
     assert!(refusal(|_, l| l.command.push("a\0".into())).contains("NUL"));

@@ -188,7 +188,10 @@ fn audit_promises(state: &Scheduler, job: &Job, lease: &Lease) {
             let room = state.board.cluster.part_of(share).room;
             let clashes =
                 room.cores.meets(&part.room.cores) || room.devices.meets(&part.room.devices);
-            assert!(share.node.0 != part.node || !clashes, "job {} delays job {other}", job.id);
+            assert!(
+                share.node.0 != part.node || !clashes,
+                "{lease:?} of {job:?} delays job {other}: {placed:?} in {theirs:?}"
+            );
         }
     }
 }

@@ -13,7 +13,7 @@ use crate::*;
 #[test]
 fn no_job_starts_later_than_it_was_promised() {
     let (mut promises, mut overtakers) = (0, 0);
-    for seed in super::seeds(24) {
+    for seed in super::seeds(25) {
         println!("seed {seed}");
         let random = &mut Rng::with_seed(seed);
         let policy = policy([], |policy| {

@@ -20,9 +20,11 @@ use self::random::{USERS, one_in};
 use super::harness::*;
 use crate::*;
 
-/// `WASQ_SEEDS=500` runs more of them.
+/// `WASQ_SEEDS=0..500` runs others.
 fn seeds(usual: u64) -> std::ops::Range<u64> {
-    0..std::env::var("WASQ_SEEDS").map_or(usual, |count| count.parse().unwrap())
+    let Ok(seeds) = std::env::var("WASQ_SEEDS") else { return 0..usual };
+    let (first, end) = seeds.split_once("..").unwrap();
+    first.parse().unwrap()..end.parse().unwrap()
 }
 
 struct World {
