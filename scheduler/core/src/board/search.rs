@@ -9,6 +9,10 @@ use super::{Ask, Board, Choice, Placed, View};
 use crate::fit::{Gauge, Spot, Taste};
 use crate::{JobId, LeaseId, Timestamp};
 
+/// Each time that failed fits have taken this many looks at a node, the search tries only half as many
+/// of the times to come. So no request can stall the queue, and an intricate one is promised later.
+const PATIENCE: usize = 50_000;
+
 impl Board {
     /// The first place within `starts`, which lie after `now`. With `thrifty`, it takes cores that
     /// are busy now before those that are free, which leaves the most for backfill.
@@ -57,6 +61,7 @@ impl Board {
             gauge.set(node, &hosts[node as usize], self.room(node, view).as_ref())
         };
         let (mut looks_at_all, mut has_grown) = (true, false);
+        let (mut wasted, mut to_skip) = (0, 0_u32);
         while at <= last && at != Timestamp::NEVER {
             let view = ask.view(now, at, walltime);
             while openings.next_if(|&&end| end <= at).is_some() {
@@ -70,9 +75,14 @@ impl Board {
             {
                 has_grown |= nodes.contains(node) && look(&mut gauge, node, &view);
             }
-            let is_allowed =
-                || self.sums.allow(ask.payer, choice.nominal.cores, walltime, at..view.end);
-            if has_grown && gauge.is_enough() && is_allowed() {
+            let ends = [leases.peek().copied(), promises.peek().copied()];
+            let ends = ends.into_iter().flatten().map(|(end, _)| end);
+            let next = ends.chain(openings.peek().map(|&&end| end)).min();
+            let is_last = next.is_none_or(|next| next > last || next == Timestamp::NEVER);
+            to_skip = if is_last { 0 } else { to_skip.saturating_sub(1) };
+            let cores = choice.nominal.cores;
+            let is_allowed = || self.sums.allow(ask.payer, cores, walltime, at..view.end);
+            if has_grown && to_skip == 0 && gauge.is_enough() && is_allowed() {
                 let spots = self.spots(nodes.iter(), &view);
                 match self.place(ask, choice, &spots, &view, thrifty) {
                     Ok(placed) => return Some(Placed { after: self.last_out(&placed), ..placed }),
@@ -83,10 +93,10 @@ impl Board {
                         has_grown = false;
                     }
                 }
+                wasted += spots.len() * choice.demand.groups().pow(2);
+                to_skip = 1 << (wasted / PATIENCE).min(30);
             }
-            let ends = [leases.peek().copied(), promises.peek().copied()];
-            let ends = ends.into_iter().flatten().map(|(end, _)| end);
-            at = ends.chain(openings.peek().map(|&&end| end)).min()?;
+            at = next?;
         }
         None
     }

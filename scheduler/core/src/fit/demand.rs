@@ -75,6 +75,10 @@ impl Demand {
         self
     }
 
+    pub fn groups(&self) -> usize {
+        self.needs.len()
+    }
+
     pub fn devices(&self) -> impl Iterator<Item = &Devices> {
         self.needs.iter().flat_map(|need| &need.devices)
     }
