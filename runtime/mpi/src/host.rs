@@ -1,17 +1,57 @@
 //! What MPI needs from the runner that embeds it.
 
 use std::io;
+use std::sync::Arc;
 use std::time::Duration;
 
-use wasmtime::WasmBacktrace;
+use wasmtime::{Caller, Func, Val, WasmBacktrace};
 
 use crate::Thread;
 
 /// The data of a store whose guest may call MPI.
-pub trait MpiView: 'static {
+pub trait MpiView: Sized + 'static {
     /// The thread that this store runs. It must stay in the store's data until the store is
     /// dropped, because dropping it is what ends other ranks' access to the store's memory.
     fn mpi(&mut self) -> Option<&mut Thread>;
+
+    /// In a job with a [`Pace`], waits until no other thread acts, as each call begins.
+    fn take_turn(_caller: &mut Caller<'_, Self>) -> wasmtime::Result<()> {
+        Ok(())
+    }
+
+    /// Lets the others act, as such a call returns.
+    fn end_turn(&mut self) {}
+
+    /// Calls a function of the guest's.
+    fn call_back(
+        caller: &mut Caller<'_, Self>,
+        function: Func,
+        arguments: &[Val],
+        results: &mut [Val],
+    ) -> wasmtime::Result<()> {
+        function.call(caller, arguments, results)
+    }
+}
+
+/// The clock of a reproducible run, in nanoseconds. Only the thread that has the turn calls this.
+pub trait Pace: Send + Sync + 'static {
+    /// The caller's time.
+    fn now(&self) -> u64;
+
+    /// Lets time pass for the caller.
+    fn spend(&self, nanos: u64);
+
+    /// A delay of up to `most` that the seed decides.
+    fn jitter(&self, most: u64) -> u64;
+
+    /// Gives up the turn until this time, or until the rank is woken. `false` if the thread must stop.
+    fn wait(&self, until: Option<u64>) -> bool;
+
+    /// Ends the waits of a rank's threads.
+    fn wake(&self, rank: u16);
+
+    /// Waits until a rank no longer computes, so that its memory may be used.
+    fn settle(&self, rank: u16);
 }
 
 /// The services of one job, shared by all its ranks.
@@ -24,6 +64,11 @@ pub trait Host: Send + Sync + 'static {
 
     /// The clock behind `MPI_Wtime`.
     fn elapsed(&self) -> Duration;
+
+    /// What orders the calls of a reproducible run.
+    fn pace(&self) -> Option<Arc<dyn Pace>> {
+        None
+    }
 
     /// The innermost place in the program's own source, such as `ring.c:12`, printable and short.
     fn place(&self, trace: &WasmBacktrace) -> Option<String>;

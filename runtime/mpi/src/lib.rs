@@ -46,6 +46,6 @@ mod world;
 
 pub use diagnosis::{Conclusion, Failure};
 pub use error::Stopped;
-pub use host::{File, FileError, Host, MpiView, OpenMode};
+pub use host::{File, FileError, Host, MpiView, OpenMode, Pace};
 pub use link::{add_to_linker, import_names, import_type};
 pub use world::{MAX_RANKS, Options, Thread, World};

@@ -11,7 +11,7 @@ use crate::link::Export;
 use crate::memory::Memory;
 use crate::state::State;
 use crate::sync::{Bell, Padded, lock};
-use crate::transport::Inbox;
+use crate::transport::{Inbox, Network};
 use crate::{Conclusion, Host};
 
 /// The most ranks in a job.
@@ -42,6 +42,8 @@ pub(crate) struct Job {
     pub options: Options,
     pub host: Arc<dyn Host>,
     pub ranks: Box<[Rank]>,
+    /// Set in a reproducible run.
+    pub network: Option<Network>,
     pub monitor: Monitor,
     pub ending: Ending,
     /// How many ranks have reached `MPI_Finalize` or exited.
@@ -85,6 +87,7 @@ impl World {
         let numbers = (0..).take(options.ranks as usize);
         let ranks: Box<[Rank]> = numbers.map(|number| Rank::new(number, &options, &host)).collect();
         Self(Arc::new(Job {
+            network: host.pace().map(|pace| Network::new(pace, ranks.len())),
             monitor: Monitor::new(ranks.len()),
             ending: Ending::new(ranks.len()),
             finished: AtomicUsize::new(0),
@@ -115,7 +118,7 @@ impl World {
         job.ending.exited(rank.number, code);
         job.finish(rank);
         rank.exited.store(true, SeqCst);
-        rank.bell.ring();
+        job.ring(rank);
         job.monitor.look(job);
     }
 
@@ -145,10 +148,20 @@ impl Job {
         &self.options.host_names[usize::from(rank)]
     }
 
-    /// Whether ranks take turns on the processors.
+    /// Whether ranks take turns on the processors. It chooses algorithms, which in a reproducible run
+    /// must not depend on the machine.
     #[inline]
     pub fn is_crowded(&self) -> bool {
-        self.options.ranks > self.options.cpus
+        self.options.ranks > self.options.cpus && self.network.is_none()
+    }
+
+    /// Makes `rank` look again at what it waits for.
+    #[inline]
+    pub fn ring(&self, rank: &Rank) {
+        rank.bell.ring();
+        if let Some(network) = &self.network {
+            network.pace.wake(rank.number);
+        }
     }
 
     /// The first cause is the one that counts.
@@ -170,7 +183,7 @@ impl Job {
     }
 
     fn wake_all(&self) {
-        self.ranks.iter().for_each(|rank| rank.bell.ring());
+        self.ranks.iter().for_each(|rank| self.ring(rank));
     }
 }
 

@@ -21,6 +21,22 @@ pub const STACK_BYTES: usize = 16 << 20;
 pub struct Settings {
     /// Count instructions, which a fuel limit needs.
     pub fuel: bool,
+    /// Where results must be the same. Any such promise counts instructions too.
+    pub exactness: Exactness,
+    /// Use only the instructions that every processor of this architecture has.
+    pub baseline: bool,
+}
+
+/// On which machines a program must compute the same bits.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Exactness {
+    /// No promise.
+    #[default]
+    None,
+    /// On every processor of this architecture.
+    Architecture,
+    /// On all, which costs a check for NaN after each floating-point operation.
+    Everywhere,
 }
 
 /// Why there is no engine, no compiled code or no program.
@@ -57,12 +73,12 @@ pub enum EngineError {
 
 /// Compiles programs and loads compiled ones. Clones share one engine.
 #[derive(Clone, Debug)]
-pub struct Engine(wasmtime::Engine);
+pub struct Engine(wasmtime::Engine, Settings);
 
 impl Engine {
     /// An engine for this machine's processor.
     pub fn new(settings: Settings) -> Result<Self, EngineError> {
-        start(&config(settings)).map(Self)
+        Ok(Self(start(&config(settings))?, settings))
     }
 
     /// Names the compiled form of `module`: it covers wasmtime's version, the settings and the
@@ -93,8 +109,7 @@ impl Engine {
         let mut code = compiled.load(&self.0)?;
         // wasmtime's security promise leaves shared memory out, so only its users get it.
         if matches!(&code, Code::Module(module) if threads::shared_import(module).is_some()) {
-            let settings = Settings { fuel: self.0.get_consume_fuel() };
-            code = compiled.load(&start(config(settings).shared_memory(true))?)?;
+            code = compiled.load(&start(config(self.1).shared_memory(true))?)?;
         }
         let linked = match code {
             Code::Module(module) => LinkedModule::link(&module).map(Arc::new).map(Linked::Module),
@@ -106,8 +121,16 @@ impl Engine {
 
 pub(crate) fn config(settings: Settings) -> Config {
     let mut config = Config::new();
+    if settings.baseline {
+        // Naming a target keeps wasmtime from asking the processor what it has.
+        let target = format!("{}-unknown-linux-gnu", std::env::consts::ARCH);
+        config.target(&target).expect("it names this machine");
+    }
+    let is_exact = settings.exactness != Exactness::None;
     config
-        .consume_fuel(settings.fuel)
+        .consume_fuel(settings.fuel || is_exact)
+        .relaxed_simd_deterministic(is_exact)
+        .cranelift_nan_canonicalization(settings.exactness == Exactness::Everywhere)
         .epoch_interruption(true)
         .wasm_simd(true)
         .wasm_exceptions(true)

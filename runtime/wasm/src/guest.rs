@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use wasmtime::{AsContextMut, Store, StoreContextMut, UpdateDeadline};
+use wasmtime::{AsContextMut, Store, StoreContextMut, Trap, UpdateDeadline};
 
 use crate::fuel::Gauge;
 use crate::job::{Job, ThreadName};
@@ -18,12 +18,29 @@ pub(crate) struct Guest<W> {
     pub wasi: W,
     memory: MemoryShare,
     fuel: Option<Gauge>,
+    /// Set in a reproducible run.
+    in_turns: Option<(Arc<Job>, ThreadName)>,
+    /// It pauses after each slice of fuel.
+    pub pauses: bool,
+}
+
+impl<W> Guest<W> {
+    pub fn in_turns(&self) -> Option<(&Arc<Job>, ThreadName)> {
+        self.in_turns.as_ref().map(|(job, name)| (job, *name))
+    }
+
+    /// Takes in what is left in the store's tank, and fails if the task is past its limit.
+    pub fn count_fuel(&mut self, level: u64) -> Result<(), Trap> {
+        self.fuel.as_mut().map_or(Ok(()), |gauge| gauge.report(level))
+    }
 }
 
 impl<W: Send> Guest<W> {
     pub fn store(job: &Arc<Job>, name: ThreadName, wasi: W) -> wasmtime::Result<Store<Self>> {
-        let (memory, fuel) = (MemoryShare::of(&job.memory), job.fuel.as_ref().map(Gauge::of));
-        let mut store = Store::new(&job.engine, Self { wasi, memory, fuel });
+        let memory = MemoryShare::of(&job.memory).in_turns(job.turns.clone());
+        let fuel = job.fuel.as_ref().map(Gauge::of);
+        let in_turns = job.turns.is_some().then(|| (Arc::clone(job), name));
+        let mut store = Store::new(&job.engine, Self { wasi, memory, fuel, in_turns, pauses: false });
         store.limiter(|guest| &mut guest.memory);
         store.set_hostcall_fuel(MAX_HOST_CALL_BYTES);
         if job.engine.get_consume_fuel() || job.fuel.is_some() {
@@ -34,7 +51,10 @@ impl<W: Send> Guest<W> {
         store.set_epoch_deadline(1);
         store.epoch_deadline_callback(move |store| {
             job.may_go_on(name).map_err(|stop| job.unwind(stop))?;
-            report_fuel(store)?;
+            // Ticks come at no fixed point of the program.
+            if job.turns.is_none() {
+                report_fuel(store)?;
+            }
             Ok(UpdateDeadline::Continue(1))
         });
         Ok(store)
@@ -51,5 +71,5 @@ where
         return Ok(());
     }
     let level = store.get_fuel()?;
-    Ok(store.data_mut().fuel.as_mut().map_or(Ok(()), |gauge| gauge.report(level))?)
+    Ok(store.data_mut().count_fuel(level)?)
 }

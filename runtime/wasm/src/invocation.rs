@@ -5,6 +5,8 @@ use std::path::PathBuf;
 
 use wasq_task::{Environment, Limits, OsText, Outcome};
 
+use crate::{Exact, Modelled};
+
 /// A folder that the guest may use.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Folder {
@@ -66,6 +68,8 @@ pub struct Invocation {
     pub cpus: u32,
     /// Makes every MPI send wait for its receive.
     pub synchronous_sends: bool,
+    /// Makes the run reproducible, which needs an engine with an [`Exactness`](crate::Exactness).
+    pub exact: Option<Exact>,
 }
 
 impl Invocation {
@@ -88,10 +92,12 @@ pub struct Ending {
     pub disk_bytes: u64,
     /// Printable lines that the user should see whatever the verdict.
     pub note: Option<String>,
+    /// Set after a reproducible run.
+    pub modelled: Option<Modelled>,
 }
 
 impl From<Outcome> for Ending {
     fn from(outcome: Outcome) -> Self {
-        Self { outcome, backtrace: None, disk_bytes: 0, note: None }
+        Self { outcome, backtrace: None, disk_bytes: 0, note: None, modelled: None }
     }
 }

@@ -12,6 +12,7 @@ mod check;
 mod code;
 mod deadline;
 mod engine;
+mod exact;
 mod fuel;
 mod guest;
 mod invocation;
@@ -35,7 +36,8 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 
 pub use check::{CheckError, MAX_PROGRAM_BYTES, check};
 pub use code::TrustedCode;
-pub use engine::{Engine, EngineError, STACK_BYTES, Settings};
+pub use engine::{Engine, EngineError, Exactness, STACK_BYTES, Settings};
+pub use exact::{Exact, Modelled};
 pub use invocation::{Ending, Folder, Invocation, Place};
 pub use mpi::imports_mpi;
 pub use needs::{MAX_RANKS, RunnerNeeds};

@@ -8,6 +8,7 @@ use std::sync::{Arc, Mutex};
 
 use wasmtime::ResourceLimiter;
 
+use crate::exact::Turns;
 use crate::lock;
 
 const TABLE_ELEMENT_BYTES: usize = size_of::<usize>();
@@ -67,15 +68,24 @@ impl MemoryBudget {
 pub(crate) struct MemoryShare {
     budget: Arc<MemoryBudget>,
     held: u64,
+    turns: Option<Arc<Turns>>,
 }
 
 impl MemoryShare {
     pub fn of(budget: &Arc<MemoryBudget>) -> Self {
-        Self { budget: Arc::clone(budget), held: 0 }
+        Self { budget: Arc::clone(budget), held: 0, turns: None }
+    }
+
+    /// One that grows only in a turn, so that fuel decides which rank finds the memory gone.
+    pub fn in_turns(mut self, turns: Option<Arc<Turns>>) -> Self {
+        self.turns = turns;
+        self
     }
 
     pub fn take(&mut self, bytes: u64) -> bool {
-        let fits = self.budget.take(bytes);
+        let is_over = self.turns.as_ref().is_some_and(|turns| turns.enter(None).1.is_err());
+        let fits = !is_over && self.budget.take(bytes);
+        self.turns.iter().filter(|_| !is_over).for_each(|turns| turns.leave());
         self.held += if fits { bytes } else { 0 };
         fits
     }

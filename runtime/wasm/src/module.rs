@@ -2,13 +2,13 @@
 
 use std::sync::Arc;
 
-use wasmtime::{Instance, InstancePre, Module, Store};
+use wasmtime::{InstancePre, Module, Store, Val, format_err};
 
-use crate::guest::{self, Guest};
+use crate::guest::Guest;
 use crate::job::{Job, Remains, ThreadName, Traits};
 use crate::threads::{self, Threads, Unlinked};
 use crate::verdict::Phase;
-use crate::{null_guard, p1};
+use crate::{exact, null_guard, p1};
 
 pub(crate) type Data = Guest<p1::Thread>;
 pub(crate) type Linker = wasmtime::Linker<Data>;
@@ -45,11 +45,13 @@ impl LinkedModule {
             threads: matches!(self, Self::Threaded(_)),
             mpi: self.module().imports().any(|import| import.module() == crate::mpi::MODULE),
             null_guard: null_guard::is_wanted(self.module()),
+            component: false,
         }
     }
 
     /// Runs a rank's first thread. Fails only if there is no store to run in.
     pub fn run_rank(&self, job: &Arc<Job>, name: ThreadName) -> wasmtime::Result<Remains> {
+        job.begin_turn();
         let (linked, threads) = match self {
             Self::Plain(linked) => (linked.clone(), None),
             Self::Threaded(unlinked) => {
@@ -60,9 +62,7 @@ impl LinkedModule {
         let process = Arc::new(p1::Process::new(job, name.rank, threads));
         let thread = p1::Thread::new(process, name, job.rank(name.rank).take_mpi());
         let mut store = Guest::store(job, name, thread)?;
-        let (phase, result) = run(&mut store, &linked, |store, instance| {
-            instance.get_typed_func::<(), ()>(&mut *store, "_start")?.call(store, ())
-        });
+        let (phase, result) = run(&mut store, &linked, "_start", &[]);
         job.thread_ended(name, phase, &result);
         store.data_mut().wasi.mpi = None;
         Ok(Box::new(store))
@@ -76,11 +76,13 @@ impl LinkedModule {
     }
 }
 
-/// Makes the store's instance, and calls `entry` on it.
+/// Makes the store's instance, and calls its export `entry`. In a reproducible run the caller has the
+/// turn, before and after.
 pub(crate) fn run(
     store: &mut Store<Data>,
     linked: &InstancePre<Data>,
-    entry: impl FnOnce(&mut Store<Data>, Instance) -> wasmtime::Result<()>,
+    entry: &str,
+    arguments: &[Val],
 ) -> (Phase, wasmtime::Result<()>) {
     let (job, name) = (Arc::clone(&store.data().wasi.process().job), store.data().wasi.name);
     let (phase, result) = match linked.instantiate(&mut *store) {
@@ -88,11 +90,15 @@ pub(crate) fn run(
         Ok(instance) => {
             let result = null_guard::watch(store, instance, &job, name)
                 .and_then(|()| threads::initialise(store, instance))
-                .and_then(|()| entry(store, instance));
+                .and_then(|()| {
+                    let function = instance.get_func(&mut *store, entry);
+                    let function = function.ok_or_else(|| format_err!("it exports no `{entry}`"))?;
+                    exact::end_turn(store.data());
+                    exact::call(&mut *store, function, arguments, &mut [])
+                });
             (Phase::Running, null_guard::explain(store, instance, &job, name, result))
         }
     };
     // wasmtime looks at the tank only in calls and loops, so a guest can finish on none.
-    let fuel = guest::report_fuel(store);
-    (phase, result.and(fuel))
+    (phase, exact::take_last_turn(store, result))
 }

@@ -6,14 +6,14 @@ use std::time::Duration;
 
 use rustix::fs::OFlags;
 use wasmparser::{Chunk, Parser, Payload};
-use wasmtime::WasmBacktrace;
+use wasmtime::{Caller, Func, Val, WasmBacktrace};
 use wasq_mpi::{FileError, MpiView, OpenMode, Options, World};
 
 use crate::job::Traits;
 use crate::memory::MemoryBudget;
 use crate::module::Data;
 use crate::wasi::{Access, At, Fault, File, Host, Links, Open};
-use crate::{Invocation, backtrace, null_guard};
+use crate::{Invocation, backtrace, exact, null_guard};
 
 pub(crate) const MODULE: &str = "wasq_mpi_v1";
 
@@ -44,6 +44,23 @@ pub fn imports_mpi(mut program: impl Read) -> io::Result<bool> {
 impl MpiView for Data {
     fn mpi(&mut self) -> Option<&mut wasq_mpi::Thread> {
         self.wasi.mpi.as_mut()
+    }
+
+    fn take_turn(caller: &mut Caller<'_, Self>) -> wasmtime::Result<()> {
+        exact::take_turn(caller)
+    }
+
+    fn end_turn(&mut self) {
+        exact::end_turn(self);
+    }
+
+    fn call_back(
+        caller: &mut Caller<'_, Self>,
+        function: Func,
+        arguments: &[Val],
+        results: &mut [Val],
+    ) -> wasmtime::Result<()> {
+        exact::call(caller, function, arguments, results)
     }
 }
 
@@ -79,6 +96,10 @@ impl wasq_mpi::Host for Services {
 
     fn elapsed(&self) -> Duration {
         self.host.clock.elapsed()
+    }
+
+    fn pace(&self) -> Option<Arc<dyn wasq_mpi::Pace>> {
+        Some(Arc::new(exact::Pace(self.host.clock.turns.clone()?)))
     }
 
     fn place(&self, trace: &WasmBacktrace) -> Option<String> {

@@ -7,8 +7,9 @@ use wasmtime_wasi::p2::bindings::sync::CommandPre;
 use wasq_task::{Outcome, Verdict};
 
 use crate::deadline::Deadline;
-use crate::guest::{self, Guest};
-use crate::job::{Job, Remains, ThreadName, Traits};
+use crate::exact::{self, ActorId};
+use crate::guest::Guest;
+use crate::job::{Job, Remains, StartError, ThreadName, Traits};
 use crate::module::LinkedModule;
 use crate::verdict::Phase;
 use crate::{Ending, Invocation, p2};
@@ -31,13 +32,18 @@ impl Linked {
     pub fn traits(&self) -> Traits {
         match self {
             Self::Module(module) => module.traits(),
-            Self::Component(_) => Traits::default(),
+            Self::Component(_) => Traits { component: true, ..Traits::default() },
         }
     }
 
     /// Runs a task of one thread on this thread. Another must tick the epoch from the deadline on.
     pub fn run_alone(&self, invocation: Invocation, deadline: Deadline) -> Ending {
-        self.with_job(invocation, deadline, |job| drop(self.run_rank(job, 0)))
+        self.with_job(invocation, deadline, |job| {
+            let actor = ActorId::main_of(0);
+            job.turns.iter().for_each(|turns| turns.adopt(actor));
+            drop(self.run_rank(job, 0));
+            job.turns.iter().for_each(|turns| turns.retire(actor));
+        })
     }
 
     /// Runs each rank on a new thread, and keeps their time on this one.
@@ -60,6 +66,7 @@ impl Linked {
                 run(&job);
                 job.ending()
             }
+            Err(error @ StartError::ComponentRanks) => Outcome::new(Verdict::Failed, error).into(),
             Err(error) => Outcome::new(Verdict::Error, error).into(),
         }
     }
@@ -88,7 +95,6 @@ fn run_component(
         phase = Phase::Running;
         command.wasi_cli_run().call_run(&mut store)?.map_err(|()| I32Exit(1).into())
     });
-    let fuel = guest::report_fuel(&mut store);
-    job.thread_ended(name, phase, &result.and(fuel));
+    job.thread_ended(name, phase, &exact::take_last_turn(&mut store, result));
     Ok(Box::new(store))
 }

@@ -106,7 +106,7 @@ impl Call<'_> {
         let runs = |last: &Last| last.call.is_none() && last.exit_code.is_none();
         if !record.ranks.iter().any(runs) {
             ending.changed.notify_all();
-        } else if let Some(deadline) = record.deadline {
+        } else if let Some(deadline) = record.deadline.filter(|_| self.job.network.is_none()) {
             let time = deadline.saturating_duration_since(Instant::now());
             let goes_on =
                 |record: &mut Record| record.deadline.is_some() && record.ranks.iter().any(runs);

@@ -31,12 +31,12 @@ impl Monitor {
         Self(Mutex::new((0..ranks).map(|_| Vec::new()).collect()))
     }
 
-    /// Sleeps until the rank's bell rings, which it does at once if that closes a deadlock.
-    pub fn sleep(&self, job: &Job, rank: &Rank, ticket: Ticket, need: Need, relays: Need) {
+    /// Calls `wait`, which sleeps until the rank's bell rings. That is at once if it closes a deadlock.
+    pub fn sleep(&self, job: &Job, rank: &Rank, ticket: Ticket, need: Need, relays: Need, wait: impl FnOnce()) {
         let (thread, index) = (thread::current().id(), usize::from(rank.number));
         lock(&self.0)[index].push(Sleeper { thread, ticket, need, relays });
         self.look(job);
-        rank.bell.wait(ticket);
+        wait();
         lock(&self.0)[index].retain(|sleeper| sleeper.thread != thread);
     }
 

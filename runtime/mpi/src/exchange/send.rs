@@ -33,13 +33,13 @@ impl Call<'_> {
         buffer: &Buffer,
         owner: i32,
     ) -> Result<()> {
-        let (job, data) = (self.job, self.contiguous(buffer)?);
+        let (job, me, data) = (self.job, self.rank.number, self.contiguous(buffer)?);
         let state = self.state();
         let offered = &mut state.queues.offered;
         let token = offered.insert(Offered { offer: None, to, envelope, owner })?;
         let offer = Arc::new(Offer::new(data, token));
         offered.get_mut(token)?.offer = Some(Arc::clone(&offer));
-        match job.send_packet(to, Packet { envelope, body: Body::Offer(offer) }) {
+        match job.send_packet(me, to, Packet { envelope, body: Body::Offer(offer) }) {
             Ok(()) => state.requests.get_mut(owner).map(|request| request.pending += 1),
             Err(error) => offered.remove(token).and(Err(error)),
         }

@@ -70,6 +70,9 @@ impl Call<'_> {
         pattern: &Pattern,
         take: impl FnOnce(&Envelope, Source<'_>) -> Option<T>,
     ) -> Option<T> {
+        if self.job.network.is_some() {
+            return None;
+        }
         let State { queues, reader, .. } = self.state();
         if reader.is_behind()
             || !queues.posted.is_empty()

@@ -5,9 +5,10 @@ use std::time::{Duration, Instant};
 use std::{hint, thread};
 
 use crate::call::Call;
-use crate::diagnosis::{Awaited, Need};
+use crate::diagnosis::{Awaited, Cause, Need};
 use crate::error::{Error, Result};
 use crate::sync::Ticket;
+use crate::transport::Network;
 
 /// How often the inbox is looked at between offers of the processor to other threads.
 const SPINS: u32 = 256;
@@ -38,7 +39,7 @@ impl Call<'_> {
             moved = true;
         }
         if moved && self.rank.has_threads() {
-            self.rank.bell.ring();
+            self.job.ring(self.rank);
         }
         Ok(moved)
     }
@@ -58,6 +59,10 @@ impl Call<'_> {
         }
         if self.must_stop() {
             return Err(Error::Stopped);
+        }
+        if let Some(network) = &self.job.network {
+            network.missed();
+            return Ok(None);
         }
         // The guest is likely to ask again at once, and the rank it waits for may need the processor.
         let misses = &mut self.state().misses;
@@ -86,7 +91,7 @@ impl Call<'_> {
             }
             if self.step()? {
                 patience = Patience::default();
-            } else if !self.linger(&mut patience) {
+            } else if self.job.network.is_some() || !self.linger(&mut patience) {
                 let ticket = self.rank.bell.arm();
                 if let Some(value) = ready(self)? {
                     return Ok(value);
@@ -100,7 +105,7 @@ impl Call<'_> {
 
     /// Makes a rank of `MPI_COMM_WORLD` look again at what it waits for.
     pub fn wake(&self, rank: u16) {
-        self.job.rank(rank).bell.ring();
+        self.job.ring(self.job.rank(rank));
     }
 
     /// Lets a moment pass. `false` once it is time to sleep.
@@ -147,13 +152,29 @@ impl Call<'_> {
             return Err(Error::Stopped);
         }
         self.unlock();
-        // A packet may be stuck behind a slot whose sender has lost its processor.
-        if rank.bell.wait_at_most(ticket, QUIET_TIME) || !rank.inbox.is_empty() {
+        let wait_in_turns = |network: &Network, until| {
+            if !network.pace.wait(until) && !rank.has_exited() {
+                job.stop(Cause::Outside);
+            }
+        };
+        let may_have_news = match &job.network {
+            Some(network) => {
+                let arrival = network.next_arrival(rank.number);
+                arrival.map(|time| wait_in_turns(network, Some(time))).is_some()
+            }
+            // A packet may be stuck behind a slot whose sender has lost its processor.
+            None => rank.bell.wait_at_most(ticket, QUIET_TIME) || !rank.inbox.is_empty(),
+        };
+        if may_have_news {
             return Ok(());
         }
         let (need, relays) = (awaited(self).need, self.relays());
         self.unlock();
-        job.monitor.sleep(job, rank, ticket, need, relays);
+        job.monitor.sleep(job, rank, ticket, need, relays, || match &job.network {
+            Some(_) if rank.bell.has_rung(ticket) => {}
+            Some(network) => wait_in_turns(network, None),
+            None => rank.bell.wait(ticket),
+        });
         Ok(())
     }
 

@@ -166,7 +166,7 @@ impl Call<'_> {
         if self.rank.has_threads() {
             // The call may have done what another thread of the rank waits for.
             self.unlock();
-            self.rank.bell.ring();
+            self.job.ring(self.rank);
         }
         result.or_else(|error| self.fail(error))
     }

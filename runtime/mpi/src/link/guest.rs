@@ -83,7 +83,7 @@ impl<T: MpiView> Guest for InStore<'_, T> {
         let padded = arguments.iter().copied().chain(std::iter::repeat(0));
         let arguments: Vec<Val> = padded.take(ty.params().len()).map(Val::I32).collect();
         let mut results = vec![Val::I32(0); ty.results().len()];
-        function.call(&mut self.caller, &arguments, &mut results).map_err(Error::Guest)?;
+        T::call_back(&mut self.caller, function, &arguments, &mut results).map_err(Error::Guest)?;
         observe(&mut self.caller, memory).map_err(Error::Guest)?;
         Ok(results.first().and_then(Val::i32).unwrap_or(0))
     }

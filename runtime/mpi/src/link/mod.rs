@@ -78,8 +78,16 @@ fn enter<T: MpiView>(
     let Some(thread) = guest.caller.data_mut().mpi() else { bail!("this store runs no rank") };
     let seat = Arc::clone(&thread.seat);
     let rank = &seat.job.ranks[seat.rank];
+    let takes_turns = seat.job.network.is_some();
+    if takes_turns {
+        T::take_turn(&mut guest.caller)?;
+    }
     observe(&mut guest.caller, &rank.memory)?;
-    Call::new(&seat.job, rank, id, &mut guest).run(function, arguments)
+    let result = Call::new(&seat.job, rank, id, &mut guest).run(function, arguments)?;
+    if takes_turns {
+        guest.caller.data_mut().end_turn();
+    }
+    Ok(result)
 }
 
 /// Tells `memory` how far the guest's has grown.

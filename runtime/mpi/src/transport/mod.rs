@@ -6,11 +6,13 @@
 
 mod envelope;
 mod inbox;
+mod model;
 mod offer;
 mod ring;
 
 pub(crate) use self::envelope::{Channel, Context, Envelope, Terms};
 pub(crate) use self::inbox::{Inbox, Reader};
+pub(crate) use self::model::Network;
 pub(crate) use self::offer::Offer;
 use std::sync::Arc;
 
@@ -65,13 +67,20 @@ impl Job {
         let rank = self.rank(to);
         rank.inbox.push_data(envelope, data)?;
         rank.bell.ring();
+        if let Some(network) = &self.network {
+            network.sent(envelope.sender, to, data.len());
+        }
         Ok(())
     }
 
-    pub fn send_packet(&self, to: u16, packet: Packet) -> Result<()> {
+    /// Sends an offer, or the answer to one.
+    pub fn send_packet(&self, from: u16, to: u16, packet: Packet) -> Result<()> {
         let rank = self.rank(to);
         rank.inbox.push(packet)?;
         rank.bell.ring();
+        if let Some(network) = &self.network {
+            network.sent(from, to, 0);
+        }
         Ok(())
     }
 }

@@ -31,6 +31,9 @@ impl Offer {
 
     /// Copies as much as fits into a buffer of the calling rank.
     pub fn copy_to(&self, call: &Call<'_>, sender: u16, buffer: &Buffer) -> Result<()> {
+        if let Some(network) = &call.job.network {
+            network.copied(sender, self.data.bytes());
+        }
         if self.data.is_on_host() {
             return buffer.unpack(call.memory, self.data.packed(call.memory)?.source());
         }

@@ -56,7 +56,11 @@ impl Remote {
         call: &Call<'_>,
         work: impl FnOnce(&Buffer, &Memory) -> Result<()>,
     ) -> Result<()> {
-        let memory = call.peer_memory(self.window.comm.world_rank(self.rank))?;
+        let target = self.window.comm.world_rank(self.rank);
+        if let Some(network) = call.job.network.as_ref().filter(|_| target != call.rank.number) {
+            network.reached(target, self.shape.bytes());
+        }
+        let memory = call.peer_memory(target)?;
         let Buffer { count, datatype, .. } = &self.shape;
         work(&Buffer::new(&memory, self.address, *count, datatype.clone())?, &memory)
     }

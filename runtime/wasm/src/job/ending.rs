@@ -5,7 +5,7 @@ use std::fmt::Write;
 use wasq_task::{Outcome, Verdict};
 
 use super::{Failure, Job, Progress, ThreadName};
-use crate::{Ending, lock, verdict};
+use crate::{Ending, Modelled, lock, verdict};
 
 /// With these, an ending fits in one message to the supervisor.
 const MAX_BACKTRACE_BYTES: usize = 32 << 10;
@@ -17,7 +17,7 @@ impl Job {
     pub fn ending(&self) -> Ending {
         let host = &self.rank(0).host;
         let (wall_seconds, cpu_seconds) =
-            (host.clock.elapsed().as_secs_f64(), host.clock.task_cpu().as_secs_f64());
+            (host.clock.really_elapsed().as_secs_f64(), host.clock.task_cpu().as_secs_f64());
         self.ranks.iter().for_each(|rank| rank.host.flush_lines());
 
         let Progress { mut failures, mpi_came_first, cut_short, .. } =
@@ -56,6 +56,10 @@ impl Job {
             backtrace: backtrace.and_then(|text| cut(text, MAX_BACKTRACE_BYTES)),
             disk_bytes: host.disk.used(),
             note: cut(notes.join("\n"), MAX_NOTE_BYTES),
+            modelled: self.turns.as_ref().map(|turns| Modelled {
+                time: turns.latest(),
+                drew_random: self.ranks.iter().any(|rank| rank.host.drew_random()),
+            }),
         }
     }
 

@@ -13,6 +13,7 @@ use std::time::{Duration, Instant};
 use wasq_task::{Limits, Outcome, Verdict};
 
 use crate::deadline::Deadline;
+use crate::exact::Turns;
 use crate::fuel::FuelBudget;
 use crate::memory::MemoryBudget;
 use crate::null_guard::NullGuards;
@@ -34,6 +35,7 @@ pub(crate) struct Traits {
     pub threads: bool,
     pub mpi: bool,
     pub null_guard: bool,
+    pub component: bool,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
@@ -60,6 +62,8 @@ pub(crate) struct Job {
     pub fuel: Option<Arc<FuelBudget>>,
     pub null_guards: Option<Arc<NullGuards>>,
     pub world: Option<wasq_mpi::World>,
+    /// Set in a reproducible run.
+    pub turns: Option<Arc<Turns>>,
     cpus: u32,
     ranks: Vec<Rank>,
     /// The guest's threads that have not ended, where they have threads of ours to themselves.
@@ -101,6 +105,8 @@ struct Failure {
 pub(crate) enum StartError {
     #[error("cannot run {ranks} ranks; a wasm job has from 1 to {MAX_RANKS}")]
     Ranks { ranks: u32 },
+    #[error("cannot run ranks of a component reproducibly; build it as a module, for wasm32-wasip1")]
+    ComponentRanks,
     #[error(transparent)]
     Setup(#[from] SetupError),
 }
@@ -112,14 +118,20 @@ impl Job {
         invocation: Invocation,
         deadline: Deadline,
     ) -> Result<Self, StartError> {
-        let Invocation { limits, ranks, cpus, .. } = invocation;
+        let Invocation { limits, ranks, cpus, exact, .. } = invocation;
         if !(1..=MAX_RANKS).contains(&ranks) {
             return Err(StartError::Ranks { ranks });
         }
+        if exact.is_some() && traits.component && ranks > 1 {
+            return Err(StartError::ComponentRanks);
+        }
+        let turns = exact.map(|exact| Arc::new(Turns::new(exact, ranks, cpus, traits.threads)));
+        // A reproducible run's clocks need the count, with or without a limit.
+        let fuel_limit = limits.fuel.or(exact.map(|_| u64::MAX));
         let null_guards = traits.null_guard.then(|| Arc::new(NullGuards::new(ranks)));
         let options = traits.mpi.then(|| mpi::options(&invocation, traits));
         let sharing = Sharing { threads: traits.threads, mpi: traits.mpi };
-        let hosts = Host::for_ranks(invocation, sharing, deadline)?;
+        let hosts = Host::for_ranks(invocation, sharing, deadline, turns.clone())?;
         let memory = Arc::new(MemoryBudget::new(limits.memory_bytes));
         let world = options.map(|options| mpi::world(options, &hosts[0], &memory));
         let ranks = hosts.into_iter().zip(0..).map(|(host, rank)| Rank {
@@ -132,10 +144,11 @@ impl Job {
             engine: engine.clone(),
             limits,
             memory,
-            fuel: limits.fuel.map(|limit| Arc::new(FuelBudget::new(limit))),
+            fuel: fuel_limit.map(|limit| Arc::new(FuelBudget::new(limit))),
             null_guards,
             ranks: ranks.collect(),
             world,
+            turns,
             cpus,
             running: AtomicU32::new(0),
             progress: Mutex::default(),
@@ -150,6 +163,22 @@ impl Job {
     /// Whether a waiting thread can spin without keeping another from running.
     pub fn has_a_cpu_for_each_thread(&self) -> bool {
         self.running.load(Relaxed) <= self.cpus
+    }
+
+    pub fn has_several_threads(&self) -> bool {
+        self.ranks.len() > 1 || self.turns.as_ref().is_some_and(|turns| turns.are_serial)
+    }
+
+    /// Waits for the turn in which a thread is set up. If its time is over, its first call finds that.
+    pub fn begin_turn(&self) {
+        self.turns.iter().for_each(|turns| drop(turns.enter(None)));
+    }
+
+    /// Stops a rank whose time in a reproducible run is over, and says why it is.
+    pub fn stop_rank(&self, rank: u32) -> Stop {
+        self.rank(rank).halt();
+        self.engine.increment_epoch();
+        self.rank(rank).host.clock.left().err().unwrap_or(Stop::Halted)
     }
 
     pub fn may_go_on(&self, name: ThreadName) -> Result<(), Stop> {
@@ -192,6 +221,7 @@ impl Job {
         }
         if is_first {
             rank.halt();
+            self.turns.iter().for_each(|turns| turns.halt_rank(name.rank));
             self.engine.increment_epoch();
             if let (Some(world), Some(code)) = (&self.world, exit_code) {
                 world.exited(name.rank, code);
@@ -214,6 +244,9 @@ impl Job {
     }
 
     fn stop_within(&self, progress: &mut Progress, grace: Duration) {
+        if let Some(turns) = self.turns.as_ref().filter(|turns| !turns.is_abandoned()) {
+            return turns.stop_within(grace);
+        }
         let time = Instant::now() + grace;
         progress.stop_at = Some(progress.stop_at.map_or(time, |earlier| earlier.min(time)));
         self.changed.notify_all();

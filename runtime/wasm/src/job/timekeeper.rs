@@ -9,6 +9,7 @@ use std::time::Instant;
 use wasq_task::{Outcome, Verdict};
 
 use super::{Failure, Job, Remains, ThreadName};
+use crate::exact::ActorId;
 use crate::lock;
 use crate::program::{TICK, guest_thread};
 
@@ -21,7 +22,7 @@ impl Job {
         for rank in (0..).take(self.ranks.len()) {
             let (run, name) = (run.clone(), ThreadName::main_of(rank));
             self.running.fetch_add(1, Relaxed);
-            if let Err(error) = self.start_counted(name, move |job| run(job, rank)) {
+            if let Err(error) = self.start_counted(name, ActorId::main_of(rank), move |job| run(job, rank)) {
                 self.fail_with_error(name, format_args!("cannot start a thread: {error}"));
                 break;
             }
@@ -41,7 +42,8 @@ impl Job {
         self.running
             .try_update(Relaxed, Relaxed, one_more)
             .or(Err(io::ErrorKind::QuotaExceeded))?;
-        self.start_counted(name, |_| {
+        let actor = self.turns.as_ref().map_or(ActorId::current(), |turns| turns.add_thread());
+        self.start_counted(name, actor, |_| {
             run();
             None
         })
@@ -50,29 +52,33 @@ impl Job {
     fn start_counted(
         self: &Arc<Self>,
         name: ThreadName,
+        actor: ActorId,
         run: impl FnOnce(&Arc<Self>) -> Option<Remains> + Send + 'static,
     ) -> io::Result<()> {
         let job = Arc::clone(self);
         let started = guest_thread().spawn(move || {
+            job.turns.iter().for_each(|turns| turns.adopt(actor));
             let remains =
                 panic::catch_unwind(AssertUnwindSafe(|| run(&job))).unwrap_or_else(|_| {
                     job.fail_with_error(name, "the wasm runner crashed");
                     None
                 });
-            job.count_out(remains);
+            job.count_out(actor, remains);
         });
-        started.map(drop).inspect_err(|_| self.count_out(None))
+        started.map(drop).inspect_err(|_| self.count_out(actor, None))
     }
 
-    fn count_out(&self, remains: Option<Remains>) {
+    fn count_out(&self, actor: ActorId, remains: Option<Remains>) {
         let mut progress = lock(&self.progress);
         progress.remains.extend(remains);
         if self.running.fetch_sub(1, Relaxed) == 1 {
             self.changed.notify_all();
         }
+        self.turns.iter().for_each(|turns| turns.retire(actor));
     }
 
     fn fail_with_error(&self, name: ThreadName, message: impl std::fmt::Display) {
+        self.turns.iter().for_each(|turns| turns.abandon());
         self.fail(Failure {
             name,
             outcome: Outcome::new(Verdict::Error, message),
@@ -104,6 +110,7 @@ impl Job {
     }
 
     fn halt_all(&self) {
+        self.turns.iter().for_each(|turns| turns.abandon());
         self.ranks.iter().for_each(super::Rank::halt);
         if let Some(world) = &self.world {
             world.stop();

@@ -86,7 +86,7 @@ pub(super) fn fd_readdir(
     let dir = call.descriptors.dir(fd)?;
     let mut room = length as usize;
     while room > 0 {
-        let entries = dir.list(position)?;
+        let entries = call.host.list(&dir, position)?;
         let Some(last) = entries.last() else { break };
         position = last.next;
         let mut records = Vec::new();

@@ -9,10 +9,10 @@ use super::{
     Call, EXIT, MEMORY, MODULE, Thread, files, guest_errno, metadata, paths, poll, process,
     transfer,
 };
-use crate::guest::{self, Guest};
+use crate::guest::Guest;
 use crate::module::Linker;
 use crate::wasi::{Fault, Result, Stop};
-use crate::{backtrace, null_guard};
+use crate::{backtrace, exact, null_guard};
 
 /// The type of each function of a linker, by module and name.
 pub(crate) fn types_in<T>(
@@ -90,7 +90,7 @@ fn enter(
     mut caller: Caller<'_, Guest<Thread>>,
     function: impl FnOnce(&mut Call<'_>) -> Result<()>,
 ) -> wasmtime::Result<u32> {
-    guest::report_fuel(&mut caller)?;
+    exact::take_turn(&mut caller)?;
     let (memory, thread) = if caller.data().wasi.process().threads.is_some() {
         let thread = &caller.data().wasi;
         let cells = thread.process().threads.as_ref().map(|threads| threads.memory.data());
@@ -113,11 +113,13 @@ fn enter(
     let null_bytes = guards.map_or(0, |_| null_guard::BYTES);
     let result = function(&mut Call { memory, host, descriptors, null_bytes });
     guards.map_or(Ok(()), |guards| guards.check(thread.name))?;
-    match result {
-        Ok(()) => Ok(0),
-        Err(Fault::Os(errno)) => Ok(guest_errno(errno) as u32),
-        Err(Fault::Stop(stop)) => Err(job.unwind(stop)),
-    }
+    let code = match result {
+        Ok(()) => 0,
+        Err(Fault::Os(errno)) => guest_errno(errno) as u32,
+        Err(Fault::Stop(stop)) => return Err(job.unwind(stop)),
+    };
+    exact::end_turn(caller.data());
+    Ok(code)
 }
 
 #[cfg(test)]

@@ -3,8 +3,7 @@
 use std::os::unix::ffi::OsStrExt;
 use std::time::Duration;
 
-use rustix::io::{Errno, retry_on_intr};
-use rustix::rand::{GetRandomFlags, getrandom};
+use rustix::io::Errno;
 use wasmtime_wasi::p1::types::Clockid;
 
 use super::{Call, decode, size};
@@ -79,9 +78,9 @@ pub(super) fn random_get(call: &mut Call<'_>, mut buffer: u32, length: u32) -> R
     while left > 0 {
         call.host.clock.left()?;
         let chunk = &mut chunk[..left.min(RANDOM_CHUNK_BYTES)];
-        let count = retry_on_intr(|| getrandom(&mut *chunk, GetRandomFlags::empty()))?;
-        buffer = call.put_bytes(buffer, &chunk[..count])?;
-        left -= count;
+        call.host.fill_random(chunk)?;
+        buffer = call.put_bytes(buffer, chunk)?;
+        left -= chunk.len();
     }
     Ok(())
 }

@@ -2,14 +2,15 @@
 
 use std::time::Duration;
 
-use wasmtime::component::Resource;
-use wasmtime::{Result, ensure};
+use wasmtime::component::{Linker, Resource};
+use wasmtime::{Result, StoreContextMut, ensure};
 use wasmtime_wasi::p2::DynPollable;
-use wasmtime_wasi::p2::bindings::clocks::monotonic_clock;
-use wasmtime_wasi::p2::bindings::clocks::wall_clock::{self, Datetime};
+use wasmtime_wasi::p2::bindings::clocks::wall_clock::Datetime;
 use wasmtime_wasi::p2::bindings::sync::io::poll;
 
 use super::{Backed, Context, MAX_RESOURCES};
+use crate::exact;
+use crate::guest::Guest;
 use crate::wasi::{Clock, Event, Fault};
 
 impl Backed for DynPollable {
@@ -20,32 +21,32 @@ pub(super) fn datetime(time: Duration) -> Datetime {
     Datetime { seconds: time.as_secs(), nanoseconds: time.subsec_nanos() }
 }
 
-impl wall_clock::Host for Context {
-    fn now(&mut self) -> Result<Datetime> {
-        Ok(datetime(self.host.clock.calendar()))
-    }
+/// The stock bindings hide the store, whose fuel the clock of a reproducible run needs.
+pub(super) fn add_to_linker(linker: &mut Linker<Guest<Context>>) -> Result<()> {
+    let mut wall = linker.instance("wasi:clocks/wall-clock@0.2.6")?;
+    wall.func_wrap("now", |mut store, ()| Ok((datetime(clock(&mut store)?.calendar()),)))?;
+    wall.func_wrap("resolution", |_, ()| Ok((datetime(Clock::RESOLUTION),)))?;
 
-    fn resolution(&mut self) -> Result<Datetime> {
-        Ok(datetime(Clock::RESOLUTION))
-    }
+    let mut monotonic = linker.instance("wasi:clocks/monotonic-clock@0.2.6")?;
+    monotonic.func_wrap("now", |mut store, ()| Ok((Clock::nanos(clock(&mut store)?.elapsed()),)))?;
+    monotonic.func_wrap("resolution", |_, ()| Ok((Clock::nanos(Clock::RESOLUTION),)))?;
+    monotonic.func_wrap("subscribe-instant", |store, (nanos,)| timer(store, Duration::ZERO, nanos))?;
+    monotonic.func_wrap("subscribe-duration", |mut store, (nanos,)| {
+        let now = clock(&mut store)?.elapsed();
+        timer(store, now, nanos)
+    })
 }
 
-impl monotonic_clock::Host for Context {
-    fn now(&mut self) -> Result<u64> {
-        Ok(Clock::nanos(self.host.clock.elapsed()))
-    }
+type Store<'a> = StoreContextMut<'a, Guest<Context>>;
 
-    fn resolution(&mut self) -> Result<u64> {
-        Ok(Clock::nanos(Clock::RESOLUTION))
-    }
+fn clock<'a>(store: &'a mut Store<'_>) -> Result<&'a Clock> {
+    exact::take_turn(&mut *store)?;
+    exact::end_turn(store.data());
+    Ok(&store.data().wasi.host.clock)
+}
 
-    fn subscribe_instant(&mut self, nanos: u64) -> Result<Resource<DynPollable>> {
-        Ok(self.give(Event::Time(Duration::from_nanos(nanos)))?)
-    }
-
-    fn subscribe_duration(&mut self, nanos: u64) -> Result<Resource<DynPollable>> {
-        Ok(self.give(Event::Time(self.host.clock.elapsed() + Duration::from_nanos(nanos)))?)
-    }
+fn timer(mut store: Store<'_>, from: Duration, nanos: u64) -> Result<(Resource<DynPollable>,)> {
+    Ok((store.data_mut().wasi.give(Event::Time(from + Duration::from_nanos(nanos)))?,))
 }
 
 impl poll::Host for Context {

@@ -57,7 +57,8 @@ impl Context {
     }
 
     fn stat_of(&mut self, fd: &Fd) -> FsResult<Stat> {
-        Ok(self.get(fd)?.stat()?.ok_or(Fault::Os(Errno::BADF))?)
+        let handle = self.get(fd)?.clone();
+        Ok(self.host.stat_of(&handle)?.ok_or(Fault::Os(Errno::BADF))?)
     }
 
     fn stat_of_path(&mut self, fd: &Fd, flags: PathFlags, path: &str) -> FsResult<Stat> {
@@ -254,10 +255,11 @@ impl types::HostDirectoryEntryStream for Context {
         &mut self,
         stream: Resource<DirectoryEntryStream>,
     ) -> FsResult<Option<DirectoryEntry>> {
+        let host = Arc::clone(&self.host);
         let listing = self.get(&stream)?;
         loop {
             if listing.batch.len() == 0 {
-                listing.batch = listing.dir.list(listing.position)?.into_iter();
+                listing.batch = host.list(&listing.dir, listing.position)?.into_iter();
             }
             let Some(Entry { name, kind, next, .. }) = listing.batch.next() else {
                 return Ok(None);

@@ -1,12 +1,13 @@
 //! WASI 0.2 for command components, as a translation onto [`crate::wasi`].
 //!
-//! Files, streams, clocks and polling are ours. wasmtime-wasi keeps what needs no limit: arguments,
-//! random bytes, and sockets, which it refuses to make.
+//! Files, streams, clocks, random bytes and polling are ours. wasmtime-wasi keeps the arguments,
+//! and sockets, which it refuses to make.
 
 mod cli;
 mod clocks;
 mod filesystem;
 mod metadata;
+mod random;
 mod streams;
 
 use std::sync::Arc;
@@ -16,7 +17,6 @@ use wasmtime::component::{
 };
 use wasmtime_wasi::cli::{WasiCli, WasiCliView};
 use wasmtime_wasi::p2::bindings::{self, sync};
-use wasmtime_wasi::random::{WasiRandom, WasiRandomView};
 use wasmtime_wasi::sockets::{WasiSockets, WasiSocketsView};
 use wasmtime_wasi::{WasiCtx, WasiCtxView, WasiView};
 use wasq_task::OsText;
@@ -26,7 +26,6 @@ use crate::wasi::Host;
 
 /// An open file takes up to five: itself, and a stream and a pollable each way.
 const MAX_RESOURCES: usize = 8192;
-const MAX_RANDOM_BYTES: u64 = 1 << 20;
 
 /// A component's view of WASI.
 pub(crate) struct Context {
@@ -45,7 +44,6 @@ impl Context {
             .args(&host.command.iter().map(text).collect::<Vec<_>>())
             .envs(&variables.collect::<Vec<_>>())
             .initial_cwd(host.tree.work_path().to_string_lossy())
-            .max_random_size(MAX_RANDOM_BYTES)
             .allow_tcp(false)
             .allow_udp(false)
             .allow_ip_name_lookup(false)
@@ -92,7 +90,7 @@ pub(crate) fn link(component: &Component) -> wasmtime::Result<sync::CommandPre<G
 }
 
 pub(crate) fn linker(engine: &wasmtime::Engine) -> wasmtime::Result<Linker<Guest<Context>>> {
-    use bindings::{cli, clocks, filesystem, io, random, sockets};
+    use bindings::{cli, filesystem, io, random, sockets};
     type Data = Guest<Context>;
 
     let mut linker = Linker::<Data>::new(engine);
@@ -104,14 +102,14 @@ pub(crate) fn linker(engine: &wasmtime::Engine) -> wasmtime::Result<Linker<Guest
     add!(HasSelf<Context>, |guest| &mut guest.wasi;
         cli::exit, cli::stdin, cli::stdout, cli::stderr,
         cli::terminal_stdin, cli::terminal_stdout, cli::terminal_stderr,
-        clocks::monotonic_clock, clocks::wall_clock,
+        random::insecure, random::insecure_seed, random::random,
         filesystem::preopens, sync::filesystem::types, sync::io::poll, sync::io::streams);
     add!(HasTable, |guest| &mut guest.wasi.table; io::error);
     add!(WasiCli, Data::cli; cli::environment, cli::terminal_input, cli::terminal_output);
-    add!(WasiRandom, Data::random; random::insecure, random::insecure_seed, random::random);
     add!(WasiSockets, Data::sockets;
         sockets::instance_network, sockets::ip_name_lookup, sockets::tcp_create_socket,
         sync::sockets::tcp, sync::sockets::udp, sync::sockets::udp_create_socket);
+    clocks::add_to_linker(&mut linker)?;
     let options = Default::default();
     sockets::network::add_to_linker::<Data, WasiSockets>(&mut linker, &options, Data::sockets)?;
     Ok(linker)

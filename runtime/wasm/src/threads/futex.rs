@@ -5,11 +5,11 @@
 
 use std::sync::atomic::{AtomicUsize, Ordering::SeqCst, fence};
 use std::sync::{Arc, Mutex, OnceLock};
-use std::thread::{self, Thread};
+use std::thread;
 use std::time::{Duration, Instant};
 
 use crate::lock;
-use crate::wasi::{Clock, Stop};
+use crate::wasi::{Clock, Parked, Stop};
 
 /// How long a thread with a processor to itself watches the word before it sleeps.
 const SPIN_TIME: Duration = Duration::from_micros(500);
@@ -49,7 +49,7 @@ struct State {
 struct Sleeper {
     address: usize,
     has_timeout: bool,
-    thread: Thread,
+    thread: Parked,
     /// Set under the lock, as it is taken off the queue.
     news: OnceLock<News>,
 }
@@ -77,9 +77,9 @@ impl Futex {
     }
 
     pub fn wait(&self, wait: &Wait<'_>, clock: &Clock) -> Result<Woken, Stop> {
-        let started = Instant::now();
+        let started = clock.elapsed();
         // To the guest, a change while spinning is one that came just before the wait.
-        if wait.may_spin && changes_soon(wait, started) {
+        if wait.may_spin && changes_soon(wait) {
             return Ok(Woken::Changed);
         }
         self.sleepers.fetch_add(1, SeqCst);
@@ -111,7 +111,7 @@ impl Futex {
         state.queue.iter().for_each(|sleeper| sleeper.thread.unpark());
     }
 
-    fn sleep(&self, wait: &Wait<'_>, started: Instant, clock: &Clock) -> Result<Woken, Stop> {
+    fn sleep(&self, wait: &Wait<'_>, started: Duration, clock: &Clock) -> Result<Woken, Stop> {
         let mut state = lock(&self.state);
         if !(wait.is_unchanged)() {
             return Ok(Woken::Changed);
@@ -120,7 +120,7 @@ impl Futex {
         let sleeper = Arc::new(Sleeper {
             address: wait.address,
             has_timeout: wait.timeout.is_some(),
-            thread: thread::current(),
+            thread: clock.parked(),
             news: OnceLock::new(),
         });
         state.queue.push(Arc::clone(&sleeper));
@@ -129,7 +129,7 @@ impl Futex {
 
         loop {
             let left = clock.left();
-            let patience = wait.timeout.unwrap_or(Duration::MAX).saturating_sub(started.elapsed());
+            let patience = wait.timeout.unwrap_or(Duration::MAX).saturating_sub(clock.elapsed() - started);
             if left.is_err() || patience.is_zero() {
                 lock(&self.state).queue.retain(|other| !Arc::ptr_eq(other, &sleeper));
             }
@@ -137,7 +137,7 @@ impl Futex {
                 Some(News::Notified) => return Ok(Woken::Notified),
                 Some(News::Deadlocked) => return Err(Stop::Deadlock),
                 None if patience.is_zero() => return Ok(Woken::TimedOut),
-                None => thread::park_timeout(left?.min(patience)),
+                None => left.map(|left| clock.park(left, patience))?,
             }
         }
     }
@@ -155,7 +155,8 @@ impl State {
     }
 }
 
-fn changes_soon(wait: &Wait<'_>, started: Instant) -> bool {
+fn changes_soon(wait: &Wait<'_>) -> bool {
+    let started = Instant::now();
     let limit = wait.timeout.map_or(SPIN_TIME, |timeout| timeout.min(SPIN_TIME));
     loop {
         for _ in 0..LOOKS_PER_CLOCK_READ {

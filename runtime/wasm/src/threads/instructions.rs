@@ -14,7 +14,7 @@ use super::Threads;
 use super::futex::Wait;
 use crate::module::Data;
 use crate::prepare::{HOST_CALLS, HostCall, START};
-use crate::{guest, lock};
+use crate::{exact, lock};
 
 /// Fills a threaded instance's table of host calls, and then runs its start function.
 pub(crate) fn initialise(store: &mut Store<Data>, instance: Instance) -> Result<()> {
@@ -59,7 +59,7 @@ fn wait32(
     nanos: i64,
     offset: u32,
 ) -> Result<u32> {
-    guest::report_fuel(&mut caller)?;
+    exact::take_turn(&mut caller)?;
     let word = locate::<u32>(&caller, base, offset)?;
     // SAFETY: the word is aligned and inside the memory, which the caller's store keeps mapped.
     let atomic = unsafe { AtomicU32::from_ptr(word) };
@@ -73,7 +73,7 @@ fn wait64(
     nanos: i64,
     offset: u32,
 ) -> Result<u32> {
-    guest::report_fuel(&mut caller)?;
+    exact::take_turn(&mut caller)?;
     let word = locate::<u64>(&caller, base, offset)?;
     // SAFETY: as in `wait32`.
     let atomic = unsafe { AtomicU64::from_ptr(word) };
@@ -90,11 +90,19 @@ fn wait(
     let job = &thread.process().job;
     let rank = job.rank(thread.name.rank);
     let timeout = nanos.try_into().ok().map(Duration::from_nanos);
-    let wait = Wait { address, is_unchanged, timeout, may_spin: job.has_a_cpu_for_each_thread() };
-    rank.futex.wait(&wait, &rank.host.clock).map(|why| why as u32).map_err(|stop| job.unwind(stop))
+    let may_spin = job.has_a_cpu_for_each_thread() && job.turns.is_none();
+    let wait = Wait { address, is_unchanged, timeout, may_spin };
+    let why = rank.futex.wait(&wait, &rank.host.clock).map_err(|stop| job.unwind(stop))?;
+    exact::end_turn(caller.data());
+    Ok(why as u32)
 }
 
-fn notify(caller: Caller<'_, Data>, base: u32, count: u32, offset: u32) -> Result<u32> {
+fn notify(mut caller: Caller<'_, Data>, base: u32, count: u32, offset: u32) -> Result<u32> {
+    if caller.data().in_turns().is_some() {
+        // It gives a sleeper the right time to wake at. Threads keep their turn anyway.
+        exact::take_turn(&mut caller)?;
+        exact::end_turn(caller.data());
+    }
     let word = locate::<u32>(&caller, base, offset)?;
     let thread = &caller.data().wasi;
     Ok(thread.process().job.rank(thread.name.rank).futex.notify(word.addr(), count))

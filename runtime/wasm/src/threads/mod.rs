@@ -10,7 +10,7 @@ mod instructions;
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 use std::sync::{Arc, Mutex};
 
-use wasmtime::{Caller, ImportType, InstancePre, MemoryType, Module, SharedMemory, Store};
+use wasmtime::{Caller, ImportType, InstancePre, MemoryType, Module, SharedMemory, Store, Val};
 
 pub(crate) use self::futex::Futex;
 pub(crate) use self::instructions::initialise;
@@ -18,7 +18,7 @@ use crate::guest::Guest;
 use crate::job::{Job, ThreadName};
 use crate::memory::MemoryShare;
 use crate::module::{self, Data, Linker};
-use crate::p1;
+use crate::{exact, p1};
 
 pub(crate) const MODULE: &str = "wasi";
 pub(crate) const SPAWN: &str = "thread-spawn";
@@ -82,8 +82,11 @@ impl Threads {
 }
 
 pub(crate) fn add_to_linker(linker: &mut Linker) -> wasmtime::Result<()> {
-    let spawn = |caller: Caller<'_, Data>, argument: u32| {
-        spawn(&caller.data().wasi, argument).map_or(-1, u32::cast_signed)
+    let spawn = |mut caller: Caller<'_, Data>, argument: u32| {
+        exact::take_turn(&mut caller)?;
+        let id = spawn(&caller.data().wasi, argument).map_or(-1, u32::cast_signed);
+        exact::end_turn(caller.data());
+        Ok(id)
     };
     linker.func_wrap(MODULE, SPAWN, spawn).map(drop)
 }
@@ -105,10 +108,9 @@ fn spawn(parent: &p1::Thread, argument: u32) -> Option<u32> {
     let futex = &process.job.rank(name.rank).futex;
     futex.count_in();
     let started = process.job.spawn(name, move || {
-        let (phase, result) = module::run(&mut store, &linked, |store, instance| {
-            let entry = instance.get_typed_func::<(u32, u32), ()>(&mut *store, ENTRY)?;
-            entry.call(store, (id, argument))
-        });
+        job.begin_turn();
+        let arguments = [id, argument].map(|value| Val::I32(value.cast_signed()));
+        let (phase, result) = module::run(&mut store, &linked, ENTRY, &arguments);
         if result.is_err() {
             job.thread_ended(name, phase, &result);
         }

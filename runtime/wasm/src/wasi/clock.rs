@@ -1,5 +1,7 @@
 //! Every time that a guest can read, and the deadline that it must meet.
 
+use std::sync::Arc;
+use std::thread::{self, Thread};
 use std::time::{Duration, Instant, SystemTime};
 
 use rustix::time::{ClockId, clock_gettime};
@@ -7,6 +9,7 @@ use rustix::time::{ClockId, clock_gettime};
 use super::Stop;
 use super::halt::Halt;
 use crate::deadline::Deadline;
+use crate::exact::{ActorId, CALENDAR_START, Turns};
 
 pub(crate) struct Clock {
     started: Instant,
@@ -16,14 +19,31 @@ pub(crate) struct Clock {
     pub(super) halt: Option<Halt>,
     /// The process has other ranks, whose processor time is not this one's.
     has_peers: bool,
+    /// Set in a reproducible run, where it gives the times that the guest reads.
+    pub turns: Option<Arc<Turns>>,
+}
+
+/// A thread that is about to [`park`](Clock::park).
+pub(crate) enum Parked {
+    Really(Thread),
+    InTurns(Arc<Turns>, ActorId),
+}
+
+impl Parked {
+    pub fn unpark(&self) {
+        match self {
+            Self::Really(thread) => thread.unpark(),
+            Self::InTurns(turns, actor) => turns.wake(*actor),
+        }
+    }
 }
 
 impl Clock {
     pub const RESOLUTION: Duration = Duration::from_nanos(1);
 
-    pub fn start(deadline: Deadline) -> Self {
+    pub fn start(deadline: Deadline, turns: Option<Arc<Turns>>) -> Self {
         let cpu_at_start = read(ClockId::ProcessCPUTime);
-        Self { started: Instant::now(), cpu_at_start, deadline, halt: None, has_peers: false }
+        Self { started: Instant::now(), cpu_at_start, deadline, halt: None, has_peers: false, turns }
     }
 
     /// The same clock for one of `ranks` ranks, which can be halted. Its threads must be new.
@@ -33,7 +53,7 @@ impl Clock {
 
     /// The same clock with a later deadline, and nothing else to stop it.
     pub(super) fn extended(&self, by: Duration) -> Self {
-        Self { deadline: self.deadline.extended(by), halt: None, ..*self }
+        Self { deadline: self.deadline.extended(by), halt: None, turns: self.turns.clone(), ..*self }
     }
 
     /// Ends the time of this rank's threads now.
@@ -43,12 +63,36 @@ impl Clock {
 
     /// The monotonic clock, which is zero when the task starts.
     pub fn elapsed(&self) -> Duration {
+        self.turns.as_ref().map_or_else(|| self.really_elapsed(), |turns| turns.shown(turns.now()))
+    }
+
+    pub fn really_elapsed(&self) -> Duration {
         self.started.elapsed()
+    }
+
+    pub fn parked(&self) -> Parked {
+        match &self.turns {
+            Some(turns) => Parked::InTurns(Arc::clone(turns), ActorId::current()),
+            None => Parked::Really(thread::current()),
+        }
+    }
+
+    /// Sleeps until the thread is unparked, `patience` has passed on the guest's clock, or the time
+    /// that is `left` is up. It may return earlier.
+    pub fn park(&self, left: Duration, patience: Duration) {
+        let Some(turns) = &self.turns else { return thread::park_timeout(left.min(patience)) };
+        let is_timed = patience < Duration::from_nanos(1 << 62);
+        if turns.wait(is_timed.then(|| turns.now() + turns.modelled(patience))).is_err() {
+            self.halt();
+        }
     }
 
     /// The time since 1970.
     pub fn calendar(&self) -> Duration {
-        SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default()
+        match self.turns {
+            Some(_) => CALENDAR_START + self.elapsed(),
+            None => SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default(),
+        }
     }
 
     /// Processor time of all ranks since the task started.
@@ -58,12 +102,20 @@ impl Clock {
 
     /// Processor time of this rank. Where there are several, only the calling thread is counted.
     pub fn rank_cpu(&self) -> Duration {
-        if self.has_peers { self.thread_cpu() } else { self.task_cpu() }
+        match &self.turns {
+            Some(turns) => turns.shown(turns.work().1),
+            None if self.has_peers => self.thread_cpu(),
+            None => self.task_cpu(),
+        }
     }
 
     /// Processor time of the calling thread. One that is alone may have run other tasks before.
     pub fn thread_cpu(&self) -> Duration {
-        if self.halt.is_some() { read(ClockId::ThreadCPUTime) } else { self.task_cpu() }
+        match &self.turns {
+            Some(turns) => turns.shown(turns.work().0),
+            None if self.halt.is_some() => read(ClockId::ThreadCPUTime),
+            None => self.task_cpu(),
+        }
     }
 
     pub fn deadline(&self) -> &Deadline {

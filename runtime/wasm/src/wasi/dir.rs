@@ -25,6 +25,7 @@ pub(crate) struct Dir {
     pub(super) preopened: bool,
 }
 
+#[derive(Clone)]
 pub(crate) struct Entry {
     pub name: Vec<u8>,
     pub inode: u64,
@@ -59,7 +60,7 @@ impl Dir {
 
     /// Some entries from position `from` on, `.` and `..` among them; none at the end. The
     /// position is the kernel's, so a listing of any length holds no memory and needs no lock.
-    pub fn list(&self, from: u64) -> Result<Vec<Entry>> {
+    pub(super) fn list(&self, from: u64) -> Result<Vec<Entry>> {
         let fd = self.reopen()?;
         fs::seek(&fd, SeekFrom::Start(from))?;
         let mut buffer = [MaybeUninit::uninit(); BATCH_BYTES];
@@ -81,6 +82,18 @@ impl Dir {
             }
         }
         Ok(entries)
+    }
+
+    /// All its entries, in the kernel's order.
+    pub(super) fn list_all(&self) -> Result<Vec<Entry>> {
+        let mut entries: Vec<Entry> = Vec::new();
+        loop {
+            let batch = self.list(entries.last().map_or(0, |last| last.next))?;
+            if batch.is_empty() {
+                return Ok(entries);
+            }
+            entries.extend(batch);
+        }
     }
 
     /// The descriptor, for a call that changes the folder or something in it.

@@ -5,13 +5,13 @@
 
 use std::io::IoSlice;
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
+use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::Duration;
 
 use rustix::event::{PollFd, PollFlags};
 use rustix::fs::{self, FileType, SeekFrom, Stat, Timestamps};
 use rustix::io::{self, Errno, ReadWriteFlags};
-use rustix::rand::{GetRandomFlags, getrandom};
 
 use super::lines::Lines;
 use super::wait::any_ready;
@@ -70,6 +70,10 @@ pub(crate) struct File {
     poses_as_terminal: bool,
     /// It reads as random bytes.
     is_random: bool,
+    /// Whatever it is, it behaves as a pipe that is always ready and fills each read.
+    poses_as_pipe: bool,
+    /// Where a reproducible run opened it.
+    path: Option<PathBuf>,
 }
 
 impl File {
@@ -90,6 +94,8 @@ impl File {
             lines: None,
             poses_as_terminal: false,
             is_random: false,
+            poses_as_pipe: false,
+            path: None,
         })
     }
 
@@ -114,6 +120,8 @@ impl File {
             poses_as_terminal: lines.target().is_terminal(),
             lines: Some(lines),
             is_random: false,
+            poses_as_pipe: false,
+            path: None,
         }
     }
 
@@ -121,12 +129,28 @@ impl File {
         Self { poses_as_terminal: true, ..self }
     }
 
+    pub(super) fn posing_as_pipe(self, poses_as_pipe: bool) -> Self {
+        Self { poses_as_pipe, ..self }
+    }
+
+    pub(super) fn known_as(self, path: PathBuf) -> Self {
+        Self { path: Some(path), ..self }
+    }
+
+    pub(super) fn path(&self) -> Option<&Path> {
+        self.path.as_deref()
+    }
+
     pub(super) fn lines(&self) -> Option<&Lines> {
         self.lines.as_ref()
     }
 
     pub fn kind(&self) -> FileType {
-        if self.poses_as_terminal { FileType::CharacterDevice } else { self.kind }
+        match (self.poses_as_terminal, self.poses_as_pipe) {
+            (true, _) => FileType::CharacterDevice,
+            (_, true) => FileType::Fifo,
+            _ => self.kind,
+        }
     }
 
     pub fn access(&self) -> Access {
@@ -135,12 +159,12 @@ impl File {
 
     pub fn is_terminal(&self) -> bool {
         self.poses_as_terminal
-            || self.kind == FileType::CharacterDevice
+            || self.kind() == FileType::CharacterDevice
                 && self.fd.as_ref().is_some_and(rustix::termios::isatty)
     }
 
     pub fn is_seekable(&self) -> bool {
-        self.kind == FileType::RegularFile && !(self.origin == Origin::Stdio && self.access.write)
+        self.kind() == FileType::RegularFile && !(self.origin == Origin::Stdio && self.access.write)
     }
 
     /// `None` for a stream with nothing behind it.
@@ -150,7 +174,8 @@ impl File {
 
     /// Whether a read or a write, as `flags` say, would return at once.
     pub fn is_ready(&self, flags: PollFlags) -> Result<bool> {
-        self.watch(flags).map_or(Ok(true), |watched| any_ready(&mut [watched], Duration::ZERO))
+        let watched = self.watch(flags).filter(|_| !self.poses_as_pipe);
+        watched.map_or(Ok(true), |watched| any_ready(&mut [watched], Duration::ZERO))
     }
 
     /// `None` for a file that never blocks.
@@ -166,7 +191,10 @@ impl File {
         }
         if self.is_random {
             let count = buffer.len().min(FILE_CHUNK_BYTES);
-            return Ok(getrandom(&mut buffer[..count], GetRandomFlags::empty())?);
+            return Ok(host.fill_random(&mut buffer[..count]).map(|()| count)?);
+        }
+        if self.poses_as_pipe {
+            return self.fill(host, buffer, at);
         }
         let Some(fd) = self.fd.as_ref().filter(|_| !buffer.is_empty()) else { return Ok(0) };
         if self.origin == Origin::Stdio && host.has_lines() && !self.is_ready(PollFlags::IN)? {
@@ -178,6 +206,22 @@ impl File {
             At::Offset(offset) => io::pread(fd, &mut *buffer, offset),
             At::End => Ok(0),
         })
+    }
+
+    /// How much a real pipe holds at any moment is chance.
+    fn fill(&self, host: &Host, buffer: &mut [u8], at: At) -> Result<usize> {
+        if matches!(at, At::Offset(_)) {
+            return Err(Errno::SPIPE.into());
+        }
+        host.flush_lines();
+        let mut done = 0;
+        while let Some(fd) = self.fd.as_ref().filter(|_| done < buffer.len()) {
+            match self.when_ready(&host.clock, PollFlags::IN, || io::read(fd, &mut buffer[done..]))? {
+                0 => break,
+                count => done += count,
+            }
+        }
+        Ok(done)
     }
 
     /// Writes all of `bytes`, or as many as the disk limit allows before it ends the task. The
@@ -289,7 +333,7 @@ impl File {
     }
 
     pub fn sync(&self) -> Result<()> {
-        Ok(self.fd.as_ref().map_or(Ok(()), fs::fsync)?)
+        Ok(self.fd.as_ref().filter(|_| !self.poses_as_pipe).map_or(Ok(()), fs::fsync)?)
     }
 
     fn growth_to(&self, size: u64) -> Result<u64> {

@@ -8,6 +8,7 @@ mod clock;
 mod dir;
 mod disk;
 mod file;
+mod fixed;
 mod halt;
 mod lines;
 mod open;
@@ -20,17 +21,20 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
-use rustix::io::Errno;
+use rustix::io::{Errno, retry_on_intr};
+use rustix::rand::{GetRandomFlags, getrandom};
 use wasmtime_wasi::p2::bindings::filesystem::types::ErrorCode;
 use wasq_task::{Environment, OsText};
 
 use crate::deadline::Deadline;
+use crate::exact::{Random, Turns};
 
-pub(crate) use self::clock::Clock;
+pub(crate) use self::clock::{Clock, Parked};
 pub(crate) use self::dir::{Dir, Entry};
 pub(crate) use self::disk::Disk;
 pub use self::disk::ENTRY_BYTES;
 pub(crate) use self::file::{Access, At, File};
+use self::fixed::Listings;
 use self::lines::{Lines, Outlet};
 pub(crate) use self::open::{Handle, Open};
 pub(crate) use self::times::{NewTime, Times};
@@ -47,6 +51,9 @@ pub(crate) struct Host {
     pub tree: Arc<Tree>,
     pub clock: Clock,
     pub disk: Arc<Disk>,
+    /// These two are set in a reproducible run.
+    random: Option<Random>,
+    listings: Option<Listings>,
 }
 
 /// What a program does besides calling WASI.
@@ -71,9 +78,13 @@ impl Host {
         invocation: Invocation,
         sharing: Sharing,
         deadline: Deadline,
+        turns: Option<Arc<Turns>>,
     ) -> Result<Vec<Self>, SetupError> {
+        let exact = invocation.exact;
         let task = Self {
-            clock: Clock::start(deadline),
+            clock: Clock::start(deadline, turns),
+            random: None,
+            listings: exact.map(|_| Listings::default()),
             command: invocation.command,
             env: invocation.env,
             stdio: [
@@ -81,7 +92,7 @@ impl Host {
                 stdout_of(invocation.stdout, sharing)?,
                 File::stdio(invocation.stderr, Access::WRITE)?,
             ]
-            .map(Arc::new),
+            .map(|file| Arc::new(file.posing_as_pipe(exact.is_some()))),
             tree: Arc::new(Tree::open(invocation.work_dir, invocation.folders)?),
             disk: Arc::new(Disk::new(invocation.limits.disk_bytes)),
         };
@@ -97,6 +108,9 @@ impl Host {
         for (host, place) in hosts.iter_mut().zip(invocation.places) {
             host.settle(place, sharing)?;
         }
+        for (host, rank) in hosts.iter_mut().zip(0..) {
+            host.random = exact.map(|exact| Random::new(exact.seed, rank));
+        }
         Ok(hosts)
     }
 
@@ -109,7 +123,7 @@ impl Host {
         ];
         for (stream, own) in self.stdio.iter_mut().zip(own) {
             if let Some(file) = own {
-                *stream = Arc::new(file?);
+                *stream = Arc::new(file?.posing_as_pipe(self.listings.is_some()));
             }
         }
         Ok(())
@@ -124,7 +138,25 @@ impl Host {
             tree: Arc::clone(&self.tree),
             clock: self.clock.extended(Duration::ZERO),
             disk: Arc::clone(&self.disk),
+            random: None,
+            listings: self.listings.as_ref().map(|_| Listings::default()),
         }
+    }
+
+    pub fn fill_random(&self, mut bytes: &mut [u8]) -> Result<(), Errno> {
+        if let Some(random) = &self.random {
+            random.fill(bytes);
+            return Ok(());
+        }
+        while !bytes.is_empty() {
+            let count = retry_on_intr(|| getrandom(&mut *bytes, GetRandomFlags::empty()))?;
+            bytes = &mut bytes[count..];
+        }
+        Ok(())
+    }
+
+    pub fn drew_random(&self) -> bool {
+        self.random.as_ref().is_some_and(Random::was_drawn)
     }
 
     fn has_lines(&self) -> bool {

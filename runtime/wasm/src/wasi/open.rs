@@ -12,6 +12,7 @@ use rustix::fs::{self, AtFlags, FileType, Mode, OFlags, Stat, Timestamps};
 use rustix::io::{self, Errno};
 
 use super::file::Origin;
+use super::fixed::fixed;
 use super::tree::Place;
 use super::{Access, Dir, ENTRY_BYTES, File, Host, Links, Result};
 
@@ -42,7 +43,7 @@ impl Handle {
     }
 
     /// `None` for a stream with nothing behind it.
-    pub fn stat(&self) -> Result<Option<Stat>> {
+    pub(super) fn stat(&self) -> Result<Option<Stat>> {
         match self {
             Self::File(file) => file.stat(),
             Self::Dir(dir) => dir.stat().map(Some),
@@ -87,7 +88,7 @@ impl Host {
         } else {
             self.tree.find(start, path, links)?
         };
-        let kind = place.kind();
+        let (kind, is_exact) = (place.kind(), self.listings.is_some());
         let Place { dir, name, found } = place;
         let charge = match (kind, found) {
             (Some(_), _) if exclusive => return Err(Errno::EXIST.into()),
@@ -98,6 +99,10 @@ impl Host {
                 return Ok(Handle::Dir(Arc::new(dir)));
             }
             (Some(_), _) if flags.contains(OFlags::DIRECTORY) => return Err(Errno::NOTDIR.into()),
+            // What a pipe or a device gives is no function of the inputs.
+            (Some(kind), _) if is_exact && !matches!(kind, FileType::RegularFile | FileType::Symlink) => {
+                return Err(Errno::ACCESS.into());
+            }
             (Some(_), _) => 0,
             (None, _) if !flags.contains(OFlags::CREATE) => return Err(Errno::NOENT.into()),
             (None, _) if path.ends_with(b"/") => return Err(Errno::ISDIR.into()),
@@ -116,11 +121,13 @@ impl Host {
         let open = || Ok(fs::openat(parent, &name, flags, Mode::from(0o666))?);
         let fd = self.disk.spend(charge, open)?;
         let file = File::new(Some(fd), access, Origin::Folder { writable: dir.writable })?;
-        Ok(Handle::File(Arc::new(file)))
+        Ok(Handle::File(Arc::new(if is_exact { file.known_as(dir.path.join(name)) } else { file })))
     }
 
     pub fn stat(&self, start: &Dir, path: &[u8], links: Links) -> Result<Stat> {
-        Ok(self.tree.find(start, path, links)?.found.ok_or(Errno::NOENT)?.1)
+        let Place { dir, name, found } = self.tree.find(start, path, links)?;
+        let stat = found.ok_or(Errno::NOENT)?.1;
+        Ok(if self.listings.is_some() { fixed(stat, &dir.path.join(name)) } else { stat })
     }
 
     pub fn read_link(&self, start: &Dir, path: &[u8]) -> Result<Vec<u8>> {

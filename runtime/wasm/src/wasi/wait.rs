@@ -34,7 +34,8 @@ impl Clock {
     pub fn wait(&self, events: &[Event]) -> Result<Vec<usize>> {
         loop {
             let mut happened = Vec::new();
-            let mut patience = self.left()?;
+            let left = self.left()?;
+            let mut patience = Duration::MAX;
             let mut watched = Vec::new();
             for (index, event) in events.iter().enumerate() {
                 match event {
@@ -48,7 +49,11 @@ impl Clock {
             if !happened.is_empty() {
                 return Ok(happened);
             }
-            self.block(watched, patience)?;
+            // In a reproducible run every file is ready, so only timers are left.
+            match self.turns {
+                Some(_) => self.park(left, patience),
+                None => drop(self.block(watched, patience.min(left))?),
+            }
         }
     }
 

@@ -11,7 +11,7 @@ const COUNT_TO_1000: &str = r#"(module (func (export "_start") (local $n i32)
         (br_if $again (i32.lt_u (i32.const 1000))))))"#;
 
 fn metered(text: &str) -> Program {
-    wat_with(Settings { fuel: true }, text)
+    wat_with(Settings { fuel: true, ..Settings::default() }, text)
 }
 
 fn run(program: &Program, fuel: Option<u64>) -> Ran {

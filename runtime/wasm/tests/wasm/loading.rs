@@ -6,7 +6,7 @@ use wasq_wasm::{Engine, EngineError, Settings, TrustedCode};
 use crate::support::{assemble, file_of};
 
 fn engine(fuel: bool) -> Engine {
-    Engine::new(Settings { fuel }).unwrap()
+    Engine::new(Settings { fuel, ..Settings::default() }).unwrap()
 }
 
 fn load(engine: &Engine, compiled: &[u8]) -> Option<EngineError> {

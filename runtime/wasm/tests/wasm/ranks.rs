@@ -34,7 +34,7 @@ fn program(body: &str) -> Program {
                 (i32.load8_u (i32.sub (i32.load (i32.const 104)) (i32.const 2))))
             {body}))"#
     );
-    wat_with(Settings { fuel: true }, &text)
+    wat_with(Settings { fuel: true, ..Settings::default() }, &text)
 }
 
 #[test]

@@ -20,7 +20,7 @@ fn program(main: &str, thread: &str) -> Program {
         (func $worker (export "wasi_thread_start") (param $id i32) (param $n i32) {thread})
         (func $main (export "_start") (local $n i32) {main}))"#
     );
-    wat_with(Settings { fuel: true }, &text)
+    wat_with(Settings { fuel: true, ..Settings::default() }, &text)
 }
 
 const SPAWN: &str = "(drop (call $spawn (i32.const 0)))";

@@ -1,0 +1,76 @@
+//! Files as a reproducible run sees them: with nothing that depends on the disk or on the day.
+
+use std::collections::HashMap;
+use std::ffi::OsStr;
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex};
+
+use rustix::fs::{FileType, Stat};
+
+use super::{Dir, Entry, Handle, Host, Result};
+use crate::exact::CALENDAR_START;
+use crate::lock;
+
+const FOLDER_BYTES: i64 = 4096;
+const ENTRIES_AT_ONCE: usize = 64;
+
+/// The sorted listings that are being read, by folder.
+#[derive(Default)]
+pub(crate) struct Listings(Mutex<HashMap<PathBuf, Arc<[Entry]>>>);
+
+impl Host {
+    /// `None` for a stream with nothing behind it.
+    pub fn stat_of(&self, handle: &Handle) -> Result<Option<Stat>> {
+        Ok(match (handle, handle.stat()?) {
+            (_, stat) if self.listings.is_none() => stat,
+            (Handle::Dir(dir), stat) => stat.map(|stat| fixed(stat, &dir.path)),
+            (Handle::File(file), stat) => stat.zip(file.path()).map(|(stat, path)| fixed(stat, path)),
+        })
+    }
+
+    /// Some entries from position `from` on, `.` and `..` among them; none at the end.
+    pub fn list(&self, dir: &Dir, from: u64) -> Result<Vec<Entry>> {
+        let Some(Listings(open)) = &self.listings else { return dir.list(from) };
+        let known = lock(open).remove(&dir.path).filter(|_| from > 0);
+        let entries = known.map_or_else(|| sorted(dir), Ok)?;
+        let rest = entries.iter().skip(from.try_into().unwrap_or(usize::MAX));
+        let batch: Vec<_> = rest.take(ENTRIES_AT_ONCE).cloned().collect();
+        if !batch.is_empty() {
+            lock(open).insert(dir.path.clone(), entries);
+        }
+        Ok(batch)
+    }
+}
+
+fn sorted(dir: &Dir) -> Result<Arc<[Entry]>> {
+    let mut entries = dir.list_all()?;
+    entries.sort_by(|one, other| one.name.cmp(&other.name));
+    for (entry, next) in entries.iter_mut().zip(1..) {
+        let path = match &entry.name[..] {
+            b".." => dir.path.parent().unwrap_or(&dir.path).to_owned(),
+            name => dir.path.join(OsStr::from_bytes(name)),
+        };
+        (entry.inode, entry.next) = (inode_of(&path), next);
+    }
+    Ok(entries.into())
+}
+
+pub(super) fn fixed(mut stat: Stat, path: &Path) -> Stat {
+    let seconds = CALENDAR_START.as_secs().cast_signed();
+    (stat.st_atime, stat.st_mtime, stat.st_ctime) = (seconds, seconds, seconds);
+    (stat.st_atime_nsec, stat.st_mtime_nsec, stat.st_ctime_nsec) = (0, 0, 0);
+    (stat.st_dev, stat.st_ino, stat.st_nlink) = (1, inode_of(path), 1);
+    if FileType::from_raw_mode(stat.st_mode) == FileType::Directory {
+        stat.st_size = FOLDER_BYTES;
+    }
+    stat
+}
+
+/// Real numbers are used again after a removal on some file systems, and not on others.
+fn inode_of(path: &Path) -> u64 {
+    let path: PathBuf = path.components().collect();
+    let mut number = [0; 8];
+    blake3::Hasher::new().update(path.as_os_str().as_bytes()).finalize_xof().fill(&mut number);
+    u64::from_le_bytes(number) >> 1 | 1
+}
