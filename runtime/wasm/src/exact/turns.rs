@@ -115,7 +115,9 @@ impl Turns {
             chance: fastrand::Rng::with_seed(exact.seed),
         };
         let is_shaken = exact.seed != 0 && (ranks > 1 || are_serial);
-        (0..ranks).for_each(|rank| drop(state.add(rank, 0, is_shaken)));
+        for rank in 0..ranks {
+            state.add(rank, 0, is_shaken);
+        }
         let (holder, is_abandoned) = (AtomicUsize::new(NOBODY), AtomicBool::new(false));
         Self { state: Mutex::new(state), holder, is_abandoned, are_serial, exact, cpus: cpus as usize }
     }

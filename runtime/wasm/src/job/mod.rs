@@ -171,7 +171,7 @@ impl Job {
 
     /// Waits for the turn in which a thread is set up. If its time is over, its first call finds that.
     pub fn begin_turn(&self) {
-        self.turns.iter().for_each(|turns| drop(turns.enter(None)));
+        let _ = self.turns.as_ref().map(|turns| turns.enter(None));
     }
 
     /// Stops a rank whose time in a reproducible run is over, and says why it is.
