@@ -11,6 +11,7 @@ mod home;
 mod launch;
 mod limits;
 mod outcome;
+pub mod record;
 pub mod supervision;
 mod text;
 pub mod units;

@@ -40,7 +40,8 @@ impl<W: Send> Guest<W> {
         let memory = MemoryShare::of(&job.memory).in_turns(job.turns.clone());
         let fuel = job.fuel.as_ref().map(Gauge::of);
         let in_turns = job.turns.is_some().then(|| (Arc::clone(job), name));
-        let mut store = Store::new(&job.engine, Self { wasi, memory, fuel, in_turns, pauses: false });
+        let mut store =
+            Store::new(&job.engine, Self { wasi, memory, fuel, in_turns, pauses: false });
         store.limiter(|guest| &mut guest.memory);
         store.set_hostcall_fuel(MAX_HOST_CALL_BYTES);
         if job.engine.get_consume_fuel() || job.fuel.is_some() {

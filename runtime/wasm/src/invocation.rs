@@ -1,11 +1,12 @@
 //! What goes into one run of a program, and what comes out.
 
+use std::ops::Range;
 use std::os::fd::OwnedFd;
 use std::path::PathBuf;
 
 use wasq_task::{Environment, Limits, OsText, Outcome};
 
-use crate::{Exact, Modelled};
+use crate::{Exact, Modelled, Recording, Spoiled};
 
 /// A folder that the guest may use.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -70,6 +71,8 @@ pub struct Invocation {
     pub synchronous_sends: bool,
     /// Makes the run reproducible, which needs an engine with an [`Exactness`](crate::Exactness).
     pub exact: Option<Exact>,
+    /// For a reproducible run whose ranks share their streams.
+    pub recording: Option<Recording>,
 }
 
 impl Invocation {
@@ -94,10 +97,12 @@ pub struct Ending {
     pub note: Option<String>,
     /// Set after a reproducible run.
     pub modelled: Option<Modelled>,
+    /// Where in its spool's file the record is, if one was asked for.
+    pub record: Option<Result<Range<u64>, Spoiled>>,
 }
 
 impl From<Outcome> for Ending {
     fn from(outcome: Outcome) -> Self {
-        Self { outcome, backtrace: None, disk_bytes: 0, note: None, modelled: None }
+        Self { outcome, backtrace: None, disk_bytes: 0, note: None, modelled: None, record: None }
     }
 }

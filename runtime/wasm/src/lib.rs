@@ -26,6 +26,7 @@ mod p1;
 mod p2;
 mod prepare;
 mod program;
+mod recorder;
 mod task;
 mod text;
 mod threads;
@@ -42,6 +43,7 @@ pub use invocation::{Ending, Folder, Invocation, Place};
 pub use mpi::imports_mpi;
 pub use needs::{MAX_RANKS, RunnerNeeds};
 pub use program::Program;
+pub use recorder::{RECORDER_BYTES, Recording, Spoiled};
 pub use text::{TextError, from_text};
 pub use wasi::ENTRY_BYTES;
 

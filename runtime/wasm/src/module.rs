@@ -92,7 +92,8 @@ pub(crate) fn run(
                 .and_then(|()| threads::initialise(store, instance))
                 .and_then(|()| {
                     let function = instance.get_func(&mut *store, entry);
-                    let function = function.ok_or_else(|| format_err!("it exports no `{entry}`"))?;
+                    let function =
+                        function.ok_or_else(|| format_err!("it exports no `{entry}`"))?;
                     exact::end_turn(store.data());
                     exact::call(&mut *store, function, arguments, &mut [])
                 });

@@ -11,6 +11,7 @@ use crate::exact::{self, ActorId};
 use crate::guest::Guest;
 use crate::job::{Job, Remains, StartError, ThreadName, Traits};
 use crate::module::LinkedModule;
+use crate::recorder::Recorder;
 use crate::verdict::Phase;
 use crate::{Ending, Invocation, p2};
 
@@ -56,15 +57,18 @@ impl Linked {
 
     fn with_job(
         &self,
-        invocation: Invocation,
+        mut invocation: Invocation,
         deadline: Deadline,
         run: impl FnOnce(&Arc<Job>),
     ) -> Ending {
-        match Job::new(self.engine(), self.traits(), invocation, deadline) {
+        let recording = invocation.recording.take().filter(|_| invocation.exact.is_some());
+        let recorder = recording.map(Recorder::new);
+        match Job::new(self.engine(), self.traits(), invocation, deadline, recorder.clone()) {
             Ok(job) => {
                 let job = Arc::new(job);
                 run(&job);
-                job.ending()
+                let ending = job.ending();
+                Ending { record: recorder.map(|recorder| recorder.finish()), ..ending }
             }
             Err(error @ StartError::ComponentRanks) => Outcome::new(Verdict::Failed, error).into(),
             Err(error) => Outcome::new(Verdict::Error, error).into(),

@@ -32,7 +32,15 @@ impl Monitor {
     }
 
     /// Calls `wait`, which sleeps until the rank's bell rings. That is at once if it closes a deadlock.
-    pub fn sleep(&self, job: &Job, rank: &Rank, ticket: Ticket, need: Need, relays: Need, wait: impl FnOnce()) {
+    pub fn sleep(
+        &self,
+        job: &Job,
+        rank: &Rank,
+        ticket: Ticket,
+        need: Need,
+        relays: Need,
+        wait: impl FnOnce(),
+    ) {
         let (thread, index) = (thread::current().id(), usize::from(rank.number));
         lock(&self.0)[index].push(Sleeper { thread, ticket, need, relays });
         self.look(job);

@@ -27,7 +27,8 @@ impl Call<'_> {
     #[inline]
     pub(super) fn read_packet(&mut self) -> Result<bool> {
         let inbox = &self.rank.inbox;
-        if self.job.network.as_ref().is_some_and(|network| !network.take_arrival(self.rank.number)) {
+        if self.job.network.as_ref().is_some_and(|network| !network.take_arrival(self.rank.number))
+        {
             return Ok(false);
         }
         let Some(packet) = inbox.pop(&mut self.state().reader) else { return Ok(false) };
@@ -79,7 +80,10 @@ impl Call<'_> {
             Body::Offer(offer) => {
                 let copied = offer.copy_to(self, envelope.sender, buffer);
                 let answer = Packet { envelope: *envelope, body: Body::Taken(offer.token) };
-                self.job.send_packet(self.rank.number, envelope.sender, answer).map_err(Error::fatal).and(copied)
+                self.job
+                    .send_packet(self.rank.number, envelope.sender, answer)
+                    .map_err(Error::fatal)
+                    .and(copied)
             }
             _ => buffer.unpack(self.memory, self.rank.inbox.data(packet)),
         };

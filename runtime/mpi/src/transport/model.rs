@@ -35,7 +35,8 @@ impl Network {
     /// A packet with `bytes` of data has been put in the inbox of `to`.
     pub fn sent(&self, from: u16, to: u16, bytes: usize) {
         let left = if bytes == 0 { self.pace.now() } else { self.occupy(from, bytes) };
-        let flight = if from == to { 0 } else { LATENCY_NANOS + self.pace.jitter(MOST_DELAY_NANOS) };
+        let flight =
+            if from == to { 0 } else { LATENCY_NANOS + self.pace.jitter(MOST_DELAY_NANOS) };
         lock(&self.links)[usize::from(to)].arrivals.push_back(left + flight);
         self.pace.wake(to);
     }

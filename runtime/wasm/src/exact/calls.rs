@@ -56,7 +56,8 @@ pub(crate) fn call<W: Send + 'static>(
 ) -> Result<()> {
     let mut store = store.as_context_mut();
     let among_others = store.data().in_turns().filter(|(job, _)| job.has_several_threads());
-    let Some((job, rank)) = among_others.map(|(job, name)| (Arc::<Job>::clone(job), name.rank)) else {
+    let Some((job, rank)) = among_others.map(|(job, name)| (Arc::<Job>::clone(job), name.rank))
+    else {
         return function.call(store, arguments, results);
     };
     let Some(turns) = &job.turns else { return Ok(()) };

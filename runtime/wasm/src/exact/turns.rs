@@ -119,7 +119,14 @@ impl Turns {
             state.add(rank, 0, is_shaken);
         }
         let (holder, is_abandoned) = (AtomicUsize::new(NOBODY), AtomicBool::new(false));
-        Self { state: Mutex::new(state), holder, is_abandoned, are_serial, exact, cpus: cpus as usize }
+        Self {
+            state: Mutex::new(state),
+            holder,
+            is_abandoned,
+            are_serial,
+            exact,
+            cpus: cpus as usize,
+        }
     }
 
     /// How much fuel a thread burns between pauses. A pause among serial threads may switch between
@@ -295,7 +302,8 @@ impl Turns {
     pub fn work(&self) -> (u64, u64) {
         let mut state = lock(&self.state);
         let Actor { rank, fuel, .. } = *state.me();
-        let live = state.actors.iter().filter(|one| one.rank == rank && one.doing != Doing::Retired);
+        let live =
+            state.actors.iter().filter(|one| one.rank == rank && one.doing != Doing::Retired);
         (fuel, state.retired_fuel[rank as usize] + live.map(|actor| actor.fuel).sum::<u64>())
     }
 
@@ -331,7 +339,11 @@ impl Turns {
         if is_over || self.is_abandoned() { Err(Over) } else { Ok(()) }
     }
 
-    fn await_turn<'a>(&'a self, mut state: MutexGuard<'a, State>, doing: Doing) -> MutexGuard<'a, State> {
+    fn await_turn<'a>(
+        &'a self,
+        mut state: MutexGuard<'a, State>,
+        doing: Doing,
+    ) -> MutexGuard<'a, State> {
         let me = ME.get();
         state.me().doing = doing;
         state.settler.take().iter().for_each(Thread::unpark);
@@ -343,7 +355,11 @@ impl Turns {
         drop(state);
         let since = Instant::now();
         while self.holder.load(Acquire) != me && !self.is_abandoned() {
-            if may_spin && since.elapsed() < SPIN_TIME { thread::yield_now() } else { thread::park() }
+            if may_spin && since.elapsed() < SPIN_TIME {
+                thread::yield_now()
+            } else {
+                thread::park()
+            }
         }
         lock(&self.state)
     }
@@ -361,8 +377,11 @@ impl Turns {
         self.holder.store(NOBODY, Relaxed);
         let last_call = state.stop_at.map_or(u64::MAX, |stop_at| stop_at + 1);
         let due = |actor: &Actor| actor.bound.min(last_call);
-        let live = state.actors.iter_mut().enumerate().filter(|(_, one)| one.doing != Doing::Retired);
-        let Some((index, next)) = live.min_by_key(|(_, actor)| (due(actor), actor.lot)) else { return };
+        let live =
+            state.actors.iter_mut().enumerate().filter(|(_, one)| one.doing != Doing::Retired);
+        let Some((index, next)) = live.min_by_key(|(_, actor)| (due(actor), actor.lot)) else {
+            return;
+        };
         match next.doing {
             Doing::Waiting if due(next) < u64::MAX => next.time = next.time.max(due(next)),
             Doing::Acting => {}

@@ -56,6 +56,7 @@ impl Job {
             backtrace: backtrace.and_then(|text| cut(text, MAX_BACKTRACE_BYTES)),
             disk_bytes: host.disk.used(),
             note: cut(notes.join("\n"), MAX_NOTE_BYTES),
+            record: None,
             modelled: self.turns.as_ref().map(|turns| Modelled {
                 time: turns.latest(),
                 drew_random: self.ranks.iter().any(|rank| rank.host.drew_random()),

@@ -17,6 +17,7 @@ use crate::exact::Turns;
 use crate::fuel::FuelBudget;
 use crate::memory::MemoryBudget;
 use crate::null_guard::NullGuards;
+use crate::recorder::Recorder;
 use crate::threads::Futex;
 use crate::verdict::{self, Phase};
 use crate::wasi::{Host, SetupError, Sharing, Stop};
@@ -105,7 +106,9 @@ struct Failure {
 pub(crate) enum StartError {
     #[error("cannot run {ranks} ranks; a wasm job has from 1 to {MAX_RANKS}")]
     Ranks { ranks: u32 },
-    #[error("cannot run ranks of a component reproducibly; build it as a module, for wasm32-wasip1")]
+    #[error(
+        "cannot run ranks of a component reproducibly; build it as a module, for wasm32-wasip1"
+    )]
     ComponentRanks,
     #[error(transparent)]
     Setup(#[from] SetupError),
@@ -117,6 +120,7 @@ impl Job {
         traits: Traits,
         invocation: Invocation,
         deadline: Deadline,
+        recorder: Option<Arc<Recorder>>,
     ) -> Result<Self, StartError> {
         let Invocation { limits, ranks, cpus, exact, .. } = invocation;
         if !(1..=MAX_RANKS).contains(&ranks) {
@@ -131,7 +135,7 @@ impl Job {
         let null_guards = traits.null_guard.then(|| Arc::new(NullGuards::new(ranks)));
         let options = traits.mpi.then(|| mpi::options(&invocation, traits));
         let sharing = Sharing { threads: traits.threads, mpi: traits.mpi };
-        let hosts = Host::for_ranks(invocation, sharing, deadline, turns.clone())?;
+        let hosts = Host::for_ranks(invocation, sharing, deadline, turns.clone(), recorder)?;
         let memory = Arc::new(MemoryBudget::new(limits.memory_bytes));
         let world = options.map(|options| mpi::world(options, &hosts[0], &memory));
         let ranks = hosts.into_iter().zip(0..).map(|(host, rank)| Rank {

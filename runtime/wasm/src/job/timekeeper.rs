@@ -22,7 +22,9 @@ impl Job {
         for rank in (0..).take(self.ranks.len()) {
             let (run, name) = (run.clone(), ThreadName::main_of(rank));
             self.running.fetch_add(1, Relaxed);
-            if let Err(error) = self.start_counted(name, ActorId::main_of(rank), move |job| run(job, rank)) {
+            if let Err(error) =
+                self.start_counted(name, ActorId::main_of(rank), move |job| run(job, rank))
+            {
                 self.fail_with_error(name, format_args!("cannot start a thread: {error}"));
                 break;
             }

@@ -49,7 +49,10 @@ pub(super) fn fd_filestat_get(call: &mut Call<'_>, fd: u32, out: u32) -> Result<
         mtim: 0,
         ctim: 0,
     };
-    call.put(out, call.host.stat_of(&call.descriptors.get(fd)?.handle)?.as_ref().map_or(nothing, filestat))
+    call.put(
+        out,
+        call.host.stat_of(&call.descriptors.get(fd)?.handle)?.as_ref().map_or(nothing, filestat),
+    )
 }
 
 pub(super) fn path_filestat_get(

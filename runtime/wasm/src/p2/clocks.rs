@@ -28,9 +28,11 @@ pub(super) fn add_to_linker(linker: &mut Linker<Guest<Context>>) -> Result<()> {
     wall.func_wrap("resolution", |_, ()| Ok((datetime(Clock::RESOLUTION),)))?;
 
     let mut monotonic = linker.instance("wasi:clocks/monotonic-clock@0.2.6")?;
-    monotonic.func_wrap("now", |mut store, ()| Ok((Clock::nanos(clock(&mut store)?.elapsed()),)))?;
+    monotonic
+        .func_wrap("now", |mut store, ()| Ok((Clock::nanos(clock(&mut store)?.elapsed()),)))?;
     monotonic.func_wrap("resolution", |_, ()| Ok((Clock::nanos(Clock::RESOLUTION),)))?;
-    monotonic.func_wrap("subscribe-instant", |store, (nanos,)| timer(store, Duration::ZERO, nanos))?;
+    monotonic
+        .func_wrap("subscribe-instant", |store, (nanos,)| timer(store, Duration::ZERO, nanos))?;
     monotonic.func_wrap("subscribe-duration", |mut store, (nanos,)| {
         let now = clock(&mut store)?.elapsed();
         timer(store, now, nanos)

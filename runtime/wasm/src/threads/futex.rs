@@ -129,7 +129,8 @@ impl Futex {
 
         loop {
             let left = clock.left();
-            let patience = wait.timeout.unwrap_or(Duration::MAX).saturating_sub(clock.elapsed() - started);
+            let patience =
+                wait.timeout.unwrap_or(Duration::MAX).saturating_sub(clock.elapsed() - started);
             if left.is_err() || patience.is_zero() {
                 lock(&self.state).queue.retain(|other| !Arc::ptr_eq(other, &sleeper));
             }

@@ -43,7 +43,14 @@ impl Clock {
 
     pub fn start(deadline: Deadline, turns: Option<Arc<Turns>>) -> Self {
         let cpu_at_start = read(ClockId::ProcessCPUTime);
-        Self { started: Instant::now(), cpu_at_start, deadline, halt: None, has_peers: false, turns }
+        Self {
+            started: Instant::now(),
+            cpu_at_start,
+            deadline,
+            halt: None,
+            has_peers: false,
+            turns,
+        }
     }
 
     /// The same clock for one of `ranks` ranks, which can be halted. Its threads must be new.
@@ -53,7 +60,12 @@ impl Clock {
 
     /// The same clock with a later deadline, and nothing else to stop it.
     pub(super) fn extended(&self, by: Duration) -> Self {
-        Self { deadline: self.deadline.extended(by), halt: None, turns: self.turns.clone(), ..*self }
+        Self {
+            deadline: self.deadline.extended(by),
+            halt: None,
+            turns: self.turns.clone(),
+            ..*self
+        }
     }
 
     /// Ends the time of this rank's threads now.

@@ -10,7 +10,8 @@ use std::sync::Arc;
 use rustix::fs::{self, AtFlags, FileType, Mode, OFlags, RawDir, SeekFrom, Stat, Timestamps};
 use rustix::io::Errno;
 
-use super::Result;
+use super::{Fault, Result};
+use crate::recorder::{Spoiled, Traced};
 
 const BATCH_BYTES: usize = 4096;
 
@@ -23,6 +24,7 @@ pub(crate) struct Dir {
     pub(super) writable: bool,
     /// This is the handle that a guest starts with, through which all its C library's paths come.
     pub(super) preopened: bool,
+    pub(super) traced: Option<Traced>,
 }
 
 #[derive(Clone)]
@@ -51,11 +53,12 @@ impl Dir {
     }
 
     pub fn set_times(&self, times: &Timestamps) -> Result<()> {
+        self.spoil(Spoiled::SETS_TIMES);
         Ok(fs::utimensat(self.changeable()?, ".", times, AtFlags::empty())?)
     }
 
     pub fn sync(&self) -> Result<()> {
-        Ok(fs::fsync(self.reopen()?)?)
+        self.unexplained(self.reopen().and_then(|fd| Ok(fs::fsync(fd)?)))
     }
 
     /// Some entries from position `from` on, `.` and `..` among them; none at the end. The
@@ -88,12 +91,27 @@ impl Dir {
     pub(super) fn list_all(&self) -> Result<Vec<Entry>> {
         let mut entries: Vec<Entry> = Vec::new();
         loop {
-            let batch = self.list(entries.last().map_or(0, |last| last.next))?;
+            let batch = self.unexplained(self.list(entries.last().map_or(0, |last| last.next)))?;
             if batch.is_empty() {
+                self.traced.iter().for_each(|traced| traced.listed(&entries));
                 return Ok(entries);
             }
             entries.extend(batch);
         }
+    }
+
+    pub(super) fn spoil(&self, why: Spoiled) {
+        if let Some(traced) = &self.traced {
+            traced.spoil(why);
+        }
+    }
+
+    /// Passes on the result of a system call whose failure no recorded fact would account for.
+    pub(super) fn unexplained<T>(&self, result: Result<T>) -> Result<T> {
+        if let Err(Fault::Os(errno)) = result {
+            self.spoil(Spoiled::Error(errno));
+        }
+        result
     }
 
     /// The descriptor, for a call that changes the folder or something in it.

@@ -16,6 +16,7 @@ use rustix::io::{self, Errno, ReadWriteFlags};
 use super::lines::Lines;
 use super::wait::any_ready;
 use super::{Clock, Disk, Fault, Host, Result, Stop};
+use crate::recorder::{Spoiled, Tap};
 
 /// The most that one system call writes to a file, so that the deadline is looked at in between.
 const FILE_CHUNK_BYTES: usize = 8 << 20;
@@ -74,6 +75,7 @@ pub(crate) struct File {
     poses_as_pipe: bool,
     /// Where a reproducible run opened it.
     path: Option<PathBuf>,
+    pub(super) tap: Option<Tap>,
 }
 
 impl File {
@@ -96,6 +98,7 @@ impl File {
             is_random: false,
             poses_as_pipe: false,
             path: None,
+            tap: None,
         })
     }
 
@@ -122,6 +125,7 @@ impl File {
             is_random: false,
             poses_as_pipe: false,
             path: None,
+            tap: None,
         }
     }
 
@@ -135,6 +139,10 @@ impl File {
 
     pub(super) fn known_as(self, path: PathBuf) -> Self {
         Self { path: Some(path), ..self }
+    }
+
+    pub(super) fn tapped(self, tap: Option<Tap>) -> Self {
+        Self { tap, ..self }
     }
 
     pub(super) fn path(&self) -> Option<&Path> {
@@ -169,7 +177,9 @@ impl File {
 
     /// `None` for a stream with nothing behind it.
     pub fn stat(&self) -> Result<Option<Stat>> {
-        Ok(self.fd.as_ref().map(fs::fstat).transpose()?)
+        let stat = self.fd.as_ref().map(fs::fstat).transpose()?;
+        stat.iter().for_each(|stat| self.note_size(stat.st_size.unsigned_abs()));
+        Ok(stat)
     }
 
     /// Whether a read or a write, as `flags` say, would return at once.
@@ -201,11 +211,13 @@ impl File {
             // Somebody must see the prompt, which has no newline, before there is input.
             host.flush_lines();
         }
-        self.when_ready(&host.clock, PollFlags::IN, || match at {
+        let count = self.when_ready(&host.clock, PollFlags::IN, || match at {
             At::Cursor => io::read(fd, &mut *buffer),
             At::Offset(offset) => io::pread(fd, &mut *buffer, offset),
             At::End => Ok(0),
-        })
+        })?;
+        self.note_read(fd, at, buffer.len(), &buffer[..count])?;
+        Ok(count)
     }
 
     /// How much a real pipe holds at any moment is chance.
@@ -214,13 +226,23 @@ impl File {
             return Err(Errno::SPIPE.into());
         }
         host.flush_lines();
+        let recorder =
+            if let Some(Tap::Stdin(recorder)) = &self.tap { Some(recorder) } else { None };
         let mut done = 0;
+        if let Some(ahead) = recorder.and_then(|recorder| recorder.read_ahead.as_ref()) {
+            done = self.unexplained(io::read(ahead, &mut *buffer))?;
+        }
         while let Some(fd) = self.fd.as_ref().filter(|_| done < buffer.len()) {
-            match self.when_ready(&host.clock, PollFlags::IN, || io::read(fd, &mut buffer[done..]))? {
+            match self
+                .when_ready(&host.clock, PollFlags::IN, || io::read(fd, &mut buffer[done..]))?
+            {
                 0 => break,
                 count => done += count,
             }
         }
+        recorder
+            .iter()
+            .for_each(|recorder| recorder.read_stdin(&buffer[..done], done < buffer.len()));
         Ok(done)
     }
 
@@ -264,7 +286,10 @@ impl File {
         if let Some(lines) = &self.lines {
             return lines.write(disk, bytes);
         }
-        let Some(fd) = &self.fd else { return disk.write(bytes, |bytes| Ok(bytes.len())) };
+        let Some(fd) = &self.fd else {
+            let count = disk.write(bytes, |bytes| Ok(bytes.len()))?;
+            return self.note_write(None, at, &bytes[..count]).map(|()| count);
+        };
         let start = match at {
             At::Offset(offset) => Some(offset),
             At::Cursor if self.sought.load(Relaxed) => Some(fs::tell(fd)?),
@@ -285,6 +310,7 @@ impl File {
                 })
             })
         })?;
+        self.note_write(Some(fd), at, &bytes[..count])?;
         if matches!(at, At::Cursor) {
             self.sought.store(false, Relaxed);
         }
@@ -303,7 +329,7 @@ impl File {
             }
             match transfer() {
                 Err(Errno::AGAIN | Errno::INTR) => clock.left()?,
-                result => return Ok(result?),
+                result => return self.unexplained(result),
             };
         }
     }
@@ -313,13 +339,20 @@ impl File {
         if to != SeekFrom::Current(0) {
             self.sought.store(true, Relaxed);
         }
-        Ok(fs::seek(fd, to)?)
+        if let (SeekFrom::End(distance), Some(Tap::File(_))) = (to, &self.tap) {
+            let end = self.stat()?.map_or(0, |stat| stat.st_size.unsigned_abs());
+            let position = end.checked_add_signed(distance).ok_or(Errno::INVAL)?;
+            return self.unexplained(fs::seek(fd, SeekFrom::Start(position)));
+        }
+        self.unexplained(fs::seek(fd, to))
     }
 
     pub fn set_size(&self, host: &Host, size: u64) -> Result<()> {
         let fd = self.resizable()?;
         self.sought.store(true, Relaxed);
-        host.disk.spend(self.growth_to(size)?, || Ok(fs::ftruncate(fd, size)?))
+        host.disk.spend(self.growth_to(size)?, || self.unexplained(fs::ftruncate(fd, size)))?;
+        self.note_resize(size);
+        Ok(())
     }
 
     /// Makes the file at least `size` bytes long.
@@ -329,11 +362,12 @@ impl File {
     }
 
     pub fn set_times(&self, times: &Timestamps) -> Result<()> {
+        self.spoil(Spoiled::SETS_TIMES);
         Ok(fs::futimens(self.changeable()?, times)?)
     }
 
     pub fn sync(&self) -> Result<()> {
-        Ok(self.fd.as_ref().filter(|_| !self.poses_as_pipe).map_or(Ok(()), fs::fsync)?)
+        self.unexplained(self.fd.as_ref().filter(|_| !self.poses_as_pipe).map_or(Ok(()), fs::fsync))
     }
 
     fn growth_to(&self, size: u64) -> Result<u64> {

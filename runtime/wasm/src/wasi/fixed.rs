@@ -25,7 +25,9 @@ impl Host {
         Ok(match (handle, handle.stat()?) {
             (_, stat) if self.listings.is_none() => stat,
             (Handle::Dir(dir), stat) => stat.map(|stat| fixed(stat, &dir.path)),
-            (Handle::File(file), stat) => stat.zip(file.path()).map(|(stat, path)| fixed(stat, path)),
+            (Handle::File(file), stat) => {
+                stat.zip(file.path()).map(|(stat, path)| fixed(stat, path))
+            }
         })
     }
 
@@ -61,7 +63,7 @@ pub(super) fn fixed(mut stat: Stat, path: &Path) -> Stat {
     (stat.st_atime, stat.st_mtime, stat.st_ctime) = (seconds, seconds, seconds);
     (stat.st_atime_nsec, stat.st_mtime_nsec, stat.st_ctime_nsec) = (0, 0, 0);
     (stat.st_dev, stat.st_ino, stat.st_nlink) = (1, inode_of(path), 1);
-    if FileType::from_raw_mode(stat.st_mode) == FileType::Directory {
+    if !matches!(FileType::from_raw_mode(stat.st_mode), FileType::RegularFile | FileType::Symlink) {
         stat.st_size = FOLDER_BYTES;
     }
     stat

@@ -12,6 +12,7 @@ mod fixed;
 mod halt;
 mod lines;
 mod open;
+mod tapping;
 mod times;
 mod tree;
 mod wait;
@@ -24,10 +25,12 @@ use std::time::Duration;
 use rustix::io::{Errno, retry_on_intr};
 use rustix::rand::{GetRandomFlags, getrandom};
 use wasmtime_wasi::p2::bindings::filesystem::types::ErrorCode;
+use wasq_task::record::Sink;
 use wasq_task::{Environment, OsText};
 
 use crate::deadline::Deadline;
 use crate::exact::{Random, Turns};
+use crate::recorder::{Recorder, Tap};
 
 pub(crate) use self::clock::{Clock, Parked};
 pub(crate) use self::dir::{Dir, Entry};
@@ -79,8 +82,10 @@ impl Host {
         sharing: Sharing,
         deadline: Deadline,
         turns: Option<Arc<Turns>>,
+        recorder: Option<Arc<Recorder>>,
     ) -> Result<Vec<Self>, SetupError> {
         let exact = invocation.exact;
+        let output = |sink| recorder.clone().map(|recorder| Tap::Output(recorder, sink));
         let task = Self {
             clock: Clock::start(deadline, turns),
             random: None,
@@ -88,12 +93,13 @@ impl Host {
             command: invocation.command,
             env: invocation.env,
             stdio: [
-                File::stdio(invocation.stdin, Access::READ)?,
-                stdout_of(invocation.stdout, sharing)?,
-                File::stdio(invocation.stderr, Access::WRITE)?,
+                File::stdio(invocation.stdin, Access::READ)?
+                    .tapped(recorder.clone().map(Tap::Stdin)),
+                stdout_of(invocation.stdout, sharing)?.tapped(output(Sink::Stdout)),
+                File::stdio(invocation.stderr, Access::WRITE)?.tapped(output(Sink::Stderr)),
             ]
             .map(|file| Arc::new(file.posing_as_pipe(exact.is_some()))),
-            tree: Arc::new(Tree::open(invocation.work_dir, invocation.folders)?),
+            tree: Arc::new(Tree::open(invocation.work_dir, invocation.folders, recorder.as_ref())?),
             disk: Arc::new(Disk::new(invocation.limits.disk_bytes)),
         };
         let mut hosts = match invocation.ranks {

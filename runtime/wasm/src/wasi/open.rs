@@ -15,6 +15,7 @@ use super::file::Origin;
 use super::fixed::fixed;
 use super::tree::Place;
 use super::{Access, Dir, ENTRY_BYTES, File, Host, Links, Result};
+use crate::recorder::{Name, Spoiled, Tap};
 
 /// Something that a guest has open.
 #[derive(Clone)]
@@ -89,26 +90,29 @@ impl Host {
             self.tree.find(start, path, links)?
         };
         let (kind, is_exact) = (place.kind(), self.listings.is_some());
-        let Place { dir, name, found } = place;
-        let charge = match (kind, found) {
-            (Some(_), _) if exclusive => return Err(Errno::EXIST.into()),
-            (Some(FileType::Directory), _) if changes => return Err(Errno::ISDIR.into()),
-            (Some(FileType::Directory), Some((fd, _))) => {
-                let path = dir.path.join(name).components().collect();
-                let dir = Dir { fd: Arc::new(fd), path, preopened: false, ..dir };
-                return Ok(Handle::Dir(Arc::new(dir)));
+        let empties = flags.contains(OFlags::TRUNC);
+        let replaces =
+            empties && flags.contains(OFlags::CREATE) && !exclusive && !path.ends_with(b"/");
+        let charge = match kind {
+            Some(_) if exclusive => return Err(Errno::EXIST.into()),
+            Some(FileType::Directory) if changes => return Err(Errno::ISDIR.into()),
+            Some(FileType::Directory) => {
+                return Ok(Handle::Dir(Arc::new(place.into_dir().ok_or(Errno::NOENT)?)));
             }
-            (Some(_), _) if flags.contains(OFlags::DIRECTORY) => return Err(Errno::NOTDIR.into()),
+            Some(_) if flags.contains(OFlags::DIRECTORY) => return Err(Errno::NOTDIR.into()),
+            Some(FileType::Symlink) => return Err(Errno::LOOP.into()),
+            // Whether the file was there must not show in a reproducible run.
+            Some(FileType::RegularFile) if is_exact && replaces => ENTRY_BYTES,
+            Some(FileType::RegularFile) => 0,
             // What a pipe or a device gives is no function of the inputs.
-            (Some(kind), _) if is_exact && !matches!(kind, FileType::RegularFile | FileType::Symlink) => {
-                return Err(Errno::ACCESS.into());
-            }
-            (Some(_), _) => 0,
-            (None, _) if !flags.contains(OFlags::CREATE) => return Err(Errno::NOENT.into()),
-            (None, _) if path.ends_with(b"/") => return Err(Errno::ISDIR.into()),
-            (None, _) => ENTRY_BYTES,
+            Some(_) if is_exact => return Err(Errno::ACCESS.into()),
+            Some(_) => 0,
+            None if !flags.contains(OFlags::CREATE) => return Err(Errno::NOENT.into()),
+            None if path.ends_with(b"/") => return Err(Errno::ISDIR.into()),
+            None => ENTRY_BYTES,
         };
 
+        let Place { dir, name, .. } = &place;
         let parent = if changes { dir.changeable()? } else { &dir.fd };
         let mode = match access {
             Access { write: false, .. } => OFlags::RDONLY,
@@ -118,49 +122,91 @@ impl Host {
         // Without NONBLOCK, opening a named pipe would wait past the deadline for its other end.
         let flags =
             flags | mode | OFlags::NOFOLLOW | OFlags::NONBLOCK | OFlags::NOCTTY | OFlags::CLOEXEC;
-        let open = || Ok(fs::openat(parent, &name, flags, Mode::from(0o666))?);
-        let fd = self.disk.spend(charge, open)?;
+        let open = || Ok(fs::openat(parent, name, flags, Mode::from(0o666))?);
+        let fd = dir.unexplained(self.disk.spend(charge, open))?;
+        let watched = place.traced.as_ref().and_then(|traced| {
+            if replaces {
+                traced.replaced_unseen(place.found.as_ref().map(|(_, stat)| stat));
+            }
+            let node = place.node().or_else(|| traced.made(FileType::RegularFile, None))?;
+            let stat = dir.unexplained(fs::fstat(&fd).map_err(Into::into)).ok()?;
+            node.opened(traced, access, (kind.is_none(), empties), &stat)
+        });
         let file = File::new(Some(fd), access, Origin::Folder { writable: dir.writable })?;
-        Ok(Handle::File(Arc::new(if is_exact { file.known_as(dir.path.join(name)) } else { file })))
+        let file = if is_exact { file.known_as(dir.path.join(name)) } else { file };
+        Ok(Handle::File(Arc::new(file.tapped(watched.map(Tap::File)))))
     }
 
     pub fn stat(&self, start: &Dir, path: &[u8], links: Links) -> Result<Stat> {
-        let Place { dir, name, found } = self.tree.find(start, path, links)?;
-        let stat = found.ok_or(Errno::NOENT)?.1;
-        Ok(if self.listings.is_some() { fixed(stat, &dir.path.join(name)) } else { stat })
+        let place = self.tree.find(start, path, links)?;
+        let stat = place.found.as_ref().ok_or(Errno::NOENT)?.1;
+        match (place.node(), place.kind()) {
+            (Some(node), Some(FileType::RegularFile)) => node.measured(stat.st_size.unsigned_abs()),
+            // Its size is the length of its target.
+            (Some(_), Some(FileType::Symlink)) => drop(place.target()?),
+            _ => {}
+        }
+        Ok(if self.listings.is_some() {
+            fixed(stat, &place.dir.path.join(place.name))
+        } else {
+            stat
+        })
     }
 
     pub fn read_link(&self, start: &Dir, path: &[u8]) -> Result<Vec<u8>> {
-        let place = self.tree.find(start, path, Links::Keep)?;
-        Ok(fs::readlinkat(&place.dir.fd, &place.name, Vec::new())?.into_bytes())
+        self.tree.find(start, path, Links::Keep)?.target()
     }
 
     pub fn set_times(&self, start: &Dir, path: &[u8], links: Links, to: &Timestamps) -> Result<()> {
         let place = self.tree.find(start, path, links)?;
+        place.dir.spoil(Spoiled::SETS_TIMES);
         Ok(fs::utimensat(place.dir.changeable()?, &place.name, to, AtFlags::SYMLINK_NOFOLLOW)?)
     }
 
     pub fn make_dir(&self, start: &Dir, path: &[u8]) -> Result<()> {
-        self.make(start, path, |dir, name| fs::mkdirat(dir, name, Mode::from(0o777)))
+        let place =
+            self.make(start, path, |dir, name| fs::mkdirat(dir, name, Mode::from(0o777)))?;
+        place.traced.and_then(|name| name.made(FileType::Directory, None));
+        Ok(())
     }
 
     pub fn make_symlink(&self, target: &[u8], start: &Dir, path: &[u8]) -> Result<()> {
-        self.make(start, path, |dir, name| fs::symlinkat(OsStr::from_bytes(target), dir, name))
+        let make =
+            |dir: &OwnedFd, name: &OsStr| fs::symlinkat(OsStr::from_bytes(target), dir, name);
+        self.make(start, path, make)?
+            .traced
+            .and_then(|name| name.made(FileType::Symlink, Some(target)));
+        Ok(())
     }
 
     pub fn make_link(&self, from: (&Dir, &[u8]), links: Links, to: (&Dir, &[u8])) -> Result<()> {
         let source = self.tree.find(from.0, from.1, links)?;
         // A second name in a writable folder would make a read-only file writable.
         let source_dir = source.dir.changeable()?;
-        self.make(to.0, to.1, |dir, name| {
+        let made = self.make(to.0, to.1, |dir, name| {
             fs::linkat(source_dir, &source.name, dir, name, AtFlags::empty())
-        })
+        });
+        pass_on(&source, &source.dir.unexplained(made)?, false);
+        Ok(())
     }
 
     pub fn rename(&self, from: (&Dir, &[u8]), to: (&Dir, &[u8])) -> Result<()> {
         let from = self.tree.find(from.0, from.1, Links::Keep)?;
         let to = self.tree.find_new(to.0, to.1, Links::Keep)?;
-        Ok(fs::renameat(from.dir.changeable()?, &from.name, to.dir.changeable()?, &to.name)?)
+        let (from_dir, to_dir) = (from.dir.changeable()?, to.dir.changeable()?);
+        if from.found.is_none() {
+            return Err(Errno::NOENT.into());
+        }
+        // Only for what it notes: the kernel knows which error comes first.
+        is_known_to_hold_names(&to);
+        let renamed = fs::renameat(from_dir, &from.name, to_dir, &to.name);
+        to.dir.unexplained(from.dir.unexplained(renamed.map_err(Into::into)))?;
+        if let Some(name) = to.traced.as_ref().filter(|_| from.kind() != Some(FileType::Directory))
+        {
+            name.replaced_unseen(to.found.as_ref().map(|(_, stat)| stat));
+        }
+        pass_on(&from, &to, true);
+        Ok(())
     }
 
     pub fn remove_file(&self, start: &Dir, path: &[u8]) -> Result<()> {
@@ -173,7 +219,18 @@ impl Host {
 
     fn remove(&self, start: &Dir, path: &[u8], flags: AtFlags) -> Result<()> {
         let place = self.tree.find(start, path, Links::Keep)?;
-        Ok(fs::unlinkat(place.dir.changeable()?, &place.name, flags)?)
+        let dir = place.dir.changeable()?;
+        // C's `remove` tries both ways, and these answers follow from what is there.
+        let is_folder = place.kind().ok_or(Errno::NOENT)? == FileType::Directory;
+        match (is_folder, flags.contains(AtFlags::REMOVEDIR)) {
+            (true, false) => return Err(Errno::ISDIR.into()),
+            (false, true) => return Err(Errno::NOTDIR.into()),
+            _ if is_known_to_hold_names(&place) => return Err(Errno::NOTEMPTY.into()),
+            _ => {}
+        }
+        place.dir.unexplained(fs::unlinkat(dir, &place.name, flags).map_err(Into::into))?;
+        place.traced.iter().for_each(Name::removed);
+        Ok(())
     }
 
     fn make(
@@ -181,12 +238,33 @@ impl Host {
         start: &Dir,
         path: &[u8],
         make: impl FnOnce(&OwnedFd, &OsStr) -> io::Result<()>,
-    ) -> Result<()> {
+    ) -> Result<Place> {
         let place = self.tree.find_new(start, path, Links::Keep)?;
         if place.found.is_some() {
             return Err(Errno::EXIST.into());
         }
         let dir = place.dir.changeable()?;
-        self.disk.spend(ENTRY_BYTES, || Ok(make(dir, &place.name)?))
+        place.dir.unexplained(self.disk.spend(ENTRY_BYTES, || Ok(make(dir, &place.name)?)))?;
+        Ok(place)
+    }
+}
+
+/// Lists a folder that is about to go, for a recorder: that works only if it is empty.
+fn is_known_to_hold_names(place: &Place) -> bool {
+    let is_folder = place.kind() == Some(FileType::Directory) && place.name != ".";
+    let Some((fd, _)) = place.found.as_ref().filter(|_| is_folder && place.traced.is_some()) else {
+        return false;
+    };
+    let Ok(fd) = fd.try_clone() else { return false };
+    let folder = Dir { fd: Arc::new(fd), traced: place.node(), ..place.dir.clone() };
+    folder.list_all().is_ok_and(|entries| entries.len() > 2)
+}
+
+fn pass_on(from: &Place, to: &Place, moved: bool) {
+    match (&from.traced, &to.traced) {
+        (Some(from), Some(to)) => from.passed_on(to, moved),
+        _ => [from, to].iter().for_each(|place| {
+            place.dir.spoil(Spoiled::Unrecordable("moves files into or out of a private folder"));
+        }),
     }
 }

@@ -19,6 +19,7 @@ use wasq_task::OsText;
 
 use super::{Dir, Result, SetupError};
 use crate::Folder;
+use crate::recorder::{Name, Recorder, Traced};
 
 pub(crate) const MAX_PATH_BYTES: usize = 4095;
 const MAX_LINKS: usize = 40;
@@ -54,19 +55,66 @@ pub(super) struct Place {
     pub name: OsString,
     /// What is there now, as an `O_PATH` descriptor.
     pub found: Option<(OwnedFd, Stat)>,
+    /// The same name in a recorder's shadow.
+    pub traced: Option<Name>,
 }
 
 impl Place {
+    fn look_up(dir: Dir, name: OsString) -> Result<Self> {
+        let flags = OFlags::PATH | OFlags::NOFOLLOW | OFlags::CLOEXEC;
+        let found = match fs::openat(&dir.fd, &name, flags, Mode::empty()) {
+            Ok(fd) => fs::fstat(&fd).map(|stat| Some((fd, stat))),
+            Err(Errno::NOENT) => Ok(None),
+            Err(other) => Err(other),
+        };
+        let found = dir.unexplained(found.map_err(Into::into))?;
+        let stat = found.as_ref().map(|(_, stat)| stat);
+        let traced = dir.traced.as_ref().and_then(|traced| traced.looked_up(&name, stat));
+        Ok(Self { dir, name, found, traced })
+    }
+
+    /// What is there, in a recorder's shadow.
+    pub fn node(&self) -> Option<Traced> {
+        self.traced.as_ref()?.node.clone()
+    }
+
+    /// The target of the link that is there.
+    pub fn target(&self) -> Result<Vec<u8>> {
+        let link = match &self.found {
+            Some((link, _)) if self.kind() == Some(FileType::Symlink) => link,
+            found => return Err(if found.is_some() { Errno::INVAL } else { Errno::NOENT }.into()),
+        };
+        let target = fs::readlinkat(link, "", Vec::new()).map_err(Into::into);
+        let target = self.dir.unexplained(target)?.into_bytes();
+        self.node().iter().for_each(|node| node.led_to(&target));
+        Ok(target)
+    }
+
+    /// The folder that is there.
+    pub fn into_dir(self) -> Option<Dir> {
+        let traced = self.node();
+        let (fd, _) = self.found?;
+        let path = self.dir.path.join(self.name).components().collect();
+        Some(Dir { fd: Arc::new(fd), path, writable: self.dir.writable, preopened: false, traced })
+    }
+
     pub fn kind(&self) -> Option<FileType> {
         self.found.as_ref().map(|(_, stat)| FileType::from_raw_mode(stat.st_mode))
     }
 }
 
 impl Tree {
-    pub(super) fn open(work: Folder, others: Vec<Folder>) -> Result<Self, SetupError> {
+    pub(super) fn open(
+        work: Folder,
+        others: Vec<Folder>,
+        recorder: Option<&Arc<Recorder>>,
+    ) -> Result<Self, SetupError> {
         let work_path = work.guest.clone();
-        let mounts: Vec<_> =
-            [work].into_iter().chain(others).map(Mount::open).collect::<Result<_, _>>()?;
+        let mounts: Vec<_> = [work]
+            .into_iter()
+            .chain(others)
+            .map(|folder| Mount::open(folder, recorder))
+            .collect::<Result<_, _>>()?;
         let work = mounts.iter().rfind(|mount| mount.dir.path == work_path).unwrap_or(&mounts[0]);
         Ok(Self { work: work.dir.clone(), mounts, made_in_scratch: Mutex::default() })
     }
@@ -154,7 +202,7 @@ impl Tree {
         for _ in 0..MAX_STEPS {
             let Some(name) = ahead.pop() else {
                 let Position::In(dir) = at else { return Err(Errno::NOENT.into()) };
-                return Ok(Place { found: look_up(&dir, ".".as_ref())?, dir, name: ".".into() });
+                return Place::look_up(dir, ".".into());
             };
             if name == "." {
                 continue;
@@ -180,28 +228,28 @@ impl Tree {
                 continue;
             };
 
-            let place = Place { found: look_up(&dir, &name)?, dir, name };
+            let place = Place::look_up(dir, name)?;
             let last = ahead.is_empty();
-            let (kind, same_mount) = (place.kind(), self.same_folder(&place));
-            at = match (kind, place.found) {
-                (Some(FileType::Symlink), Some((link, _))) if !last || links == Links::Follow => {
+            let same_mount = self.same_folder(&place);
+            at = match place.kind() {
+                Some(FileType::Symlink) if !last || links == Links::Follow => {
                     links_followed += 1;
                     if links_followed > MAX_LINKS {
                         break;
                     }
-                    let target = fs::readlinkat(link, "", Vec::new())?;
-                    let target = Path::new(OsStr::from_bytes(target.as_bytes()));
+                    let target = place.target()?;
+                    let target = Path::new(OsStr::from_bytes(&target));
                     ahead.extend(names_reversed(target));
                     if target.has_root() { self.root() } else { Position::In(place.dir) }
                 }
-                (Some(FileType::Directory), Some((fd, _))) if !last || same_mount.is_some() => {
+                Some(FileType::Directory) if !last || same_mount.is_some() => {
                     let writable = same_mount.unwrap_or(&place.dir).writable;
-                    Position::In(Dir { fd: Arc::new(fd), path, writable, preopened: false })
+                    Position::In(Dir { writable, ..place.into_dir().ok_or(Errno::NOENT)? })
                 }
-                (_, found) if last => return Ok(Place { found, ..place }),
+                _ if last => return Ok(place),
                 _ if leads_to_mount() => Position::Above(path),
-                (_, None) => return Err(Errno::NOENT.into()),
-                (_, Some(_)) => return Err(Errno::NOTDIR.into()),
+                None => return Err(Errno::NOENT.into()),
+                Some(_) => return Err(Errno::NOTDIR.into()),
             };
         }
         Err(Errno::LOOP.into())
@@ -224,13 +272,17 @@ impl Tree {
 }
 
 impl Mount {
-    fn open(Folder { host, guest, writable }: Folder) -> Result<Self, SetupError> {
+    fn open(
+        Folder { host, guest, writable }: Folder,
+        recorder: Option<&Arc<Recorder>>,
+    ) -> Result<Self, SetupError> {
         let open = || {
             let flags = OFlags::PATH | OFlags::DIRECTORY | OFlags::CLOEXEC;
             let fd = fs::open(&host, flags, Mode::empty())?;
-            let identity = identity(&fs::fstat(&fd)?);
-            let dir = Dir { fd: Arc::new(fd), path: guest, writable, preopened: false };
-            Ok(Self { dir, identity })
+            let stat = fs::fstat(&fd)?;
+            let traced = recorder.and_then(|recorder| recorder.mount(&guest, &stat));
+            let dir = Dir { fd: Arc::new(fd), path: guest, writable, preopened: false, traced };
+            Ok(Self { dir, identity: identity(&stat) })
         };
         open().map_err(|cause| SetupError::Folder { path: host, cause })
     }
@@ -258,13 +310,4 @@ fn identity(stat: &Stat) -> (u64, u64) {
 fn names_reversed(path: &Path) -> impl Iterator<Item = OsString> {
     let names = path.as_os_str().as_bytes().rsplit(|&byte| byte == b'/');
     names.filter(|name| !name.is_empty()).map(|name| OsStr::from_bytes(name).to_owned())
-}
-
-fn look_up(dir: &Dir, name: &OsStr) -> Result<Option<(OwnedFd, Stat)>> {
-    let flags = OFlags::PATH | OFlags::NOFOLLOW | OFlags::CLOEXEC;
-    match fs::openat(&dir.fd, name, flags, Mode::empty()) {
-        Ok(fd) => Ok(Some(fs::fstat(&fd).map(|stat| (fd, stat))?)),
-        Err(Errno::NOENT) => Ok(None),
-        Err(other) => Err(other.into()),
-    }
 }

@@ -190,6 +190,7 @@ impl Job {
             cpus: 1,
             synchronous_sends: false,
             exact: None,
+            recording: None,
         }
     }
 
