@@ -68,7 +68,11 @@ fn why_names_what_is_in_the_way_and_the_expected_start() {
     assert_why(&world, &large, &["waits for 12 cores", "should start by", &after_first]);
     until("the plan reaches the third job", || !world.show(&long)["expected_start"].is_null());
     let after_large = format!("when job {large} reaches its time limit");
-    assert_why(&world, &long, &[&format!("behind job {large}"), &after_large, "less time than its 3h"]);
+    assert_why(
+        &world,
+        &long,
+        &[&format!("behind job {large}"), &after_large, "less time than its 3h"],
+    );
 
     // The advice works: with less time, it fits into the gap.
     world.line(&format!("alter {long} --time 10m")).ok();
@@ -82,7 +86,11 @@ fn why_names_limits_dependencies_holds_and_start_times() {
     let world = site();
     let running = world.submit_script("--queue gpu --project lab", "sleep 3600");
     let over_limit = world.submit_script("--queue gpu", "true");
-    assert_why(&world, &over_limit, &["limit of 1 core for one user in queue gpu", "your other jobs"]);
+    assert_why(
+        &world,
+        &over_limit,
+        &["limit of 1 core for one user in queue gpu", "your other jobs"],
+    );
     let over_quota = world.submit_script("--project lab", "true");
     assert_why(&world, &over_quota, &["limit of 1 running job for project lab"]);
     let held = world.submit_script("--hold", "true");
@@ -106,7 +114,13 @@ fn why_sets_what_an_ended_job_used_against_what_it_asked_for() {
     let world = site();
     let id = world.submit_script("-c 2 --time 300ms --mem 64M --project lab", "sleep 3600");
     world.outcome(&id);
-    let parts = ["ran past its limit", "of its 300ms", "of its 64M of memory", "of its 2 cores", "more time"];
+    let parts = [
+        "ran past its limit",
+        "of its 300ms",
+        "of its 64M of memory",
+        "of its 2 cores",
+        "more time",
+    ];
     assert_why(&world, &id, &parts);
 
     let projects = world.line("usage --by project --json").json();
@@ -122,7 +136,10 @@ fn nodes_and_queues_show_what_there_is_and_who_has_it() {
     let id = world.submit_script("--queue gpu --gpus 1 --mem 1G", "sleep 3600");
     world.wasq(&["drain", "n3", "--reason", "bad fan"]).ok();
     let busy = format!("g1 in use 1 of 2 1G of 2G 1 of 1 gpu gpu {id}");
-    assert_holds(&world.line("nodes").ok(), &["n[1-2] idle 0 of 4", "n3 drained", "bad fan", &busy]);
+    assert_holds(
+        &world.line("nodes").ok(),
+        &["n[1-2] idle 0 of 4", "n3 drained", "bad fan", &busy],
+    );
     assert_holds(&world.line("nodes n1").ok(), &["2 sockets of 2 physical cores", "room=a"]);
     let filtered = world.wasq(&["nodes", "--json", "--where", "room <> 'a' AND gpu > 0"]).json();
     assert_eq!((filtered.as_array().unwrap().len(), &filtered[0]["name"]), (1, &json!("g1")));

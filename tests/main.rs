@@ -5,6 +5,7 @@
 
 mod accounts;
 mod arrays;
+mod cache;
 mod cc;
 mod containment;
 mod denied_namespaces;
@@ -27,6 +28,7 @@ mod policy;
 mod practice;
 mod programs;
 mod queue;
+mod reproducible;
 mod site_files;
 mod slurm;
 mod steps;

@@ -100,7 +100,11 @@ impl Failure {
             Self::Refused(refusal) => (refusal.to_string(), hint_for(refusal)),
             _ => return None,
         };
-        Some(hint.map_or(format!("{prefix}{cause}"), |hint| format!("{prefix}{cause}\nhint: {hint}")))
+        Some(
+            hint.map_or(format!("{prefix}{cause}"), |hint| {
+                format!("{prefix}{cause}\nhint: {hint}")
+            }),
+        )
     }
 }
 
@@ -232,38 +236,40 @@ impl From<Refusal> for Failure {
 }
 
 fn hint_for(refusal: &Refusal) -> Option<String> {
-        let hint = match refusal {
-            Refusal::Queue(Rejection::UnknownQueue { .. }) => "name one of them, or none",
-            Refusal::Queue(
-                Rejection::QueueClosed { .. }
-                | Rejection::WalltimeOverLimit { .. }
-                | Rejection::OverLimit { .. }
-                | Rejection::NoRoute { .. },
-            ) => "`wasq queues` lists the queues and their limits",
-            Refusal::Queue(Rejection::NeverFits { .. }) => "ask for less; `wasq nodes` lists the nodes",
-            Refusal::Queue(Rejection::UnknownNode { .. }) => "`wasq nodes` lists the nodes",
-            Refusal::BadSite { .. } => "mend it and reload again; the old policy is still in force",
-            Refusal::Queue(Rejection::NoSuchJob { .. }) => "`wasq jobs --all` lists the jobs",
-            Refusal::Queue(Rejection::NoSuchTask { selector }) => {
-                &format!("`wasq jobs --tasks {}` lists its tasks", selector.id)
-            }
-            Refusal::Queue(Rejection::AlreadyRunning { selector }) => {
-                &format!("`wasq cancel {selector}` ends it")
-            }
-            Refusal::Queue(
-                Rejection::AlreadyEnded { selector } | Rejection::NotHeld { selector } | Rejection::WrongState { selector, .. },
-            )
-            | Refusal::NoOutput { selector } => {
-                &format!("`wasq show {selector}` says how it stands")
-            }
-            Refusal::Spec(SpecError::LaunchTooLarge { .. }) => "pass the data in a file",
-            Refusal::NotOwner { .. } | Refusal::NotAdministrator { .. } | Refusal::Queue(Rejection::ForAdministrators { .. }) => "ask an administrator",
-            Refusal::OtherAccount => "set WASQ_HOME to a folder of your own, or unset it",
-            Refusal::InsideStrictJob => "submit the outer job with `--sandbox account`",
-            Refusal::TooManyConnections { .. } => "one `wasq wait` can take many ids",
-            Refusal::Storage { .. } => "check the free space in the state folder, and its wasq.log",
-            Refusal::ShuttingDown => "start it again with `wasq up`",
-            _ => return None,
-        };
-        Some(hint.to_owned())
+    let hint = match refusal {
+        Refusal::Queue(Rejection::UnknownQueue { .. }) => "name one of them, or none",
+        Refusal::Queue(
+            Rejection::QueueClosed { .. }
+            | Rejection::WalltimeOverLimit { .. }
+            | Rejection::OverLimit { .. }
+            | Rejection::NoRoute { .. },
+        ) => "`wasq queues` lists the queues and their limits",
+        Refusal::Queue(Rejection::NeverFits { .. }) => "ask for less; `wasq nodes` lists the nodes",
+        Refusal::Queue(Rejection::UnknownNode { .. }) => "`wasq nodes` lists the nodes",
+        Refusal::BadSite { .. } => "mend it and reload again; the old policy is still in force",
+        Refusal::Queue(Rejection::NoSuchJob { .. }) => "`wasq jobs --all` lists the jobs",
+        Refusal::Queue(Rejection::NoSuchTask { selector }) => {
+            &format!("`wasq jobs --tasks {}` lists its tasks", selector.id)
+        }
+        Refusal::Queue(Rejection::AlreadyRunning { selector }) => {
+            &format!("`wasq cancel {selector}` ends it")
+        }
+        Refusal::Queue(
+            Rejection::AlreadyEnded { selector }
+            | Rejection::NotHeld { selector }
+            | Rejection::WrongState { selector, .. },
+        )
+        | Refusal::NoOutput { selector } => &format!("`wasq show {selector}` says how it stands"),
+        Refusal::Spec(SpecError::LaunchTooLarge { .. }) => "pass the data in a file",
+        Refusal::NotOwner { .. }
+        | Refusal::NotAdministrator { .. }
+        | Refusal::Queue(Rejection::ForAdministrators { .. }) => "ask an administrator",
+        Refusal::OtherAccount => "set WASQ_HOME to a folder of your own, or unset it",
+        Refusal::InsideStrictJob => "submit the outer job with `--sandbox account`",
+        Refusal::TooManyConnections { .. } => "one `wasq wait` can take many ids",
+        Refusal::Storage { .. } => "check the free space in the state folder, and its wasq.log",
+        Refusal::ShuttingDown => "start it again with `wasq up`",
+        _ => return None,
+    };
+    Some(hint.to_owned())
 }

@@ -33,7 +33,8 @@ impl Instance {
     /// caller's own.
     pub fn locate() -> Result<Self, Failure> {
         // A relative name that a job has inherited was meant for another working folder.
-        let is_absolute = std::env::var_os("WASQ_HOME").is_some_and(|name| Path::new(&name).is_absolute());
+        let is_absolute =
+            std::env::var_os("WASQ_HOME").is_some_and(|name| Path::new(&name).is_absolute());
         let job = if is_absolute { None } else { Supervised::find()? };
         if job.as_ref().is_some_and(|job| job.terms.profile == Profile::Strict) {
             return Err(Refusal::InsideStrictJob.into());

@@ -14,9 +14,10 @@ use wasq_wasm::MAX_RANKS;
 
 use crate::failure::Failure;
 use crate::job_folders::{parse_grant, work_dir};
+use crate::repeat_options::RepeatOptions;
 use crate::submission;
 
-#[derive(Args)]
+#[derive(Args, Clone)]
 pub struct JobOptions {
     /// Ranks: copies of a wasm program, or what `mpirun` starts in a script [default: 1]
     #[arg(short = 'n', long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..=i64::from(MAX_RANKS)))]
@@ -61,6 +62,9 @@ pub struct JobOptions {
     /// Sets a variable; NAME alone passes on its present value
     #[arg(long = "env", value_name = "NAME=VALUE", value_parser = OsStringValueParser::new().try_map(parse_variable))]
     variables: Vec<(OsText, OsText)>,
+
+    #[command(flatten)]
+    pub repeat: RepeatOptions,
 
     /// A wasm module or component, a .wat file, a native binary or script, a .c, .cpp or .rs file or a Cargo
     /// project, and then its arguments
@@ -162,6 +166,7 @@ impl JobOptions {
             grants: self.grants.clone(),
             ranks: self.ranks(),
             profile,
+            repeat: self.repeat.repeat(captured.program)?,
             ..submission::plain_launch(captured, work_dir()?)
         })
     }

@@ -4,7 +4,9 @@ use std::collections::BTreeMap;
 use std::io::{self, Write};
 
 use serde::Serialize;
-use wasq_core::{DeviceStatus, JobId, JobState, NodeState, NodeStatus, Priority, Requeue, TaskCounts};
+use wasq_core::{
+    DeviceStatus, JobId, JobState, NodeState, NodeStatus, Priority, Requeue, TaskCounts,
+};
 use wasq_protocol::JobView;
 use wasq_task::{Dialect, OsText, Outcome, Profile, Properties, Topology};
 

@@ -20,6 +20,7 @@ mod json;
 mod moments;
 mod places;
 mod queue_options;
+mod repeat_options;
 mod report;
 mod steps;
 mod submission;

@@ -4,8 +4,8 @@ use std::time::Duration;
 
 use clap::Args;
 use wasq_core::{
-    Chunk, Condition, Dependencies, Devices, Filter, Group, Memory, Per, Resources, Selector, Shape,
-    Spread, Timestamp, hostlist,
+    Chunk, Condition, Dependencies, Devices, Filter, Group, Memory, Per, Resources, Selector,
+    Shape, Spread, Timestamp, hostlist,
 };
 use wasq_task::Ranks;
 
@@ -104,15 +104,20 @@ pub struct When {
 impl When {
     /// `None` if no option names one.
     pub fn dependencies(&self) -> Option<Dependencies> {
-        let kinds: [(_, fn(Selector) -> Condition); 5] = [
-            (&self.after, Condition::Ended),
+        let kinds = [
+            (&self.after, Condition::Ended as fn(Selector) -> Condition),
             (&self.after_ok, Condition::Ok),
             (&self.after_not_ok, Condition::NotOk),
             (&self.after_start, |job| Condition::Started(job, Duration::ZERO)),
             (&self.after_each, Condition::Corresponding),
         ];
         let on_jobs = kinds.into_iter().flat_map(|(jobs, kind)| jobs.iter().copied().map(kind));
-        let conditions: Vec<_> = on_jobs.chain(self.singleton.then_some(Condition::Singleton)).collect();
-        (!conditions.is_empty()).then_some(Dependencies { conditions, any: self.any, cancel_if_unmet: false })
+        let conditions: Vec<_> =
+            on_jobs.chain(self.singleton.then_some(Condition::Singleton)).collect();
+        (!conditions.is_empty()).then_some(Dependencies {
+            conditions,
+            any: self.any,
+            cancel_if_unmet: false,
+        })
     }
 }

@@ -56,7 +56,12 @@ pub fn nodes<'a>(names: impl IntoIterator<Item = &'a String>) -> String {
 /// An array's tasks by state, leaving out the states that none is in.
 pub fn task_counts(tasks: &TaskCounts) -> String {
     let ended = tasks.verdicts.iter().map(|(verdict, &count)| (count, verdict.to_string()));
-    let live = [(tasks.running, "running"), (tasks.suspended, "suspended"), (tasks.pending, "pending"), (tasks.held, "held")];
+    let live = [
+        (tasks.running, "running"),
+        (tasks.suspended, "suspended"),
+        (tasks.pending, "pending"),
+        (tasks.held, "held"),
+    ];
     let counts = ended.chain(live.map(|(count, state)| (count, state.to_owned())));
     let counts = counts.filter(|&(count, _)| count > 0);
     counts.map(|(count, state)| format!("{count} {state}")).collect::<Vec<_>>().join(", ")

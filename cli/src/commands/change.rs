@@ -100,7 +100,10 @@ pub fn alter(options: AlterOptions) -> Exit {
         ..Amendment::default()
     };
     if amendment == Amendment::default() {
-        return Err(Failure::new("nothing is to be changed", "`wasq alter --help` lists what can be"));
+        return Err(Failure::new(
+            "nothing is to be changed",
+            "`wasq alter --help` lists what can be",
+        ));
     }
     run(&options.which, &Control::Amend(Box::new(amendment)))
 }

@@ -52,7 +52,10 @@ fn print(info: &Info, state: &OsText) -> io::Result<()> {
     if let Some(site) = &info.practice {
         writeln!(table, "practice\t{site}{}", if info.load { ", with pretend users" } else { "" })?;
     }
-    writeln!(table, "jobs\t{running} running, {pending} pending, {held} held, {suspended} suspended\n")?;
+    writeln!(
+        table,
+        "jobs\t{running} running, {pending} pending, {held} held, {suspended} suspended\n"
+    )?;
     table.flush()?;
     super::nodes::print_table(&info.nodes)
 }

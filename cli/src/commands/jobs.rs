@@ -66,7 +66,8 @@ fn print_table(rows: &[JobView]) -> io::Result<()> {
     writeln!(table, "ID\tNAME\tUSER\tQUEUE\tSTATE\tCORES\tTIME\tDETAIL")?;
     for row @ JobView { job, status, .. } in rows {
         let (id, state, cores) = (row.selector(), status.state, row.cores());
-        let time = status.started_at.map_or("-".into(), |_| text::elapsed(status.elapsed).to_string());
+        let time =
+            status.started_at.map_or("-".into(), |_| text::elapsed(status.elapsed).to_string());
         write!(table, "{id}\t{}\t{}\t{}\t", job.name, job.user, job.queue)?;
         writeln!(table, "{state}\t{cores}\t{time}\t{}", detail(status))?;
     }

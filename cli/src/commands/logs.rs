@@ -35,7 +35,8 @@ struct Reader {
 pub fn run(options: &Options) -> Exit {
     let instance = Instance::locate()?;
     let stream = if options.errors { Stream::Errors } else { Stream::Output };
-    let mut reader = Reader { client: instance.connect()?, instance, follow: options.follow, stream };
+    let mut reader =
+        Reader { client: instance.connect()?, instance, follow: options.follow, stream };
     // An offset past any file's end asks only whether there is a single file.
     match reader.client.read_log(options.job, stream, i64::MAX.unsigned_abs() / 2) {
         Err(ClientError::Refused(Refusal::TaskNeeded { id, .. })) => reader.print_array(id),
@@ -47,8 +48,9 @@ impl Reader {
     fn print(&mut self, job: Selector) -> Result<(), Failure> {
         let mut offset = 0;
         loop {
-            let chunk =
-                self.instance.persist(&mut self.client, |client| client.read_log(job, self.stream, offset))?;
+            let chunk = self
+                .instance
+                .persist(&mut self.client, |client| client.read_log(job, self.stream, offset))?;
             offset += chunk.bytes.len() as u64;
             let mut stdout = std::io::stdout();
             stdout.write_all(&chunk.bytes).and_then(|()| stdout.flush())?;

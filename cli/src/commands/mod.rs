@@ -1,6 +1,7 @@
 //! One module for each command.
 
 mod administer;
+mod cache;
 mod cc;
 mod change;
 mod daemon;
@@ -12,13 +13,17 @@ mod logs;
 mod mpirun;
 mod nodes;
 mod queues;
+mod races;
+mod replay;
 mod run;
+mod scale;
 mod shims;
 mod show;
 mod simulate;
 mod step;
 mod submit;
 mod toolchain;
+mod trials;
 mod up;
 mod usage;
 mod wait;
@@ -61,6 +66,12 @@ pub enum Command {
     Requeue(change::Options),
     /// Sends a signal to running native jobs
     Signal(change::SignalOptions),
+    /// Shows how much faster a wasm program gets with more ranks
+    Scale(Box<scale::Options>),
+    /// Runs a receipt again, and checks that every output is the same
+    Replay(replay::Options),
+    /// Shows, explains and empties the cache of reproducible runs
+    Cache(cache::Options),
     /// Lists the nodes, and what runs on them
     Nodes(nodes::Options),
     /// Lists the queues, with their limits
@@ -124,6 +135,9 @@ impl Command {
             Self::Resume(options) => change::run(&options, &Control::Resume),
             Self::Signal(options) => change::signal(&options),
             Self::Alter(options) => change::alter(options),
+            Self::Scale(options) => scale::run(*options),
+            Self::Replay(options) => replay::run(&options),
+            Self::Cache(options) => cache::run(options),
             Self::Nodes(options) => nodes::run(&options),
             Self::Queues(options) => queues::run(&options),
             Self::Usage(options) => usage::run(&options),

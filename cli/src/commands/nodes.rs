@@ -59,7 +59,8 @@ pub fn print_table(nodes: &[NodeStatus]) -> io::Result<()> {
     let cells = |node: &NodeStatus| {
         let cores = format!("{} of {}", node.used_cores, node.cores);
         let memory = format!("{} of {}", Size(node.used_memory_bytes), Size(node.memory_bytes));
-        let note = node.drained.as_ref().map_or_else(|| jobs(node, 4), |drain| drain.reason.clone());
+        let note =
+            node.drained.as_ref().map_or_else(|| jobs(node, 4), |drain| drain.reason.clone());
         [state(node).into(), cores, memory, devices(node), node.queues.join(","), note].join("\t")
     };
     let rows: Vec<_> = nodes.iter().map(|node| (&node.name, cells(node))).collect();

@@ -73,10 +73,14 @@ fn print(rows: &[Row<'_>], policy: &Policy) -> io::Result<()> {
     for row in rows {
         let (Queue { name, priority, limits, .. }, jobs) = (row.queue, row.status.jobs);
         let time = limits.walltime.map_or("-".into(), |most| Time(most).to_string());
-        let cores = limits.cores.map_or(jobs.cores.to_string(), |most| format!("{} of {most}", jobs.cores));
+        let cores =
+            limits.cores.map_or(jobs.cores.to_string(), |most| format!("{} of {most}", jobs.cores));
         let (running, waiting) = (jobs.running, jobs.pending + jobs.held + jobs.suspended);
         let (nodes, notes) = (text::nodes(row.nodes.iter().copied()), notes(row));
-        writeln!(table, "{name}\t{priority}\t{time}\t{running}\t{waiting}\t{cores}\t{nodes}\t{notes}")?;
+        writeln!(
+            table,
+            "{name}\t{priority}\t{time}\t{running}\t{waiting}\t{cores}\t{nodes}\t{notes}"
+        )?;
     }
     let rules = policy.quotas.iter().map(quota).chain(policy.reservations.iter().map(reservation));
     for (number, rule) in rules.enumerate() {
@@ -94,7 +98,8 @@ fn notes(Row { queue, status, is_default, .. }: &Row<'_>) -> String {
         queue.limits.cores_per_job.map(|most| text::count(most, "core") + " a job"),
         queue.limits.nodes_per_job.map(|most| text::count(most, "node") + " a job"),
         (queue.preemption == Preemption::Kill).then(|| "jobs may be killed for others".into()),
-        (queue.preemption == Preemption::Suspend).then(|| "jobs may be suspended for others".into()),
+        (queue.preemption == Preemption::Suspend)
+            .then(|| "jobs may be suspended for others".into()),
         queue.sandbox.map(|profile| format!("always {profile}")),
     ];
     notes.into_iter().flatten().collect::<Vec<String>>().join("; ")

@@ -8,6 +8,7 @@ use clap::Args;
 use rustix::fs::FileType;
 use rustix::stdio::{stderr, stdin, stdout};
 use rustix::termios;
+use wasq_content::Content;
 use wasq_program::Captured;
 use wasq_protocol::FrontEndLimits;
 use wasq_sandbox::Identity;
@@ -30,12 +31,23 @@ pub struct Options {
     #[arg(long, value_name = "FILE")]
     report: Option<PathBuf>,
 
+    /// Runs reproducibly with N seeds in turn, and reports two whose outputs differ: a race
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u64).range(2..), conflicts_with = "report")]
+    try_seeds: Option<u64>,
+
     #[command(flatten)]
     pub job: JobOptions,
 }
 
 pub fn run(options: &Options) -> Exit {
+    if let Some(seeds) = options.try_seeds {
+        return super::races::run(options.job.clone(), seeds);
+    }
     match Supervised::find()? {
+        Some(_) if options.job.repeat.is_asked() => {
+            let cause = "a step of a job cannot be reproducible";
+            Err(Failure::new(cause, "submit the wasm program itself with --reproducible"))
+        }
         Some(job) => step::run(job, options),
         None => unqueued(options, &front_end::limits()?, || options.job.launch()),
     }
@@ -52,7 +64,7 @@ pub fn unqueued(
     check_machine(&options.job)?;
     let (launch, captured) = launch()?;
     let job = job_of(&options.job, allowed, launch);
-    match supervise(job, captured, report.as_ref(), streams)? {
+    match supervise(job, captured.content, report.as_ref(), streams)? {
         Ok(ending) => conclude(&ending, report),
         Err(error) => {
             report.map(|report| report.write(&error.outcome())).transpose()?;
@@ -85,7 +97,8 @@ pub fn conclude(ending: &Ending, report: Option<Report>) -> Exit {
 
 fn check_machine(options: &JobOptions) -> Result<(), Failure> {
     let (asked, machine_cores) = (options.ranks().cores_each, machine::cpus().len());
-    if asked as usize > machine_cores {
+    // Threads that take turns need no cores of their own.
+    if asked as usize > machine_cores && !options.repeat.is_asked() {
         let cause = format!("the job asks for {asked} cores, and this machine has {machine_cores}");
         return Err(Failure::new(cause, "ask for fewer"));
     }
@@ -98,7 +111,7 @@ fn check_machine(options: &JobOptions) -> Result<(), Failure> {
 }
 
 /// Also the claim on its processors, which other runs then avoid.
-fn job_of(options: &JobOptions, allowed: &FrontEndLimits, launch: Launch) -> (Job, PickedCpus) {
+pub fn job_of(options: &JobOptions, allowed: &FrontEndLimits, launch: Launch) -> (Job, PickedCpus) {
     let memory = machine::memory_bytes().min(allowed.memory_bytes.unwrap_or(u64::MAX));
     let mut limits = options.limits(launch.profile, memory);
     limits.walltime = limits.walltime.min(allowed.walltime.unwrap_or(Duration::MAX));
@@ -111,15 +124,15 @@ fn job_of(options: &JobOptions, allowed: &FrontEndLimits, launch: Launch) -> (Jo
 }
 
 /// The outer error is a refusal, and the inner one the fate of a job that was accepted.
-fn supervise(
+pub fn supervise(
     (job, _claim): (Job, PickedCpus),
-    captured: Captured,
+    content: Option<Content>,
     report: Option<&Report>,
     streams: Streams,
 ) -> Result<Result<Ending, TaskError>, Failure> {
     let mut signals = Signals::catch()?;
     let host = Host { report: report.and_then(Report::place), ..places::own_host()? };
-    let mut supervisor = Supervisor::new(host, job, captured.content)?;
+    let mut supervisor = Supervisor::new(host, job, content)?;
     let env = Environment::from([("WASQ_NODE".into(), host_name())]);
     // A job that reads a terminal can change its modes, and may die before it undoes that.
     let modes = termios::tcgetattr(stdin()).ok();

@@ -47,7 +47,8 @@ fn print(view: &JobView) -> io::Result<()> {
 fn standing(view: &JobView) -> Rows {
     let JobView { job, status, .. } = view;
     let verdict = |outcome: &Outcome| format!("{}: {}", outcome.verdict, outcome.message);
-    let mut asked = format!("{} and {} of memory", Time(view.walltime()), Size(view.memory_bytes()));
+    let mut asked =
+        format!("{} and {} of memory", Time(view.walltime()), Size(view.memory_bytes()));
     asked.extend(job.limits.disk_bytes.map(|bytes| format!(", {} written", Size(bytes))));
     asked.extend(job.limits.fuel.map(|fuel| format!(", {fuel} fuel")));
     let conditions: Vec<_> = job.dependencies.conditions.iter().map(ToString::to_string).collect();

@@ -143,7 +143,15 @@ fn spec(options: Options) -> Result<(JobSpec, Captured), Failure> {
     let launch = options.job.launch_of(&captured)?;
     let starts_ranks = options.interactive || std::env::current_exe()? == captured.path;
     if captured.program == Program::Binary && launch.ranks.count > 1 && !starts_ranks {
-        say!("wasq: note: a native binary runs once, with the cores of all ranks; `mpirun` starts them");
+        say!(
+            "wasq: note: a native binary runs once, with the cores of all ranks; `mpirun` starts them"
+        );
+    }
+    if options.array.is_some() && options.job.repeat.receipt.is_some() {
+        return Err(Failure::new(
+            "a receipt is of one run, and this is an array",
+            "submit that task alone",
+        ));
     }
     if options.warn.is_some() && captured.wasm().is_some() {
         say!("wasq: note: --warn sends a signal, and a wasm program has no way to get one");

@@ -74,7 +74,8 @@ fn start(instance: &Instance, mode: Mode, options: &Options) -> Exit {
     };
     let mut choice = OsString::from(option);
     choice.extend(site.as_ref().map(|site| site.as_os_str()));
-    let arguments: Vec<_> = [choice].into_iter().chain(options.load.then(|| "--load".into())).collect();
+    let arguments: Vec<_> =
+        [choice].into_iter().chain(options.load.then(|| "--load".into())).collect();
 
     let mut client = instance.start(mode, &arguments)?;
     let info = client.info()?;

@@ -50,7 +50,10 @@ fn print(rows: &[Usage]) -> io::Result<()> {
         let are_users = alike[0].holder == Holder::User;
         let (first, last) = if are_users { ("USER", "\tFAIR SHARE") } else { ("PROJECT", "") };
         let gap = if number > 0 { "\n" } else { "" };
-        writeln!(table, "{gap}{first}\tRUNNING\tCORES\tENDED\tCORE-HOURS\tOF LATE\tCPU HOURS{last}")?;
+        writeln!(
+            table,
+            "{gap}{first}\tRUNNING\tCORES\tENDED\tCORE-HOURS\tOF LATE\tCPU HOURS{last}"
+        )?;
         for row in alike {
             let Usage { name, running_tasks, running_cores, ended_tasks, .. } = row;
             write!(table, "{name}\t{running_tasks}\t{running_cores}\t{ended_tasks}")?;

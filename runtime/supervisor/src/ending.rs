@@ -1,6 +1,7 @@
 use nix::sys::signal::Signal;
 use serde::{Deserialize, Serialize};
-use wasq_task::{Outcome, Verdict};
+use wasq_task::{Outcome, Verdict, printable};
+use wasq_wasm::Modelled;
 
 /// How a task ended, with what its user should read about it.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -11,9 +12,16 @@ pub struct Ending {
     pub backtrace: Option<String>,
     /// Lines to show whatever the verdict.
     pub note: Option<String>,
+    /// Set after a reproducible task has really run.
+    pub modelled: Option<Modelled>,
 }
 
 impl Ending {
+    pub(crate) fn add_note(&mut self, line: impl std::fmt::Display) {
+        let earlier = self.note.take().map(|notes| notes + "\n").unwrap_or_default();
+        self.note = Some(earlier + &printable(&line.to_string()));
+    }
+
     /// What to add to the task's stderr. A program that simply exits speaks for itself.
     pub fn notice(&self) -> String {
         self.notice_with(None)
@@ -40,13 +48,18 @@ impl Ending {
 
 impl From<Outcome> for Ending {
     fn from(outcome: Outcome) -> Self {
-        Self { outcome, backtrace: None, note: None }
+        Self { outcome, backtrace: None, note: None, modelled: None }
     }
 }
 
 impl From<wasq_wasm::Ending> for Ending {
     fn from(ending: wasq_wasm::Ending) -> Self {
-        Self { outcome: ending.outcome, backtrace: ending.backtrace, note: ending.note }
+        Self {
+            outcome: ending.outcome,
+            backtrace: ending.backtrace,
+            note: ending.note,
+            modelled: ending.modelled,
+        }
     }
 }
 

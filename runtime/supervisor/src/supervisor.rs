@@ -11,7 +11,8 @@ use crate::course::Course;
 use crate::session::await_attendant;
 use crate::setting::Setting;
 use crate::step::Steps;
-use crate::wasm::{CodeCache, Runner, Wiring};
+use crate::wasm::repeat::{self, Consulted, Spools};
+use crate::wasm::{CodeCache, Ran, Runner, Wiring};
 use crate::{Control, Ending, Host, TaskError, native};
 
 /// A task's stdin, stdout and stderr. `None` is empty, or discarded.
@@ -83,32 +84,49 @@ impl Supervisor {
                 Err(stop) => return Ok(stop.outcome().into()),
             }
         }
-        match self.try_wasm(hash, brief, &wiring, course) {
+        let terms = self.setting.terms(hash, brief);
+        let spools = match terms
+            .as_ref()
+            .map(|terms| repeat::consult(&self.setting, terms, &wiring))
+            .transpose()?
+        {
+            Some(Consulted::Hit(ending)) => return Ok(ending),
+            Some(Consulted::Miss(spools)) => spools,
+            None => None,
+        };
+        let files = (&wiring, spools.as_ref());
+        let (mut ending, recorded) = match self.try_wasm(hash, brief, files, course) {
             // The damaged code is gone now, and nothing has run.
-            Err(TaskError::Unloadable { .. }) => self.try_wasm(hash, brief, &wiring, course),
+            Err(TaskError::Unloadable { .. }) => self.try_wasm(hash, brief, files, course),
             other => other,
+        }?;
+        if let Some((terms, spools)) = terms.zip(spools) {
+            let module =
+                || content(&self.setting, self.captured.as_ref(), hash).map(Cow::into_owned);
+            repeat::keep(&self.setting, terms, (&spools, recorded), &mut ending, module)?;
         }
+        Ok(ending)
     }
 
     fn try_wasm(
         &mut self,
         hash: ContentHash,
         brief: &Brief,
-        wiring: &Wiring,
+        files @ (wiring, _): (&Wiring, Option<&Spools>),
         course: &mut Course,
-    ) -> Result<Ending, TaskError> {
+    ) -> Result<Ran, TaskError> {
         let Self { setting, captured, code, warm } = self;
         let module = || content(setting, captured.as_ref(), hash);
         let runner = match warm.take().filter(|runner| runner.suits(brief, wiring)) {
             Some(runner) => runner,
             None => match Runner::start(setting, code, hash, &module, brief, wiring, course)? {
                 Ok(runner) => runner,
-                Err(stop) => return Ok(stop.outcome().into()),
+                Err(stop) => return Ok((stop.outcome().into(), None)),
             },
         };
-        let ending;
-        (ending, *warm) = runner.run(setting, code, brief, wiring, course)?;
-        Ok(ending)
+        let ran;
+        (ran, *warm) = runner.run(setting, code, brief, files, course)?;
+        Ok(ran)
     }
 
     /// Ends the warm runner, if there is one, so that nothing of the job is left.

@@ -75,7 +75,11 @@ fn open_input(setting: &Setting, path: &Path) -> Result<File, String> {
     plain(open(setting, path, OFlags::RDONLY, Mode::empty()))
 }
 
-fn open_output(setting: &Setting, path: &OsText, append: bool) -> Result<File, TaskError> {
+pub(crate) fn open_output(
+    setting: &Setting,
+    path: &OsText,
+    append: bool,
+) -> Result<File, TaskError> {
     let flags = OFlags::WRONLY | OFlags::CREATE | OFlags::APPEND | OFlags::NOFOLLOW;
     let mode = Mode::from(if setting.job.private_output { 0o600 } else { 0o666 });
     let create = || open(setting, path.as_path(), flags, mode);

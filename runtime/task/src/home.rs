@@ -68,6 +68,11 @@ impl Home {
         self.state.join("compiled")
     }
 
+    /// The root of the cache of reproducible runs.
+    pub fn cache(&self) -> PathBuf {
+        self.state.join("cache")
+    }
+
     /// Where Cargo projects are built.
     pub fn builds(&self) -> PathBuf {
         self.state.join("builds")
@@ -79,12 +84,13 @@ impl Home {
     }
 
     /// All the folders above.
-    pub fn inner_folders(&self) -> [PathBuf; 6] {
+    pub fn inner_folders(&self) -> [PathBuf; 7] {
         [
             self.run.clone(),
             self.database(),
             self.content(),
             self.compiled(),
+            self.cache(),
             self.builds(),
             self.spool(),
         ]

@@ -5,7 +5,7 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{ContentHash, OsText};
+use crate::{ContentHash, OsText, Repeat};
 
 /// Environment variables by name.
 pub type Environment = BTreeMap<OsText, OsText>;
@@ -119,6 +119,8 @@ pub struct Launch {
     pub umask: u32,
     /// What the job may reach.
     pub profile: Profile,
+    /// Makes a wasm program reproducible.
+    pub repeat: Option<Box<Repeat>>,
 }
 
 impl Launch {
@@ -137,6 +139,7 @@ impl Launch {
             ranks: Ranks::default(),
             umask: 0o022,
             profile: Profile::Strict,
+            repeat: None,
         }
     }
 }

@@ -47,6 +47,11 @@ pub use recorder::{RECORDER_BYTES, Recording, Spoiled};
 pub use text::{TextError, from_text};
 pub use wasi::ENTRY_BYTES;
 
+/// Names all that decides what a reproducible run computes. The last number is raised with each change
+/// to the model of time, to what a guest is shown, or to how its module is prepared.
+pub const VERSION: &str =
+    concat!("wasq ", env!("CARGO_PKG_VERSION"), ", wasmtime 48.0.11, model 1");
+
 /// A thread that panics ends its task, and the others must still be able to stop.
 fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)

@@ -11,8 +11,8 @@ use crate::exact::{self, ActorId};
 use crate::guest::Guest;
 use crate::job::{Job, Remains, StartError, ThreadName, Traits};
 use crate::module::LinkedModule;
-use crate::recorder::Recorder;
-use crate::verdict::Phase;
+use crate::recorder::{Recorder, Spoiled};
+use crate::verdict::{self, Phase};
 use crate::{Ending, Invocation, p2};
 
 /// A program whose imports are resolved.
@@ -68,6 +68,12 @@ impl Linked {
                 let job = Arc::new(job);
                 run(&job);
                 let ending = job.ending();
+                if let Some(recorder) =
+                    recorder.as_ref().filter(|_| depends_on_machine(job.as_ref(), &ending.outcome))
+                {
+                    recorder
+                        .spoil(Spoiled::Unrecordable("ended in a way that depends on the machine"));
+                }
                 Ending { record: recorder.map(|recorder| recorder.finish()), ..ending }
             }
             Err(error @ StartError::ComponentRanks) => Outcome::new(Verdict::Failed, error).into(),
@@ -83,6 +89,13 @@ impl Linked {
         };
         ran.map_err(|error| job.thread_ended(name, Phase::Starting, &Err(error))).ok()
     }
+}
+
+/// How much stack a call takes is the compiler's choice for this processor.
+fn depends_on_machine(job: &Job, outcome: &Outcome) -> bool {
+    matches!(outcome.verdict, Verdict::Timeout | Verdict::Error)
+        || outcome.message.starts_with(verdict::CALL_STACK_OVERFLOW)
+        || job.turns.as_ref().is_some_and(|turns| turns.is_abandoned())
 }
 
 /// Fails only if there is no store to run in.

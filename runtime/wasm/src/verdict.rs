@@ -9,6 +9,8 @@ use crate::STACK_BYTES;
 use crate::memory::Refusal;
 use crate::wasi::Stop;
 
+pub(crate) const CALL_STACK_OVERFLOW: &str = "stack overflow: its calls nest deeper than";
+
 /// A stack in linear memory grows down past address 0 and wraps to just under 4 GiB.
 const WRAPPED_STACK: std::ops::Range<u64> = (1 << 32) - (256 << 20)..(1 << 32) + (256 << 20);
 
@@ -103,7 +105,7 @@ fn trap_message(error: &wasmtime::Error) -> String {
     };
     match error.downcast_ref::<Trap>() {
         Some(Trap::StackOverflow) => {
-            format!("stack overflow: its calls nest deeper than {}", Size(STACK_BYTES as u64))
+            format!("{CALL_STACK_OVERFLOW} {}", Size(STACK_BYTES as u64))
         }
         Some(Trap::MemoryOutOfBounds) => match fault_address(error) {
             Some(address) if WRAPPED_STACK.contains(&address) => format!(

@@ -34,7 +34,14 @@ pub fn make_state_folder(home: &Home) -> Result<(), ControllerError> {
 
 /// Makes the other folders, and sets every mode.
 pub fn prepare(home: &Home, mode: Mode) -> Result<(), ControllerError> {
-    for folder in [home.database(), home.content(), home.compiled(), home.builds(), home.spool()] {
+    for folder in [
+        home.database(),
+        home.content(),
+        home.compiled(),
+        home.cache(),
+        home.builds(),
+        home.spool(),
+    ] {
         claim(&folder)?;
         set_mode(&folder, PRIVATE_FOLDER)?;
     }

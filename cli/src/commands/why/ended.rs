@@ -53,7 +53,8 @@ fn busy_share(view: &JobView, outcome: &Outcome) -> f64 {
 
 fn advice(view: &JobView, outcome: &Outcome) -> Option<String> {
     let id = view.selector();
-    let is_telling = view.status.tasks.is_none() && outcome.wall_seconds >= TELLING_RUN.as_secs_f64();
+    let is_telling =
+        view.status.tasks.is_none() && outcome.wall_seconds >= TELLING_RUN.as_secs_f64();
     Some(match outcome.verdict {
         Verdict::Timeout => "Ask for more time, or look for a loop that never ends.".into(),
         Verdict::OutOfMemory => "Ask for more memory, or look for a leak.".into(),
@@ -65,12 +66,19 @@ fn advice(view: &JobView, outcome: &Outcome) -> Option<String> {
         Verdict::Failed | Verdict::Trapped | Verdict::Deadlock | Verdict::MpiError => {
             format!("`wasq logs {id}` shows what it printed.")
         }
-        Verdict::Error => "The fault is wasq's or the node's; show this to an administrator.".into(),
-        Verdict::Completed if is_telling && view.cores() > 1 && busy_share(view, outcome) < 0.25 => {
+        Verdict::Error => {
+            "The fault is wasq's or the node's; show this to an administrator.".into()
+        }
+        Verdict::Completed
+            if is_telling && view.cores() > 1 && busy_share(view, outcome) < 0.25 =>
+        {
             "Its cores were mostly idle; with fewer it would wait less.".into()
         }
-        Verdict::Completed if is_telling && outcome.wall_seconds < view.walltime().as_secs_f64() / 10.0 => {
-            "With a time limit nearer to what it needs, it could start in gaps between other jobs.".into()
+        Verdict::Completed
+            if is_telling && outcome.wall_seconds < view.walltime().as_secs_f64() / 10.0 =>
+        {
+            "With a time limit nearer to what it needs, it could start in gaps between other jobs."
+                .into()
         }
         _ => return None,
     })

@@ -56,14 +56,24 @@ pub fn explain(
         ),
         WaitReason::Dependency { condition } => (
             format!("waits for {}", awaited(condition)),
-            condition_job(condition).map(|on| format!("`wasq why {on}` says how that stands.")).unwrap_or_default(),
+            condition_job(condition)
+                .map(|on| format!("`wasq why {on}` says how that stands."))
+                .unwrap_or_default(),
         ),
         WaitReason::DependencyFailed { condition } => (
-            format!("will never start: it waits for {}, which can no longer happen", awaited(condition)),
-            format!("End it with `wasq cancel {id}`, or let it run with `wasq alter {} --no-dependencies`.", job.id),
+            format!(
+                "will never start: it waits for {}, which can no longer happen",
+                awaited(condition)
+            ),
+            format!(
+                "End it with `wasq cancel {id}`, or let it run with `wasq alter {} --no-dependencies`.",
+                job.id
+            ),
         ),
         WaitReason::StartTime => match job.start {
-            Start::At(time) => (format!("has its cores reserved from {}", text::local_time(time)), String::new()),
+            Start::At(time) => {
+                (format!("has its cores reserved from {}", text::local_time(time)), String::new())
+            }
             Start::NotBefore(time) => (
                 format!("was asked not to start before {}", text::local_time(time)),
                 format!("`wasq alter {} --begin now` lifts that.", job.id),
@@ -79,7 +89,10 @@ pub fn explain(
         WaitReason::Limit { kind, holder, held, most } => {
             let (whose, unit, waits_for) = limit(*kind, holder, &job.queue);
             (
-                format!("would pass the limit of {} {whose}, with {held} in use", text::count(most, unit)),
+                format!(
+                    "would pass the limit of {} {whose}, with {held} in use",
+                    text::count(most, unit)
+                ),
                 format!("It starts as {waits_for} end; it delays nobody meanwhile."),
             )
         }
@@ -87,7 +100,9 @@ pub fn explain(
             ("starts as soon as the jobs that give way to it have stopped".into(), String::new())
         }
         WaitReason::GaveWay { job: other } => (
-            format!("is suspended, because job {other} from a queue of higher priority has its cores"),
+            format!(
+                "is suspended, because job {other} from a queue of higher priority has its cores"
+            ),
             "It resumes when they are free again, and loses none of its time meanwhile.".into(),
         ),
         WaitReason::SuspendedByAdministrator => (
@@ -120,14 +135,20 @@ fn precedence(client: &mut Client, view: &JobView, first: JobId) -> Result<Strin
     let (Some(own), Some(theirs)) = (view.status.priority, other.status.priority) else {
         return Ok(String::new());
     };
-    let leads: [(fn(Priority) -> f64, String); 5] = [
-        (|of| of.queue, format!("whose queue {} has a higher priority", other.job.queue)),
-        (|of| of.size, "whose size the site favours".into()),
-        (|of| of.fair_share, format!("whose owner {} has used less of late", other.job.user)),
-        (|of| of.total - of.queue - of.age - of.size - of.fair_share, "which is less nice".into()),
-        (|of| of.age, "which has waited longer".into()),
+    let rest = |of: Priority| of.total - of.queue - of.age - of.size - of.fair_share;
+    let leads = [
+        (
+            theirs.queue - own.queue,
+            format!("whose queue {} has a higher priority", other.job.queue),
+        ),
+        (theirs.size - own.size, "whose size the site favours".into()),
+        (
+            theirs.fair_share - own.fair_share,
+            format!("whose owner {} has used less of late", other.job.user),
+        ),
+        (rest(theirs) - rest(own), "which is less nice".into()),
+        (theirs.age - own.age, "which has waited longer".into()),
     ];
-    let leads = leads.map(|(part, words)| (part(theirs) - part(own), words));
     let largest = leads.into_iter().max_by(|one, other| one.0.total_cmp(&other.0));
     let words = largest.filter(|(lead, _)| *lead > 1e-6).map(|(_, words)| words);
     Ok(format!(", {}", words.as_deref().unwrap_or("which came first")))
@@ -140,7 +161,9 @@ fn awaited(condition: &Condition) -> String {
         Condition::Ok(job) => format!("job {job} to complete"),
         Condition::NotOk(job) => format!("job {job} to end badly"),
         Condition::Ended(job) => format!("job {job} to end"),
-        Condition::Corresponding(job) => format!("the task of job {job} with its index to complete"),
+        Condition::Corresponding(job) => {
+            format!("the task of job {job} with its index to complete")
+        }
         Condition::Singleton => "your earlier jobs of the same name to end".into(),
     }
 }

@@ -203,6 +203,7 @@ impl Builder<'_> {
         let readable = readable.map(|path| grant(path, false));
         let arguments = call.arguments.iter().map(OsText::from);
         let launch = Launch {
+            repeat: None,
             program: Program::Binary,
             path: call.tool.into(),
             command: [call.tool.into()].into_iter().chain(arguments).collect(),

@@ -101,7 +101,9 @@ pub(super) fn knock(home: &Home, id: u64, deadline: Instant) -> io::Result<Optio
             return Ok(None);
         }
         match bell {
-            Some(bell) => wait(&[Interest::readable(bell.as_fd(), ())], deadline.min(now + LOOK_AGAIN))?,
+            Some(bell) => {
+                wait(&[Interest::readable(bell.as_fd(), ())], deadline.min(now + LOOK_AGAIN))?
+            }
             None => wait(&[], now + LOOK_AGAIN_WITHOUT_BELL)?,
         };
     }

@@ -107,7 +107,8 @@ impl Supervised {
         compiled.map_err(|reason| StepError::Refused { reason })?;
         let code = attached.pop().ok_or(io::Error::from(io::ErrorKind::InvalidData))?;
         // It is the supervisor's copy of a cache entry, and this process is the job's in any case.
-        let program = Engine::new(Settings { fuel })?.load(TrustedCode::from_cache(code.into()))?;
+        let program = Engine::new(Settings { fuel, ..Settings::default() })?
+            .load(TrustedCode::from_cache(code.into()))?;
 
         let folder =
             |path: &Path, writable| Folder { host: path.into(), guest: path.into(), writable };
@@ -127,6 +128,8 @@ impl Supervised {
             places: step.places,
             cpus: self.terms.cpus.len().try_into().unwrap_or(u32::MAX),
             synchronous_sends: step.ranks.synchronous_sends,
+            exact: None,
+            recording: None,
         };
         let ending = program.run_extendable(invocation, overtime);
         if let Some(fuel_used) = ending.outcome.fuel_used {

@@ -42,7 +42,7 @@ impl<'a> Lender<'a> {
         fuel: bool,
         module: &[u8],
     ) -> Result<Option<File>, TaskError> {
-        let engine = Engine::new(Settings { fuel })?;
+        let engine = Engine::new(Settings { fuel, ..Settings::default() })?;
         let key = engine.cache_key(ContentHash::of(module));
         let cached = self.cache.get(key);
         if cached.is_none() {

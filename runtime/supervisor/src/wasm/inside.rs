@@ -8,8 +8,9 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 use wasq_sandbox::Channel;
 use wasq_task::{Environment, Limits, OsText};
-use wasq_wasm::{Engine, Folder, Invocation, Place, TrustedCode};
+use wasq_wasm::{Engine, Exact, Folder, Invocation, Place, Recording, TrustedCode};
 
+use super::repeat::{MAX_SPOOL_BYTES, Recorded};
 use crate::Ending;
 use crate::setting::Setting;
 
@@ -17,7 +18,8 @@ use crate::setting::Setting;
 #[derive(Serialize, Deserialize)]
 pub(super) struct Load;
 
-/// One task. Those of stdin, stdout and stderr that it has are attached, in that order.
+/// One task. Those of stdin, stdout and stderr that it has are attached, in that order, and then its
+/// spool and what was read ahead of stdin, if it is recorded.
 #[derive(Serialize, Deserialize)]
 pub(super) struct Assignment {
     pub env: Environment,
@@ -26,12 +28,14 @@ pub(super) struct Assignment {
     /// How many ranks go on each node in turn, if there are several of both.
     pub slots: Vec<(String, u32)>,
     pub has_stream: [bool; 3],
+    /// The guest's folders that are thrown away.
+    pub private: Vec<OsText>,
 }
 
 /// The answer to an assignment.
 #[derive(Serialize, Deserialize)]
 pub(super) enum Answer {
-    Ended(Ending),
+    Ended(Ending, Option<Recorded>),
     /// The walltime seems up. The supervisor says how much has been added to it, as a `Duration`.
     AnyOvertime,
     /// The code is damaged. Nothing ran, and the runner is of no further use.
@@ -60,7 +64,9 @@ pub(super) fn serve(
                 let invocation = invocation(setting, folders, assignment, streams);
                 let supervisor = Arc::clone(&shared);
                 let overtime = move || ask_for_overtime(&supervisor).unwrap_or_default();
-                Answer::Ended(program.run_extendable(invocation, overtime).into())
+                let mut ending = program.run_extendable(invocation, overtime);
+                let place = ending.record.take().map(|place| place.map_err(|why| why.to_string()));
+                Answer::Ended(ending.into(), place.map(Recorded))
             }
             Err(error) => Answer::Unloadable(error.to_string()),
         };
@@ -83,11 +89,19 @@ fn invocation(
     let mut streams = streams.into_iter();
     let [stdin, stdout, stderr] =
         assignment.has_stream.map(|is_there| is_there.then(|| streams.next()).flatten());
+    let repeat = setting.repeat();
+    let recording = streams.next().map(|spool| Recording {
+        spool: spool.into(),
+        max_bytes: MAX_SPOOL_BYTES,
+        keep_inputs: repeat.is_some_and(|repeat| repeat.receipt.is_some()),
+        private: assignment.private.iter().map(|path| path.as_path().into()).collect(),
+        read_ahead: streams.next().map(Into::into),
+    });
     let ranks = setting.job.launch.ranks.count;
     let nodes = assignment.slots.iter().flat_map(|(node, count)| (0..*count).map(move |_| node));
     Invocation {
         command: [setting.job.launch.command.as_slice(), &assignment.arguments].concat(),
-        env: setting.environment(&assignment.env),
+        env: setting.guest_environment(&assignment.env),
         stdin,
         stdout,
         stderr,
@@ -98,5 +112,7 @@ fn invocation(
         places: nodes.cycle().take(ranks as usize).map(|node| Place::on(node)).collect(),
         cpus: setting.cpu_count(),
         synchronous_sends: setting.job.launch.ranks.synchronous_sends,
+        exact: repeat.map(|repeat| Exact { seed: repeat.seed, fast_clocks: repeat.fast_clocks }),
+        recording,
     }
 }

@@ -3,6 +3,7 @@
 mod cache;
 mod compiler;
 mod inside;
+pub(crate) mod repeat;
 mod runner;
 mod unmounted;
 mod wiring;
@@ -18,7 +19,7 @@ use crate::TaskError;
 
 pub(crate) use cache::CodeCache;
 pub(crate) use compiler::Compilation;
-pub(crate) use runner::Runner;
+pub(crate) use runner::{Ran, Runner};
 pub(crate) use wiring::Wiring;
 
 /// Starts our own code in a sandbox, and returns the supervisor's end of its channel.

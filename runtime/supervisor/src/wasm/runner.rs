@@ -10,9 +10,10 @@ use std::time::Duration;
 use rustix::process::Signal;
 use wasq_sandbox::{Channel, Exit, Plan, Resources, Sandbox, View};
 use wasq_task::{ContentHash, Outcome, Verdict, printable};
-use wasq_wasm::{Engine, Folder, RunnerNeeds, Settings};
+use wasq_wasm::{Engine, RECORDER_BYTES, RunnerNeeds};
 
 use super::inside::{self, Answer, Assignment, Folders, Load};
+use super::repeat::{self, Recorded, Spools};
 use super::unmounted::{self, StandIns};
 use super::{CodeCache, Compilation, Wiring, confine, namespaces_are_denied};
 use crate::brief::{Brief, JobFiles};
@@ -28,6 +29,9 @@ use crate::{Ending, Stop, TaskError};
 const GRACE: Duration = Duration::from_secs(1);
 /// What the keys of its terminal can send it.
 const KEYS: [Signal; 2] = [Signal::INT, Signal::QUIT];
+
+/// How a task ended, and its record if it was asked for one and ended by itself.
+pub(crate) type Ran = (Ending, Option<Recorded>);
 
 pub(crate) struct Runner {
     sandbox: Sandbox,
@@ -55,7 +59,7 @@ impl Runner {
         }
         setting.check_work_dir()?;
         let job = &setting.job;
-        let engine = Engine::new(Settings { fuel: job.limits.fuel.is_some() })?;
+        let engine = Engine::new(repeat::settings(job.limits.fuel.is_some(), setting.repeat()))?;
         let key = engine.cache_key(hash);
         let code = if let Some(code) = cache.get(key) {
             code
@@ -67,7 +71,9 @@ impl Runner {
             }
         };
         let needs = RunnerNeeds::of(job.launch.ranks.count, &job.limits);
-        let overhead = needs.overhead_bytes + 2 * code.metadata()?.len();
+        let overhead = needs.overhead_bytes
+            + setting.repeat().map_or(0, |_| RECORDER_BYTES)
+            + 2 * code.metadata()?.len();
         let resources = Resources {
             memory_bytes: job.limits.memory_bytes.saturating_add(overhead),
             processes: needs.threads,
@@ -78,9 +84,8 @@ impl Runner {
             confine(plan, wiring.terminal(), &|channel| i32::from(serve(channel).is_err()))
         };
 
-        let work_dir = setting.work_dir();
-        let work_dir = Folder { host: work_dir.into(), guest: work_dir.into(), writable: true };
-        let mut folders = Folders { work_dir, others: setting.guest_folders(&brief.files) };
+        let (work_dir, others) = setting.all_guest_folders(brief);
+        let mut folders = Folders { work_dir, others };
         let mut view = View::new(job.launch.profile);
         if !setting.is_strict() {
             view.add_system(setting.scratch_bytes());
@@ -112,15 +117,15 @@ impl Runner {
         setting: &Setting,
         cache: &CodeCache,
         brief: &Brief,
-        wiring: &Wiring,
+        (wiring, spools): (&Wiring, Option<&Spools>),
         course: &mut Course,
-    ) -> Result<(Ending, Option<Self>), TaskError> {
+    ) -> Result<(Ran, Option<Self>), TaskError> {
         if let Some(stop) = course.await_resumption()? {
-            return Ok((stop.outcome().into(), None));
+            return Ok(((stop.outcome().into(), None), None));
         }
         course.stopwatch.restart();
         let walltime = course.stopwatch.walltime;
-        match self.assign(setting, brief, wiring, walltime) {
+        match self.assign(setting, brief, wiring, spools, walltime) {
             Err(error) if error.kind() == std::io::ErrorKind::BrokenPipe => {}
             other => other?,
         }
@@ -146,8 +151,11 @@ impl Runner {
                         break Some(course.timeout());
                     }
                 }
-                Ok(Some((Answer::Ended(ending), _))) => {
-                    return Ok(self.conclude(setting, ending, course, walltime));
+                Ok(Some((Answer::Ended(ending, recorded), _))) => {
+                    // What a private folder refuses is not on record.
+                    let recorded = recorded.filter(|_| !self.sandbox.sample().scratch_is_full);
+                    let (ending, warm) = self.conclude(setting, ending, course, walltime);
+                    return Ok(((ending, recorded), warm));
                 }
                 Ok(Some((Answer::Unloadable(reason), _))) => {
                     cache.forget(self.key);
@@ -156,7 +164,7 @@ impl Runner {
                 _ => break None,
             }
         };
-        Ok((self.kill(setting, stop, course)?.into(), None))
+        Ok(((self.kill(setting, stop, course)?.into(), None), None))
     }
 
     fn assign(
@@ -164,17 +172,22 @@ impl Runner {
         setting: &Setting,
         brief: &Brief,
         wiring: &Wiring,
+        spools: Option<&Spools>,
         walltime: Duration,
     ) -> std::io::Result<()> {
         let streams = wiring.streams();
-        let attached: Vec<BorrowedFd> = streams.into_iter().flatten().collect();
-        let slots = (setting.job.launch.ranks.count > 1).then(|| setting.slots(brief));
+        let files = spools.into_iter().flat_map(|it| [it.spool.as_fd(), it.read_ahead.as_fd()]);
+        let attached: Vec<BorrowedFd> = streams.into_iter().flatten().chain(files).collect();
+        let folders = spools.map(|_| setting.folder_terms(brief)).unwrap_or_default();
+        let slots = (setting.job.launch.ranks.count > 1 && setting.repeat().is_none())
+            .then(|| setting.slots(brief));
         let assignment = Assignment {
             env: brief.env.clone(),
             arguments: brief.arguments.clone(),
             walltime,
             slots: slots.filter(|nodes| nodes.len() > 1).unwrap_or_default(),
             has_stream: streams.map(|fd| fd.is_some()),
+            private: folders.into_iter().filter(|it| it.private).map(|it| it.path).collect(),
         };
         self.channel.send(&assignment, &attached)
     }
@@ -245,7 +258,7 @@ impl Runner {
 
 /// Keeps a runner that a guest has taken over from putting control characters on a terminal, or
 /// from claiming an ending that would have the job queued again.
-fn distrust(Ending { outcome, backtrace, note }: Ending) -> Ending {
+fn distrust(Ending { outcome, backtrace, note, modelled }: Ending) -> Ending {
     let verdict = match outcome.verdict {
         Verdict::Preempted | Verdict::NodeLost => Verdict::Error,
         verdict => verdict,
@@ -256,5 +269,6 @@ fn distrust(Ending { outcome, backtrace, note }: Ending) -> Ending {
         outcome: Outcome { verdict, message, cached: false, ..outcome },
         backtrace: backtrace.map(lines),
         note: note.map(lines),
+        modelled,
     }
 }

@@ -32,7 +32,7 @@ pub struct Exact {
 }
 
 /// What is known of a reproducible run once it has ended.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
 pub struct Modelled {
     /// When its last thread ended, on the guest's clock.
     pub time: Duration,

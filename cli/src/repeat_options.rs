@@ -1,0 +1,74 @@
+//! The options that make a wasm job reproducible.
+
+use std::path::PathBuf;
+
+use clap::Args;
+use wasq_task::{Program, Repeat};
+
+use crate::failure::Failure;
+
+#[derive(Args, Clone, Default)]
+pub struct RepeatOptions {
+    /// Runs a wasm program the same way every time, and takes a second run from the cache
+    #[arg(long)]
+    pub reproducible: bool,
+
+    /// Gives a reproducible job its random bytes, and the order of its ranks and threads [default: 0]
+    #[arg(long, value_name = "N")]
+    pub seed: Option<u64>,
+
+    /// For a wasm program, the same as --reproducible
+    #[arg(long, conflicts_with = "no_cache")]
+    cache: bool,
+
+    /// Neither uses the cache nor adds to it
+    #[arg(long)]
+    pub no_cache: bool,
+
+    /// Computes the same bits on every processor architecture, which slows floating point
+    #[arg(long)]
+    portable: bool,
+
+    /// Writes the program, its inputs and its outputs to FILE, for `wasq replay`
+    #[arg(long, value_name = "FILE")]
+    pub receipt: Option<PathBuf>,
+
+    /// Uses only the instructions that every processor of this architecture has
+    #[arg(long, hide = true)]
+    baseline_cpu: bool,
+}
+
+impl RepeatOptions {
+    pub fn is_asked(&self) -> bool {
+        let Self { reproducible, seed, cache, portable, receipt, .. } = self;
+        *reproducible || *cache || *portable || seed.is_some() || receipt.is_some()
+    }
+
+    pub fn repeat(&self, program: Program) -> Result<Option<Box<Repeat>>, Failure> {
+        if !self.is_asked() {
+            return Ok(None);
+        }
+        if !matches!(program, Program::Wasm(_)) {
+            let cause = "only a wasm program can be reproducible or cached: wasq cannot see or order \
+                         all that a native program or a script does";
+            return Err(Failure::new(cause, "build it with `wasq cc`, or name its source file"));
+        }
+        Ok(Some(Box::new(Repeat {
+            seed: self.seed.unwrap_or(0),
+            portable: self.portable || self.receipt.is_some(),
+            baseline: self.baseline_cpu,
+            cache: !self.no_cache,
+            receipt: self.receipt_path()?.map(Into::into),
+            ..Repeat::default()
+        })))
+    }
+
+    fn receipt_path(&self) -> Result<Option<PathBuf>, Failure> {
+        let Some(typed) = &self.receipt else { return Ok(None) };
+        let path = std::path::absolute(typed)?;
+        let folder = path.parent().and_then(|folder| folder.canonicalize().ok());
+        let found = folder.zip(path.file_name()).map(|(folder, name)| folder.join(name));
+        let cause = || format!("cannot write the receipt to {}", typed.display());
+        found.map(Some).ok_or_else(|| Failure::new(cause(), "name a file in a folder that exists"))
+    }
+}
