@@ -15,7 +15,8 @@ fn run(caller: &Caller, options: &str, errands: &str) -> (String, bool) {
     let line =
         format!("run --reproducible --report {} {options} {program} {errands}", report.display());
     let printed = caller.line(&line).ok();
-    (printed, fs::read_to_string(report).unwrap().contains(r#""cached": true"#))
+    let report: serde_json::Value = serde_json::from_slice(&fs::read(report).unwrap()).unwrap();
+    (printed, report["cached"] == true)
 }
 
 fn entries(world: &World) -> Vec<PathBuf> {
@@ -220,6 +221,9 @@ fn a_receipt_replays_elsewhere_and_shows_where_a_forged_one_differs() {
     elsewhere.write("r", &receipt);
     let confirmed = elsewhere.line("replay r").ok();
     assert!(confirmed.contains("work/out") && !confirmed.contains("DIFFERS"), "{confirmed}");
+
+    let input = wasq_task::ContentHash::of(b"typed\n");
+    assert!(confirmed.contains(&format!("bytes 0..6 with blake3 {input}")), "{confirmed}");
 
     let entry = wasq_cache::Entry::open(fs::File::open(elsewhere.work.join("r")).unwrap()).unwrap();
     let mut bytes = Vec::new();

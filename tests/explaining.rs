@@ -117,7 +117,7 @@ fn why_sets_what_an_ended_job_used_against_what_it_asked_for() {
     let parts = [
         "ran past its limit",
         "of its 300ms",
-        "of its 64M of memory",
+        "of its 64 MiB of memory",
         "of its 2 cores",
         "more time",
     ];
@@ -135,7 +135,7 @@ fn nodes_and_queues_show_what_there_is_and_who_has_it() {
     let world = site();
     let id = world.submit_script("--queue gpu --gpus 1 --mem 1G", "sleep 3600");
     world.wasq(&["drain", "n3", "--reason", "bad fan"]).ok();
-    let busy = format!("g1 in use 1 of 2 1G of 2G 1 of 1 gpu gpu {id}");
+    let busy = format!("g1 in use 1 of 2 1 GiB of 2 GiB 1 of 1 gpu gpu {id}");
     assert_holds(
         &world.line("nodes").ok(),
         &["n[1-2] idle 0 of 4", "n3 drained", "bad fan", &busy],

@@ -56,6 +56,7 @@ fn a_racy_program_gives_one_output_whatever_the_load_and_the_processor() {
     assert_eq!(first, shown(&world, "--baseline-cpu -n 8 racy.wasm wildcards"));
     assert_ne!(first, shown(&world, "--seed 1 -n 8 racy.wasm wildcards"));
 
+    world.line("run --reproducible --time 100s -n 2 racy.wasm abort").exits(7);
     let crash = shown(&world, "-n 4 racy.wasm crash");
     assert!(crash.contains("goes on") && crash.contains("trapped"), "{crash}");
     assert_eq!(crash, shown(&world, "-n 4 racy.wasm crash"));

@@ -166,7 +166,7 @@ impl JobOptions {
             grants: self.grants.clone(),
             ranks: self.ranks(),
             profile,
-            repeat: self.repeat.repeat(captured.program)?,
+            repeat: self.repeat.repeat(captured.program, profile)?,
             ..submission::plain_launch(captured, work_dir()?)
         })
     }

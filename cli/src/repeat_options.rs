@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use clap::Args;
-use wasq_task::{Program, Repeat};
+use wasq_task::{Profile, Program, Repeat};
 
 use crate::failure::Failure;
 
@@ -44,7 +44,11 @@ impl RepeatOptions {
         *reproducible || *cache || *portable || seed.is_some() || receipt.is_some()
     }
 
-    pub fn repeat(&self, program: Program) -> Result<Option<Box<Repeat>>, Failure> {
+    pub fn repeat(
+        &self,
+        program: Program,
+        profile: Profile,
+    ) -> Result<Option<Box<Repeat>>, Failure> {
         if !self.is_asked() {
             return Ok(None);
         }
@@ -52,6 +56,15 @@ impl RepeatOptions {
             let cause = "only a wasm program can be reproducible or cached: wasq cannot see or order \
                          all that a native program or a script does";
             return Err(Failure::new(cause, "build it with `wasq cc`, or name its source file"));
+        }
+        if profile == Profile::Account && (self.cache || self.receipt.is_some()) {
+            return Err(Failure::new(
+                "only a strict job is recorded",
+                "grant its folders with --dir",
+            ));
+        }
+        if profile == Profile::Account && !self.no_cache {
+            say!("wasq: note: only a strict job uses the cache");
         }
         Ok(Some(Box::new(Repeat {
             seed: self.seed.unwrap_or(0),

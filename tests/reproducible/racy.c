@@ -60,6 +60,18 @@ int main(int count, char **arguments) {
             work(1000000);
             printf("rank %d goes on\n", rank);
         }
+    case 'a': { /* abort, on a large message whose sender computes on */
+        static char large[1 << 16];
+        MPI_Request request;
+        if (rank == 1) {
+            MPI_Recv(large, sizeof large, MPI_CHAR, 0, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+            MPI_Abort(MPI_COMM_WORLD, 7);
+        }
+        MPI_Isend(large, sizeof large, MPI_CHAR, 1, 0, MPI_COMM_WORLD, &request);
+        for (;;) {
+            work(1000000);
+        }
+    }
     default: /* threads */
 #pragma omp parallel for schedule(dynamic) num_threads(4)
         for (int step = 0; step < 24; step++) {

@@ -7,9 +7,10 @@ use std::os::fd::AsFd;
 use std::path::{Path, PathBuf};
 
 use clap::Args;
-use wasq_cache::{Comparison, Entry, Folder, Terms};
+use wasq_cache::{Comparison, Entry, Folder, Summary, Terms};
 use wasq_sandbox::{Identity, machine};
 use wasq_supervisor::Streams;
+use wasq_task::record::{Fact, FileFact, Piece};
 use wasq_task::supervision::Job;
 use wasq_task::units::Size;
 use wasq_task::{Grant, Launch, Limits, OsText, Program, Repeat};
@@ -58,16 +59,10 @@ pub fn run(options: &Options) -> Exit {
         ));
     };
 
-    let command: Vec<_> = terms.command.iter().map(ToString::to_string).collect();
     let mut table = text::table();
-    writeln!(
-        table,
-        "{:.200}, {}, seed {}",
-        command.join(" "),
-        text::count(terms.ranks.count, "rank"),
-        terms.seed
-    )?;
-    writeln!(table, "program\t\tblake3 {}", terms.module)?;
+    for (what, detail) in givens(&receipt.summary) {
+        writeln!(table, "{what}\tgiven\t{detail}")?;
+    }
     let comparisons = wasq_cache::compare(&receipt, &replay).map_err(|it| unusable(&it))?;
     for Comparison { output, result } in &comparisons {
         let (verdict, detail) =
@@ -85,6 +80,46 @@ pub fn run(options: &Options) -> Exit {
         );
     }
     Ok(DIFFERS)
+}
+
+/// All that the result rests on, for the reader to check.
+fn givens(Summary { terms, record, .. }: &Summary) -> Vec<(String, String)> {
+    let read = |pieces: &[Piece]| {
+        let each = |Piece { at, hash, .. }: &Piece| format!("bytes {at:?} with blake3 {hash}");
+        text::list(pieces.iter().map(each), 8)
+    };
+    let words: Vec<_> =
+        terms.command.iter().map(|word| format!("{:?}", word.to_string())).collect();
+    let variables: Vec<_> =
+        terms.env.iter().map(|(name, value)| format!("{name}={value}")).collect();
+    let (ranks, memory) = (text::count(terms.ranks.count, "rank"), Size(terms.limits.memory_bytes));
+    let fuel = terms.limits.fuel.map_or("unlimited".into(), |fuel| fuel.to_string());
+    let settings = [
+        ("program", format!("blake3 {}", terms.module)),
+        ("command", words.join(" ")),
+        ("variables", variables.join(" ")),
+        ("settings", format!("{ranks}, seed {}, {memory}, {fuel} fuel", terms.seed)),
+    ];
+    let stdin =
+        record.stdin.iter().map(|stdin| ("stdin", read(std::slice::from_ref(&stdin.piece))));
+    let files = record.facts.iter().filter_map(|(path, fact)| {
+        let detail = match fact {
+            Fact::File(FileFact { size: Some(size), pieces, .. }) => {
+                format!("{size} bytes; read: {}", read(pieces))
+            }
+            Fact::Link(Some(target)) => format!("a link to {target}"),
+            Fact::Missing => "missing".into(),
+            Fact::Replaceable | Fact::Folder { listed: false, .. } => return None,
+            _ => "present".into(),
+        };
+        Some((path.to_string(), detail))
+    });
+    settings
+        .into_iter()
+        .chain(stdin)
+        .map(|(what, detail)| (what.into(), detail))
+        .chain(files)
+        .collect()
 }
 
 fn launch(terms: &Terms, top: &Path, receipt: &Path) -> Option<Launch> {
@@ -112,7 +147,7 @@ fn launch(terms: &Terms, top: &Path, receipt: &Path) -> Option<Launch> {
 /// The receipt's, where a stranger may ask for them.
 fn limits(terms: &Terms) -> Result<Limits, Failure> {
     let (asked, allowed) = (terms.limits, front_end::limits()?);
-    let most = machine::memory_bytes().min(allowed.memory_bytes.unwrap_or(u64::MAX));
+    let most = (machine::memory_bytes() / 4 * 3).min(allowed.memory_bytes.unwrap_or(u64::MAX));
     if asked.memory_bytes > most {
         say!(
             "wasq: note: the run had {} of memory, and gets {} here",

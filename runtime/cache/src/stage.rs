@@ -6,7 +6,7 @@ use std::path::{Component, Path};
 
 use rustix::fs::{self, FileType, Mode, OFlags};
 use rustix::io::Errno;
-use wasq_task::record::{Fact, Piece};
+use wasq_task::record::{Effect, Fact, Piece, Record};
 use wasq_task::{ContentHash, OsText};
 
 use crate::roots::{Roots, open};
@@ -26,7 +26,7 @@ pub enum StageError {
         /// What is wrong.
         cause: io::Error,
     },
-    /// It points to more bytes than it has.
+    /// It points to more bytes than it has, or holds more than a run can record.
     #[error("it is not consistent")]
     Inconsistent,
 }
@@ -39,10 +39,18 @@ pub fn stage(receipt: &Entry, top: &Path) -> Result<(Vec<u8>, File), StageError>
         _ => None,
     });
     let stdin = summary.record.stdin.as_ref().map(|stdin| &stdin.piece);
-    let kept = files.flatten().chain(stdin).flat_map(|piece| &piece.kept).chain(&summary.module);
+    let pieces = files.flatten().chain(stdin);
+    let written = summary.record.effects.iter().filter_map(|effect| match effect {
+        Effect::Write(_, bytes) => Some(bytes),
+        _ => None,
+    });
+    let kept = pieces.clone().flat_map(|piece| &piece.kept).chain(&summary.module).chain(written);
     let total =
         kept.fold(0u64, |sum, range| sum.saturating_add(range.end.saturating_sub(range.start)));
-    if total > receipt.length() {
+    if total > receipt.length()
+        || summary.record.facts.len().max(summary.terms.folders.len()) > Record::MAX_NAMES
+        || pieces.count() + summary.record.effects.len() > Record::MAX_ENTRIES + 1
+    {
         return Err(StageError::Inconsistent);
     }
     let mut module = Vec::new();
@@ -92,7 +100,12 @@ fn lay(receipt: &Entry, roots: &Roots<'_>, path: &OsText, fact: &Fact) -> io::Re
         Fact::Link(target) => {
             fs::symlinkat(target.as_deref().unwrap_or("unread".as_ref()), folder, name)?
         }
-        Fact::Special(_) => fs::mknodat(folder, name, FileType::Fifo, Mode::from(0o600), 0)?,
+        Fact::Special(kind) => match FileType::from_raw_mode(*kind) {
+            kind @ (FileType::Fifo | FileType::Socket) => {
+                fs::mknodat(folder, name, kind, Mode::from(0o600), 0)?
+            }
+            _ => return Err(io::Error::other("it is a device")),
+        },
     }
     Ok(())
 }

@@ -91,9 +91,6 @@ impl<'a> Call<'a> {
 
     /// The memory of a rank of `MPI_COMM_WORLD`. Hold it only while copying.
     pub fn peer_memory(&self, rank: u16) -> Result<Lease<'a>> {
-        if let Some(network) = &self.job.network {
-            network.pace.settle(rank);
-        }
         self.job.rank(rank).memory.lease().ok_or_else(|| {
             Error::new(abi::ERR_OTHER, format_args!("rank {rank} has exited, and its data is gone"))
                 .advise("Every rank must complete its sends and call MPI_Finalize before it exits.")

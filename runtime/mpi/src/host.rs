@@ -50,8 +50,8 @@ pub trait Pace: Send + Sync + 'static {
     /// Ends the waits of a rank's threads.
     fn wake(&self, rank: u16);
 
-    /// Waits until a rank no longer computes, so that its memory may be used.
-    fn settle(&self, rank: u16);
+    /// Says whether other ranks may use the caller's memory until its next call.
+    fn expose(&self, is_exposed: bool);
 }
 
 /// The services of one job, shared by all its ranks.

@@ -23,6 +23,13 @@ pub struct Record {
     pub effects: Vec<Effect>,
 }
 
+impl Record {
+    /// The most facts in one.
+    pub const MAX_NAMES: usize = 100_000;
+    /// The most effects, pieces and kept ranges together.
+    pub const MAX_ENTRIES: usize = 400_000;
+}
+
 /// What was at a path. No link is followed.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]

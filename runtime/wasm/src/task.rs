@@ -1,6 +1,7 @@
 //! One run of a program: its ranks are started, and waited for.
 
 use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
 
 use wasmtime_wasi::I32Exit;
 use wasmtime_wasi::p2::bindings::sync::CommandPre;
@@ -12,7 +13,7 @@ use crate::guest::Guest;
 use crate::job::{Job, Remains, StartError, ThreadName, Traits};
 use crate::module::LinkedModule;
 use crate::recorder::{Recorder, Spoiled};
-use crate::verdict::{self, Phase};
+use crate::verdict::Phase;
 use crate::{Ending, Invocation, p2};
 
 /// A program whose imports are resolved.
@@ -68,9 +69,7 @@ impl Linked {
                 let job = Arc::new(job);
                 run(&job);
                 let ending = job.ending();
-                if let Some(recorder) =
-                    recorder.as_ref().filter(|_| depends_on_machine(job.as_ref(), &ending.outcome))
-                {
+                if let Some(recorder) = recorder.as_ref().filter(|_| depends_on_machine(&job)) {
                     recorder
                         .spoil(Spoiled::Unrecordable("ended in a way that depends on the machine"));
                 }
@@ -91,11 +90,8 @@ impl Linked {
     }
 }
 
-/// How much stack a call takes is the compiler's choice for this processor.
-fn depends_on_machine(job: &Job, outcome: &Outcome) -> bool {
-    matches!(outcome.verdict, Verdict::Timeout | Verdict::Error)
-        || outcome.message.starts_with(verdict::CALL_STACK_OVERFLOW)
-        || job.turns.as_ref().is_some_and(|turns| turns.is_abandoned())
+fn depends_on_machine(job: &Job) -> bool {
+    job.met_machine.load(Relaxed) || job.turns.as_ref().is_some_and(|turns| turns.is_abandoned())
 }
 
 /// Fails only if there is no store to run in.

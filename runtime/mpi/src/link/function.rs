@@ -168,6 +168,11 @@ impl Call<'_> {
             self.unlock();
             self.job.ring(self.rank);
         }
+        if let Some(network) = &self.job.network {
+            let state = self.state();
+            let has_offers = state.queues.offered.iter().next().is_some();
+            network.pace.expose(has_offers || state.windows.iter().next().is_some());
+        }
         result.or_else(|error| self.fail(error))
     }
 

@@ -150,7 +150,9 @@ pub(crate) fn consult(
     terms: &Terms,
     wiring: &Wiring,
 ) -> Result<Consulted, TaskError> {
-    let Some(repeat) = setting.repeat().filter(|it| it.cache || it.receipt.is_some()) else {
+    // An `account` job's `/dev` and `/run` are not the machine's, which a hit would write to.
+    let is_recorded = |it: &&Repeat| setting.is_strict() && (it.cache || it.receipt.is_some());
+    let Some(repeat) = setting.repeat().filter(is_recorded) else {
         return Ok(Consulted::Miss(None));
     };
     let (cache, [stdin, stdout, stderr]) = (setting.cache(), wiring.streams());
@@ -208,7 +210,12 @@ pub(crate) fn keep(
             Err(why) => {
                 let is_plain_to_see =
                     matches!(ending.outcome.verdict, Verdict::Timeout | Verdict::Cancelled);
-                if repeat.receipt.is_some() {
+                if let Some(path) = &repeat.receipt {
+                    // This empties it, so that an earlier run's receipt cannot pass for this one's.
+                    task_files::open_output(setting, path, false)?;
+                    if ending.outcome.verdict == Verdict::Completed {
+                        return Err(TaskError::Output { path: path.clone(), cause: why });
+                    }
                     ending.add_note(format_args!("no receipt was written: {why}"));
                 } else if !is_plain_to_see {
                     ending.add_note(format_args!("this run is not kept in the cache: {why}"));

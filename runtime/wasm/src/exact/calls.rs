@@ -7,6 +7,7 @@ use std::task::{Context, Poll, Waker};
 use wasmtime::{AsContextMut, Func, Result, Val};
 
 use super::Over;
+use super::turns::SLICE;
 use crate::guest::Guest;
 use crate::job::Job;
 use crate::wasi::Stop;
@@ -62,7 +63,7 @@ pub(crate) fn call<W: Send + 'static>(
     };
     let Some(turns) = &job.turns else { return Ok(()) };
     if !std::mem::replace(&mut store.data_mut().pauses, true) {
-        store.fuel_async_yield_interval(Some(turns.slice()))?;
+        store.fuel_async_yield_interval(Some(SLICE))?;
     }
     let mut running = pin!(function.call_async(store, arguments, results));
     loop {

@@ -3,7 +3,7 @@
 //! Each thread has a clock of its own that runs on fuel. Whatever one does that another could notice
 //! happens in a *turn*, and [`Turns`] hands those out in order of those clocks. Between turns, ranks
 //! compute side by side. Threads that share memory could notice each other at any instruction, so they
-//! keep the turn while they compute.
+//! keep the turn while they compute. So does a rank whose memory others may use, through MPI.
 
 mod calls;
 mod pace;

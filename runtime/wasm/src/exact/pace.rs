@@ -27,7 +27,7 @@ impl wasq_mpi::Pace for Pace {
         self.0.wake_rank(rank.into());
     }
 
-    fn settle(&self, rank: u16) {
-        self.0.settle(rank.into());
+    fn expose(&self, is_exposed: bool) {
+        self.0.expose(is_exposed);
     }
 }

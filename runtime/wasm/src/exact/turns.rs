@@ -14,6 +14,10 @@ use std::time::{Duration, Instant};
 use super::Exact;
 use crate::lock;
 
+/// How much fuel a thread burns between pauses.
+pub(super) const SLICE: u64 = 250_000;
+/// No clock goes past this, about 146 years, so that sums of times cannot overflow.
+const END_OF_TIME: u64 = 1 << 62;
 /// What any call to the host takes, so that a loop of them lets time pass.
 const CALL_NANOS: u64 = 50;
 /// What starting a thread takes.
@@ -65,8 +69,6 @@ struct State {
     /// The slot of one that has retired is used again.
     actors: Vec<Actor>,
     holder: Option<usize>,
-    /// It waits for the holder's sake, for a rank to stop computing.
-    settler: Option<Thread>,
     stop_at: Option<u64>,
     latest: u64,
     /// The fuel of each rank's retired threads.
@@ -89,6 +91,8 @@ struct Actor {
     pace: u64,
     /// Decides between equal clocks.
     lot: u64,
+    /// It keeps the turn while it computes.
+    is_serial: bool,
     is_halted: bool,
     thread: Option<Thread>,
 }
@@ -108,7 +112,6 @@ impl Turns {
         let mut state = State {
             actors: Vec::new(),
             holder: None,
-            settler: None,
             stop_at: None,
             latest: 0,
             retired_fuel: vec![0; ranks as usize],
@@ -116,7 +119,7 @@ impl Turns {
         };
         let is_shaken = exact.seed != 0 && (ranks > 1 || are_serial);
         for rank in 0..ranks {
-            state.add(rank, 0, is_shaken);
+            state.add(rank, 0, is_shaken, are_serial);
         }
         let (holder, is_abandoned) = (AtomicUsize::new(NOBODY), AtomicBool::new(false));
         Self {
@@ -129,17 +132,11 @@ impl Turns {
         }
     }
 
-    /// How much fuel a thread burns between pauses. A pause among serial threads may switch between
-    /// them, which is slow.
-    pub fn slice(&self) -> u64 {
-        if self.are_serial { 2_000_000 } else { 100_000 }
-    }
-
     /// Adds a thread to the caller's rank.
     pub fn add_thread(&self) -> ActorId {
         let mut state = lock(&self.state);
         let Actor { rank, time, .. } = *state.me();
-        state.add(rank, time + SPAWN_NANOS, self.exact.seed != 0)
+        state.add(rank, time + SPAWN_NANOS, self.exact.seed != 0, true)
     }
 
     /// Makes the calling thread this actor.
@@ -152,10 +149,9 @@ impl Turns {
     /// last moment that is known. Returns the fuel that counts: none of it after the task's stop.
     pub fn enter(&self, fuel: Option<u64>) -> (u64, Result<(), Over>) {
         let mut state = lock(&self.state);
-        let slice = self.slice();
         let me = state.me();
         let (time_before, fuel_before, pace) = (me.time, me.fuel, me.pace);
-        me.advance(fuel.unwrap_or_else(|| me.fuel_at_least(slice)), CALL_NANOS);
+        me.advance(fuel.unwrap_or_else(|| me.fuel_at_least()), CALL_NANOS);
         me.depth += 1;
         if me.depth == 1 {
             state = self.await_turn(state, Doing::Acting);
@@ -176,7 +172,7 @@ impl Turns {
         let mut state = lock(&self.state);
         let me = state.me();
         me.depth -= 1;
-        if me.depth == 0 && !self.are_serial {
+        if me.depth == 0 && !me.is_serial {
             (me.doing, me.bound) = (Doing::Computing, me.time + CALL_NANOS);
             self.give_up(&mut state);
         }
@@ -185,15 +181,14 @@ impl Turns {
     /// The caller has burnt another slice of fuel.
     pub fn pause(&self) -> Result<(), Over> {
         let mut state = lock(&self.state);
-        let slice = self.slice();
         let me = state.me();
         me.pauses += 1;
-        let sure = me.fuel_at_least(slice);
+        let sure = me.fuel_at_least();
         me.bound = me.time + me.nanos_until(sure) + CALL_NANOS;
         if me.depth > 0 {
             return self.verdict(&mut state);
         }
-        if self.are_serial {
+        if me.is_serial {
             me.advance(sure, 0);
             // The pause after this one comes a whole slice later.
             me.pauses = 1;
@@ -209,7 +204,7 @@ impl Turns {
         let mut state = lock(&self.state);
         self.verdict(&mut state)?;
         let me = state.me();
-        me.bound = time.unwrap_or(u64::MAX).max(me.time);
+        me.bound = time.filter(|&time| time < END_OF_TIME).unwrap_or(u64::MAX).max(me.time);
         state = self.await_turn(state, Doing::Waiting);
         self.verdict(&mut state)
     }
@@ -232,16 +227,9 @@ impl Turns {
         self.wake_rank(rank);
     }
 
-    /// Waits until no thread of `rank` computes, so that its memory is in a state that fuel decides.
-    pub fn settle(&self, rank: u32) {
-        let mut state = lock(&self.state);
-        let computes = |actor: &Actor| actor.rank == rank && actor.doing == Doing::Computing;
-        while state.actors.iter().any(computes) && !self.is_abandoned() {
-            state.settler = Some(thread::current());
-            drop(state);
-            thread::park();
-            state = lock(&self.state);
-        }
+    /// Says whether other ranks may use the caller's memory. It then keeps the turn while it computes.
+    pub fn expose(&self, is_exposed: bool) {
+        lock(&self.state).me().is_serial = is_exposed || self.are_serial;
     }
 
     /// Lets time pass for the caller, which keeps the turn.
@@ -314,7 +302,10 @@ impl Turns {
 
     /// The reverse, rounded up.
     pub fn modelled(&self, shown: Duration) -> u64 {
-        u64::try_from(shown.as_nanos()).unwrap_or(u64::MAX).min(1 << 62).div_ceil(self.clock_rate())
+        u64::try_from(shown.as_nanos())
+            .unwrap_or(u64::MAX)
+            .min(END_OF_TIME)
+            .div_ceil(self.clock_rate())
     }
 
     /// Fast enough to change even a time that is printed in whole seconds.
@@ -346,7 +337,6 @@ impl Turns {
     ) -> MutexGuard<'a, State> {
         let me = ME.get();
         state.me().doing = doing;
-        state.settler.take().iter().for_each(Thread::unpark);
         self.give_up(&mut state);
         if state.holder == Some(me) {
             return state;
@@ -399,7 +389,7 @@ impl State {
         &mut self.actors[ME.get()]
     }
 
-    fn add(&mut self, rank: u32, time: u64, is_shaken: bool) -> ActorId {
+    fn add(&mut self, rank: u32, time: u64, is_shaken: bool, is_serial: bool) -> ActorId {
         let index = self.actors.iter().position(|actor| actor.doing == Doing::Retired);
         let index = index.unwrap_or(self.actors.len());
         let mut draw = |most| if is_shaken { self.chance.u64(..=most) } else { 0 };
@@ -414,6 +404,7 @@ impl State {
             depth: 0,
             pace: PACE_UNIT + draw(2 * PACE_UNIT),
             lot: draw(u32::MAX.into()) << 32 | index as u64,
+            is_serial,
             is_halted: false,
             thread: None,
         };
@@ -427,8 +418,8 @@ impl State {
 
 impl Actor {
     /// The first pause after a turn may come at once, so it shows nothing.
-    fn fuel_at_least(&self, slice: u64) -> u64 {
-        self.fuel + self.pauses.saturating_sub(1) * slice
+    fn fuel_at_least(&self) -> u64 {
+        self.fuel + self.pauses.saturating_sub(1) * SLICE
     }
 
     fn nanos_until(&self, fuel: u64) -> u64 {

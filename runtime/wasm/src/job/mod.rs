@@ -65,6 +65,8 @@ pub(crate) struct Job {
     pub world: Option<wasq_mpi::World>,
     /// Set in a reproducible run.
     pub turns: Option<Arc<Turns>>,
+    /// A thread has failed in a way that depends on the machine.
+    pub met_machine: AtomicBool,
     cpus: u32,
     ranks: Vec<Rank>,
     /// The guest's threads that have not ended, where they have threads of ours to themselves.
@@ -153,6 +155,7 @@ impl Job {
             ranks: ranks.collect(),
             world,
             turns,
+            met_machine: AtomicBool::new(false),
             cpus,
             running: AtomicU32::new(0),
             progress: Mutex::default(),
@@ -234,6 +237,10 @@ impl Job {
     }
 
     fn fail(&self, failure: Failure) {
+        // How much stack a call takes is the compiler's choice for this processor.
+        let is_too_deep = failure.outcome.message.starts_with(verdict::CALL_STACK_OVERFLOW);
+        let is_real = matches!(failure.outcome.verdict, Verdict::Timeout | Verdict::Error);
+        self.met_machine.fetch_or(is_too_deep || is_real, Relaxed);
         let grace = match failure.outcome.verdict {
             _ if failure.outcome.exit_code.is_some() => GRACE_AFTER_EXIT,
             Verdict::Trapped => GRACE_AFTER_FAULT,

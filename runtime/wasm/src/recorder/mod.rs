@@ -26,10 +26,7 @@ pub(crate) use self::names::Name;
 use self::spool::{Reading, Spool};
 use crate::lock;
 
-/// The most names, and the most effects and pieces, in one record.
-const MAX_NAMES: usize = 100_000;
-const MAX_ENTRIES: usize = 400_000;
-/// What a runner needs for a record of that size.
+/// What a runner needs for the largest record.
 pub const RECORDER_BYTES: u64 = 128 << 20;
 
 /// Asks for the [`Record`] of a reproducible run.
@@ -164,7 +161,7 @@ impl Shadow {
         origin: Option<OsText>,
         place: (Option<usize>, OsString),
     ) -> Result<usize, Spoiled> {
-        if self.nodes.len() >= MAX_NAMES {
+        if self.nodes.len() >= Record::MAX_NAMES {
             return Err(Spoiled::TooLarge);
         }
         let is_new = origin.is_none();
@@ -201,7 +198,7 @@ impl Shadow {
 
     fn count_entry(&mut self) -> Result<(), Spoiled> {
         self.entries += 1;
-        if self.entries > MAX_ENTRIES { Err(Spoiled::TooLarge) } else { Ok(()) }
+        if self.entries > Record::MAX_ENTRIES { Err(Spoiled::TooLarge) } else { Ok(()) }
     }
 
     fn effect(&mut self, effect: Effect) -> Result<(), Spoiled> {

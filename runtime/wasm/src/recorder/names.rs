@@ -7,9 +7,9 @@ use std::sync::Arc;
 
 use rustix::fs::{FileType, Stat};
 use wasq_task::OsText;
-use wasq_task::record::{Effect, Fact, FileFact};
+use wasq_task::record::{Effect, Fact, FileFact, Record};
 
-use super::{MAX_NAMES, Recorder, Shadow, Spoiled, Traced};
+use super::{Recorder, Shadow, Spoiled, Traced};
 use crate::wasi::Entry;
 
 /// A name in a folder of the shadow, as it has just been looked up.
@@ -213,7 +213,7 @@ impl Shadow {
             }
             return Ok((id, false));
         };
-        if self.record.facts.len() >= MAX_NAMES {
+        if self.record.facts.len() >= Record::MAX_NAMES {
             return Err(Spoiled::TooLarge);
         }
         let path = OsText::from(origin.as_path().join(name));

@@ -191,6 +191,7 @@ impl Host {
     }
 
     pub fn rename(&self, from: (&Dir, &[u8]), to: (&Dir, &[u8])) -> Result<()> {
+        let takes_any = !to.1.ends_with(b"/");
         let from = self.tree.find(from.0, from.1, Links::Keep)?;
         let to = self.tree.find_new(to.0, to.1, Links::Keep)?;
         let (from_dir, to_dir) = (from.dir.changeable()?, to.dir.changeable()?);
@@ -201,7 +202,8 @@ impl Host {
         is_known_to_hold_names(&to);
         let renamed = fs::renameat(from_dir, &from.name, to_dir, &to.name);
         to.dir.unexplained(from.dir.unexplained(renamed.map_err(Into::into)))?;
-        if let Some(name) = to.traced.as_ref().filter(|_| from.kind() != Some(FileType::Directory))
+        if let Some(name) =
+            to.traced.as_ref().filter(|_| takes_any && from.kind() != Some(FileType::Directory))
         {
             name.replaced_unseen(to.found.as_ref().map(|(_, stat)| stat));
         }
