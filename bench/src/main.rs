@@ -8,6 +8,7 @@ mod memory;
 mod parallel;
 mod planner;
 mod queue;
+mod repeat;
 mod row;
 mod slurm;
 mod workload;
@@ -19,7 +20,7 @@ use row::Row;
 
 type Benchmark = fn(&Bench) -> Result<Vec<Row>>;
 
-const BENCHMARKS: [(&str, Benchmark); 12] = [
+const BENCHMARKS: [(&str, Benchmark); 14] = [
     ("arrays", queue::arrays),
     ("latency", queue::latency),
     ("accepting", queue::accepting),
@@ -32,6 +33,8 @@ const BENCHMARKS: [(&str, Benchmark); 12] = [
     ("start", parallel::start),
     ("kernels", parallel::kernels),
     ("openmp", parallel::openmp),
+    ("hits", repeat::hits),
+    ("exactness", repeat::exactness),
 ];
 
 fn main() -> Result<()> {

@@ -8,7 +8,7 @@ use crate::row::{Row, Target};
 /// By Debian's names for them, which wasq's own `mpicc` and `mpirun` cannot shadow.
 const MPICC: &str = "mpicc.openmpi";
 const MPIRUN: &str = "mpirun.openmpi --allow-run-as-root --oversubscribe";
-const KERNELS: [&str; 5] = ["matmul", "pi", "stencil", "sort", "queens"];
+pub const KERNELS: [&str; 5] = ["matmul", "pi", "stencil", "sort", "queens"];
 
 /// Builds `programs/NAME.c` as `NAME.wasm`, and with `compiler` as `NAME`.
 fn build(bench: &Bench, name: &str, compiler: &str, flags: &str) -> Result<()> {
