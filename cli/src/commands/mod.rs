@@ -38,7 +38,9 @@ pub use toolchain::Display;
 
 use crate::failure::Exit;
 
+// Only the command that was typed has its options built, which saves most of a millisecond.
 #[derive(Subcommand)]
+#[command(defer = true)]
 pub enum Command {
     /// Runs a program now, in the foreground, with no queue
     Run(run::Options),
