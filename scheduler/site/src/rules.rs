@@ -1,7 +1,7 @@
 //! Admission rules.
 
 use wasq_core::{Filter, Queue, RULE_FACTS, Rule};
-use wasq_task::Dialect;
+use wasq_task::{Dialect, units};
 
 use crate::nodes::Cluster;
 use crate::queues;
@@ -58,6 +58,23 @@ fn condition(value: Value<'_>) -> Read<Filter> {
             Err(value.mistake(format_args!("a job can have several, so write `{name}.NAME`")))
         }
         Some(name) => Err(value.mistake(unknown("fact", name, RULE_FACTS.into_iter()))),
-        None => Ok(filter),
+        None => filter.with_numbers(amount).map_err(|cause| value.mistake(cause)),
     }
+}
+
+/// What `text` comes to, if `fact` is a number. Left as it is, it would be compared as text.
+fn amount(fact: &str, text: &str) -> Result<Option<f64>, String> {
+    let (amount, wanted) = match fact {
+        "walltime" => {
+            let seconds = units::parse_time(text).ok().map(|time| time.as_secs_f64());
+            (seconds, "a time such as 4h, or a number of seconds")
+        }
+        "memory" => {
+            let mib = units::parse_size(text).ok().map(|bytes| bytes as f64 / f64::from(1 << 20));
+            (mib, "a size such as 4G, or a number of MiB")
+        }
+        "cores" | "nodes" | "tasks" => (None, "a number"),
+        _ => return Ok(None),
+    };
+    amount.map(Some).ok_or_else(|| format!("compare `{fact}` with {wanted}, not with '{text}'"))
 }

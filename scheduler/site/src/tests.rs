@@ -108,6 +108,8 @@ fn mistakes_of_policy_are_named_with_their_line() {
         ("[[rules]]; refuse = true; >set_project = 'x'", "this is lost"),
         ("[[rules]]; >when = 'walltim > 5'", "did you mean `walltime`?"),
         ("[[rules]]; >when = 'group = staff'", "write `group.NAME`"),
+        ("[[rules]]; >when = 'walltime > 4x'", "with a time such as 4h, or a number of seconds"),
+        ("[[rules]]; >when = 'NOT cores IN (1, 2k)'", "`cores` with a number, not with '2k'"),
         ("[[rules]]; >set_queue = 'x'", "unknown queue"),
         ("[priority]; >shares = { ada = 2 }", "while `fair_share` is 0"),
         ("[backfill]; depth = 0; >shortest_first = true", "none is tried"),
@@ -231,4 +233,16 @@ fn a_damaged_file_is_read_or_refused_at_one_of_its_lines() {
         }
     }
     assert!((100..400).contains(&refused), "{refused}");
+}
+
+#[test]
+fn a_rule_reads_times_and_sizes_in_the_units_of_its_facts() {
+    let when = |text: &str| {
+        let site = parse(format!("[[rules]]\nmessage = 'm'\nwhen = \"{text}\"")).unwrap();
+        site.policy.rules[0].when.clone().unwrap()
+    };
+    assert_eq!(
+        when("walltime BETWEEN 1h30m AND '04:00:00' OR NOT memory > 4G OR name = 4h"),
+        "walltime BETWEEN 5400 AND 14400 OR NOT memory > 4096 OR name = 4h".parse().unwrap()
+    );
 }

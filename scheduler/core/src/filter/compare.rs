@@ -63,7 +63,7 @@ fn order(actual: &str, value: &str) -> Ordering {
 }
 
 /// Plain decimals only: `inf` and `1e5` may well be names.
-fn number(text: &str) -> Option<f64> {
+pub(super) fn number(text: &str) -> Option<f64> {
     let digits = text.strip_prefix('-').unwrap_or(text);
     digits.bytes().all(|byte| byte.is_ascii_digit() || byte == b'.').then(|| text.parse().ok())?
 }

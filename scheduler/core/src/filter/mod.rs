@@ -139,6 +139,24 @@ impl Filter {
         names.into_iter().collect()
     }
 
+    /// Offers `read` each value that is compared with a property and is no number, after that
+    /// property's name. A number that it gives takes the value's place.
+    pub fn with_numbers<E>(
+        self,
+        read: impl Fn(&str, &str) -> Result<Option<f64>, E>,
+    ) -> Result<Self, E> {
+        let mut term = self.into_term();
+        term.change_values(&|name, value| {
+            if compare::number(value).is_none()
+                && let Some(number) = read(name, value)?
+            {
+                *value = number.to_string();
+            }
+            Ok(())
+        })?;
+        Ok(term.into())
+    }
+
     /// Fails if joining has made it too large to be read back once it is stored.
     pub fn check_size(&self) -> Result<(), FilterError> {
         parse::filter(&self.to_string(), STORED).map(drop)
@@ -206,6 +224,23 @@ impl Term {
             Self::Not(term) => term.given(known).map(Self::negated).map_err(|truth| !truth),
             Self::Property(name, _) if known.contains_key(name) => Err(self.holds(known)),
             Self::Property(..) => Ok(self.clone()),
+        }
+    }
+
+    fn change_values<E>(
+        &mut self,
+        change: &impl Fn(&str, &mut String) -> Result<(), E>,
+    ) -> Result<(), E> {
+        match self {
+            Self::All(terms) | Self::Any(terms) => {
+                terms.iter_mut().try_for_each(|term| term.change_values(change))
+            }
+            Self::Not(term) => term.change_values(change),
+            Self::Property(name, Test::Compare(_, value)) => change(name, value),
+            Self::Property(name, Test::In { values, .. }) => {
+                values.iter_mut().try_for_each(|value| change(name, value))
+            }
+            Self::Property(..) => Ok(()),
         }
     }
 
