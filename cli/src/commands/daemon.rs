@@ -97,7 +97,7 @@ fn controller(home: Home, system: bool, site: Option<SiteChoice>) -> Exit {
     let Err(error) = wasq_controller::run(config, || tell(&Ok(()))) else { return Ok(0) };
     tracing::error!("{error}");
     let hint = match error {
-        ControllerError::Site(_) => "mend the site file, or run `wasq up` without it",
+        ControllerError::Site(_) => "mend the site file, or run `wasq up --no-site`",
         ControllerError::AlreadyRunning { .. } => "stop it with `wasq down` first",
         ControllerError::ForeignFolder { .. }
         | ControllerError::FolderInUse { .. }

@@ -3,7 +3,8 @@ use std::io::Write;
 use std::path::{Path, PathBuf};
 
 use clap::Args;
-use wasq_protocol::{Client, ClientError, Mode};
+use wasq_controller::SiteChoice;
+use wasq_protocol::{Client, ClientError, Info, Mode};
 use wasq_site::Site;
 use wasq_task::{Home, OsText};
 
@@ -13,7 +14,8 @@ use crate::{places, text};
 
 #[derive(Args)]
 pub struct Options {
-    /// The site file [default: /etc/wasq/site.toml for the system instance, if it exists]
+    /// The site file [default: the site that was last used, else /etc/wasq/site.toml for the
+    /// system instance]
     #[arg(long, value_name = "FILE")]
     config: Option<PathBuf>,
 
@@ -25,6 +27,10 @@ pub struct Options {
     /// Keeps the practice site busy with the jobs of pretend users
     #[arg(long, requires = "practice")]
     load: bool,
+
+    /// Starts with no site: this machine is the one node, with one queue
+    #[arg(long, conflicts_with_all = ["config", "practice"])]
+    no_site: bool,
 
     /// Only checks a site file, and starts nothing
     #[arg(long, value_name = "FILE", exclusive = true)]
@@ -54,39 +60,60 @@ pub fn run(options: &Options) -> Exit {
         let hint = "give it the file with `wasq reload --config FILE`, or stop it with `wasq down`";
         return Err(Failure::new(running, hint));
     }
-    if options.practice.is_some() || (mode == Mode::System && info.mode != mode) {
+    let drops_site = options.no_site && (info.site_file.is_some() || info.practice.is_some());
+    if options.practice.is_some() || drops_site || (mode == Mode::System && info.mode != mode) {
         return Err(Failure::new(running, "stop it with `wasq down` first"));
     }
-    say!("wasq: {running}");
+    say!("wasq: {running}, with {}", site_of(&info));
     Ok(0)
 }
 
 fn start(instance: &Instance, mode: Mode, options: &Options) -> Exit {
-    let system_site = Some(Path::new(places::SITE_FOLDER).join("site.toml"))
-        .filter(|file| instance.home == Home::system() && file.exists());
-    let (option, site) = match &options.practice {
-        Some(file) if file.is_file() => ("--practice=", Some(std::path::absolute(file)?)),
-        Some(name) => ("--practice=", Some(name.clone())),
-        None => {
-            let named = options.config.as_ref().map(std::path::absolute).transpose()?;
-            ("--site-file=", named.or(system_site))
-        }
-    };
-    let mut choice = OsString::from(option);
-    choice.extend(site.as_ref().map(|site| site.as_os_str()));
+    let choice = site_argument(&instance.home, options)?;
     let arguments: Vec<_> =
-        [choice].into_iter().chain(options.load.then(|| "--load".into())).collect();
+        choice.into_iter().chain(options.load.then(|| "--load".into())).collect();
 
     let mut client = instance.start(mode, &arguments)?;
     let info = client.info()?;
     let (pid, state) = (info.controller_pid, OsText::from(&instance.home.state));
     say!("wasq is up in {} mode (process {pid}, state in {state})", info.mode);
+    let as_before =
+        if arguments.is_empty() { ", as before; `wasq up --no-site` starts without" } else { "" };
+    say!("it runs with {}{as_before}", site_of(&info));
     if options.practice.is_some() {
         let (name, nodes) = (client.site()?.name, text::count(info.nodes.len(), "virtual node"));
         say!("it plays {name}, with {nodes}; `wasq nodes` and `wasq queues` show them");
         say!("`wasq shims ~/.local/bin` gives you sbatch, oarsub, qsub and the rest");
     }
     Ok(0)
+}
+
+/// What tells the controller its site. With none, it takes the one that it last ran with.
+fn site_argument(home: &Home, options: &Options) -> std::io::Result<Option<OsString>> {
+    let had_site = || SiteChoice::remembered(home).is_ok_and(|last| last != SiteChoice::Without);
+    let (option, site) = match (&options.practice, &options.config) {
+        (Some(file), _) if file.is_file() => ("--practice=", Some(std::path::absolute(file)?)),
+        (Some(name), _) => ("--practice=", Some(name.clone())),
+        (None, Some(file)) => ("--site-file=", Some(std::path::absolute(file)?)),
+        (None, None) if options.no_site => ("--site-file=", None),
+        (None, None) if had_site() => return Ok(None),
+        (None, None) => {
+            let file = Path::new(places::SITE_FOLDER).join("site.toml");
+            ("--site-file=", (*home == Home::system() && file.exists()).then_some(file))
+        }
+    };
+    let mut argument = OsString::from(option);
+    argument.extend(site.as_ref().map(|site| site.as_os_str()));
+    Ok(Some(argument))
+}
+
+fn site_of(info: &Info) -> String {
+    match (&info.practice, &info.site_file) {
+        (Some(site), _) if info.load => format!("the practice site {site} and pretend users"),
+        (Some(site), _) => format!("the practice site {site}"),
+        (None, Some(file)) => format!("the site file {file}"),
+        (None, None) => "no site file".into(),
+    }
 }
 
 fn check(file: &Path) -> Exit {

@@ -42,7 +42,8 @@ impl SiteChoice {
         }
     }
 
-    fn remembered(home: &Home) -> io::Result<Self> {
+    /// The one that the instance last ran with.
+    pub fn remembered(home: &Home) -> io::Result<Self> {
         match fs::read(memo(home)) {
             Ok(bytes) => codec::decode(&bytes).map_err(io::Error::other),
             Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(Self::Without),
