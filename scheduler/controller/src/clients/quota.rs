@@ -19,6 +19,7 @@ struct Turns {
     large_requests: Semaphore,
     questions: Semaphore,
     blocking: Semaphore,
+    trials: Semaphore,
 }
 
 #[derive(Debug, Default)]
@@ -55,7 +56,7 @@ impl Quotas {
         }
         let (count, turns) = seated.accounts.entry(uid).or_insert_with(|| {
             let [large_requests, questions, blocking] = [TURNS; 3].map(Semaphore::new);
-            (0, Arc::new(Turns { large_requests, questions, blocking }))
+            (0, Arc::new(Turns { large_requests, questions, blocking, trials: Semaphore::new(1) }))
         });
         let limit = MAX_CONNECTIONS.min(self.most / 2);
         if *count >= limit {
@@ -81,6 +82,11 @@ impl Seat {
     /// A turn at having the engine look something up.
     pub async fn question(&self) -> SemaphorePermit<'_> {
         turn(&self.turns.questions).await
+    }
+
+    /// The one turn at a trial, whose plan may keep a processor busy for a second.
+    pub async fn trial(&self) -> SemaphorePermit<'_> {
+        turn(&self.turns.trials).await
     }
 
     /// Does work that may block, on another thread.
@@ -112,7 +118,22 @@ impl Drop for Seat {
 
 #[cfg(test)]
 mod tests {
+    use std::pin::pin;
+    use std::task::{Context, Waker};
+
     use super::*;
+
+    #[test]
+    fn an_account_has_one_trial_at_a_time_over_all_its_connections() {
+        let quotas = Quotas::new(1024);
+        let [first, second, other] = [1, 1, 2].map(|uid| quotas.seat(uid).unwrap());
+        let mut context = Context::from_waker(Waker::noop());
+        let held = pin!(first.trial()).poll(&mut context);
+        assert!(held.is_ready() && pin!(second.trial()).poll(&mut context).is_pending());
+        assert!(pin!(other.trial()).poll(&mut context).is_ready());
+        drop(held);
+        assert!(pin!(second.trial()).poll(&mut context).is_ready());
+    }
 
     #[test]
     fn one_account_cannot_take_every_seat() {

@@ -53,6 +53,7 @@ pub async fn submit(client: &Client, spec: JobSpec) -> Result<Accepted, Refusal>
 pub async fn trial(client: &Client, spec: JobSpec) -> Result<Accepted, Refusal> {
     check(client, &spec)?;
     let by = client.submitter(spec.payload.launch.profile).await?;
+    let _turn = client.seat.trial().await;
     let trial = client.ask(move |views| views.trial(by, spec.request)).await?;
     let Trial { job, messages, snapshot } = trial;
     let plan = move || Ok(Accepted { estimate: snapshot.plan().estimate(job.id), job, messages });
