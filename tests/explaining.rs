@@ -138,7 +138,7 @@ fn nodes_and_queues_show_what_there_is_and_who_has_it() {
     let busy = format!("g1 in use 1 of 2 1 GiB of 2 GiB 1 of 1 gpu gpu {id}");
     assert_holds(
         &world.line("nodes").ok(),
-        &["n[1-2] idle 0 of 4", "n3 drained", "bad fan", &busy],
+        &["n[1-2] idle 0 of 4", "n3 drained", "JOBS DRAINED FOR", "main - bad fan", &busy],
     );
     assert_holds(&world.line("nodes n1").ok(), &["2 sockets of 2 physical cores", "room=a"]);
     let filtered = world.wasq(&["nodes", "--json", "--where", "room <> 'a' AND gpu > 0"]).json();
@@ -152,4 +152,23 @@ fn nodes_and_queues_show_what_there_is_and_who_has_it() {
     assert_holds(&queues, &["Each project may hold 1 running job at once."]);
     assert_eq!(world.line("queues --json").json()[0]["limits"]["wall_seconds"], 14_400.0);
     world.line("submit --time 5h true").refused("queue main allows at most 4h");
+}
+
+#[test]
+fn why_advises_only_what_would_make_the_job_smaller() {
+    needs!(has_namespaces(), "namespaces");
+    let world = site();
+    world.submit_script("-n 12 --time 1h", "sleep 3600");
+    for (request, advice) in [
+        ("-N 1 --whole-nodes", None),
+        ("-N 2 --whole-nodes", Some("With fewer nodes")),
+        ("--on n1 -c 2", Some("With no named nodes")),
+        ("-c 2", Some("With fewer cores")),
+    ] {
+        let id = world.submit_script(request, "true");
+        let why = world.wasq(&["why", &id]).ok();
+        let given = why.lines().find_map(|line| line.strip_suffix(" it could start sooner."));
+        assert_eq!(given, advice, "{why}");
+        world.wasq(&["cancel", &id]).ok();
+    }
 }

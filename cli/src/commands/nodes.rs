@@ -56,16 +56,20 @@ fn check_properties(filter: &Filter, nodes: &[NodeStatus]) -> Result<(), Rejecti
 
 /// Neighbours that stand alike share a row, so that an idle cluster takes a few lines.
 pub fn print_table(nodes: &[NodeStatus]) -> io::Result<()> {
+    let has_drains = nodes.iter().any(|node| node.drained.is_some());
     let cells = |node: &NodeStatus| {
         let cores = format!("{} of {}", node.used_cores, node.cores);
         let memory = format!("{} of {}", Size(node.used_memory_bytes), Size(node.memory_bytes));
-        let note =
-            node.drained.as_ref().map_or_else(|| jobs(node, 4), |drain| drain.reason.clone());
-        [state(node).into(), cores, memory, devices(node), node.queues.join(","), note].join("\t")
+        let (queues, jobs) = (node.queues.join(","), jobs(node, 4));
+        let mut cells = vec![state(node).into(), cores, memory, devices(node), queues, jobs];
+        let reason = || node.drained.as_ref().map_or("-".into(), |drain| drain.reason.clone());
+        cells.extend(has_drains.then(reason));
+        cells.join("\t")
     };
     let rows: Vec<_> = nodes.iter().map(|node| (&node.name, cells(node))).collect();
     let mut table = text::table();
-    writeln!(table, "NODES\tSTATE\tCORES IN USE\tMEMORY IN USE\tDEVICES\tQUEUES\tJOBS")?;
+    let last = if has_drains { "\tDRAINED FOR" } else { "" };
+    writeln!(table, "NODES\tSTATE\tCORES IN USE\tMEMORY IN USE\tDEVICES\tQUEUES\tJOBS{last}")?;
     for alike in rows.chunk_by(|one, other| one.1 == other.1) {
         writeln!(table, "{}\t{}", text::nodes(alike.iter().map(|row| row.0)), alike[0].1)?;
     }

@@ -3,7 +3,8 @@
 use std::time::Duration;
 
 use wasq_core::{
-    Condition, Estimate, Holder, JobId, JobState, LimitKind, Priority, Start, WaitReason,
+    Condition, Estimate, Group, Holder, Job, JobId, JobState, LimitKind, NodePart, Priority, Shape,
+    Start, WaitReason,
 };
 use wasq_protocol::{Client, ClientError, JobView};
 use wasq_task::units::{Size, Time};
@@ -18,9 +19,11 @@ pub fn explain(
 ) -> Result<Vec<String>, ClientError> {
     let (id, job) = (view.selector(), &view.job);
     let (cores, memory) = (text::count(job.cores, "core"), Size(job.limits.memory_bytes));
+    let smaller = smaller_request(job);
     let shorter = format!(
-        "With less time than its {}, or fewer cores, it may fit into a gap before then.",
-        Time(job.limits.walltime)
+        "With less time than its {},{} it may fit into a gap before then.",
+        Time(job.limits.walltime),
+        smaller.map(|how| format!(" or {how},")).unwrap_or_default()
     );
     let (cause, advice) = match reason {
         WaitReason::Held => ("is held".into(), format!("`wasq release {id}` lets it start.")),
@@ -29,7 +32,7 @@ pub fn explain(
         }
         WaitReason::Cores => (
             format!("is next in line, and waits for {cores} to be free"),
-            if job.cores > 1 { "With fewer cores it could start sooner." } else { "" }.into(),
+            smaller.map(|how| format!("With {how} it could start sooner.")).unwrap_or_default(),
         ),
         WaitReason::Memory => (
             format!("is next in line, and waits for {memory} of memory to be free"),
@@ -117,6 +120,22 @@ pub fn explain(
     let start = view.status.estimate.as_deref().map(expected_start);
     let sentences = [format!("{subject} {cause}."), start.unwrap_or_default(), advice];
     Ok(sentences.into_iter().filter(|sentence| !sentence.is_empty()).collect())
+}
+
+/// How a job could ask for less, if it could.
+fn smaller_request(job: &Job) -> Option<&'static str> {
+    let takes_whole_nodes = |group: &Group| {
+        group.exclusive || matches!(group.shape, Shape::Nodes { each: NodePart::Whole, .. })
+    };
+    let resources = &job.resources;
+    let mut groups = resources.alternatives.iter().flat_map(|one| &one.groups);
+    if !resources.required_nodes.is_empty() {
+        Some("no named nodes")
+    } else if groups.any(takes_whole_nodes) {
+        (job.nodes > 1).then_some("fewer nodes")
+    } else {
+        (job.cores > 1).then_some("fewer cores")
+    }
 }
 
 fn expected_start(Estimate { start, after, reserved, .. }: &Estimate) -> String {
