@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use crate::support::{World, example};
+use crate::support::{ALICE, World, example, is_root, needs};
 
 fn names(listing: &Value) -> Vec<&str> {
     listing.as_array().unwrap().iter().map(|item| item["name"].as_str().unwrap()).collect()
@@ -61,4 +61,38 @@ fn the_manuals_examples_are_good_site_files() {
         world.write("site.toml", example.split("```").next().unwrap());
         world.line("up --check site.toml").ok();
     }
+}
+
+#[test]
+fn up_keeps_the_last_site_unless_told_otherwise_and_says_which_it_has() {
+    let world = World::new();
+    let queues = || names(&world.line("queues --json").json()).join(" ");
+    world.write("site.toml", "[[queues]]\nname = 'lab'\n");
+    world.line("up --config site.toml").exits(0).says("with the site file /");
+    world.line("down").ok();
+    world.line("up").exits(0).says("site.toml, as before");
+    assert_eq!(queues(), "lab");
+    world.line("up").exits(0).says("already running").says("site.toml");
+    world.line("up --no-site").refused("already running");
+    world.line("down").ok();
+
+    world.write("site.toml", "nonsense");
+    world.line("up").refused("site.toml").says("--no-site");
+    world.line("up --no-site").exits(0).says("with no site file");
+    assert_eq!(queues(), "default");
+}
+
+#[test]
+fn an_administrators_change_is_judged_by_the_owners_groups() {
+    needs!(is_root(), "root");
+    let nobody = nix::unistd::User::from_name("nobody").unwrap().unwrap();
+    let group = nix::unistd::Group::from_gid(nobody.gid).unwrap().unwrap().name;
+    let world = World::new();
+    let queues = "[[queues]]\nname = 'default'\n[[queues]]\nname = 'closed'";
+    world.write("site.toml", format!("{queues}\ngroups = ['{group}']\n"));
+    world.line("up --config site.toml").ok();
+    let [member, other] =
+        [nobody.uid.as_raw(), ALICE].map(|uid| world.account(uid).submit("--hold true"));
+    world.line(&format!("alter {member} --queue closed")).ok();
+    world.line(&format!("alter {other} --queue closed")).refused("open only to group");
 }

@@ -85,7 +85,7 @@ impl Scheduler {
 
     fn take_stock(&mut self) {
         self.board.cluster.take_stock();
-        self.line.reconsider(&self.policy, &self.board.cluster);
+        self.line.reconsider(&self.board.cluster);
         self.loosened = true;
     }
 

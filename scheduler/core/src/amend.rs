@@ -8,8 +8,8 @@ use wasq_task::printable;
 use crate::control::for_administrators;
 use crate::submit::printable_labels;
 use crate::{
-    Amendment, Change, Job, JobId, JobRequest, Order, Past, Rejection, RequestedLimits, Scheduler,
-    SpecError, Start, Submitter,
+    Amendment, Asked, Change, Job, JobId, JobRequest, Order, Past, Rejection, RequestedLimits,
+    Scheduler, SpecError, Start, Submitter,
 };
 
 /// The request that would give `job` with `change` made.
@@ -129,8 +129,12 @@ impl Scheduler {
         }
 
         let request = request_for(old, change);
+        let asked = old.as_asked(request.clone(), change);
         let job = if resizes && !is_running {
-            let admitted = self.admitted(&self.as_owner(by, old), request, self.now)?.0;
+            // What a queue and its rules have added stays for as long as the job is in that queue.
+            let leaves = change.queue.as_deref().is_some_and(|queue| queue != &*old.queue);
+            let request = if leaves { asked.clone() } else { request };
+            let admitted = self.admitted(&as_owner(by, old), request, self.now)?.0;
             let Job { id, copy_of, submitted_at, .. } = old.clone();
             Job { id, copy_of, submitted_at, ..admitted }
         } else {
@@ -143,19 +147,12 @@ impl Scheduler {
             Job { labels, array, requeue, start, dependencies, mail_on, ..job }
         };
         let name = change.name.as_deref().map_or_else(|| old.name.clone(), printable);
-        Ok(Job { name, nice: change.nice.unwrap_or(old.nice), ..job })
+        let asked = Asked::of(&asked, &job.resources, old.asked.resources.as_ref());
+        Ok(Job { name, asked, nice: change.nice.unwrap_or(old.nice), ..job })
     }
+}
 
-    /// The owner, for admission. Only the caller's groups are known, so an administrator's change to
-    /// another's job is taken as made by a member of every group that has access anywhere.
-    fn as_owner(&self, by: &Submitter, job: &Job) -> Submitter {
-        let mut groups = by.groups.clone();
-        if by.account.uid != job.owner.uid {
-            let queues = self.policy.queues.iter().map(|queue| &queue.access);
-            let all = queues.chain(self.policy.reservations.iter().map(|held| &held.access));
-            groups = all.flat_map(|access| access.groups.clone()).collect();
-        }
-        let (account, user, profile) = (job.owner, job.user.clone(), job.profile);
-        Submitter { account, user, groups, is_administrator: by.is_administrator, profile }
-    }
+/// The owner, for admission. Whoever makes a change, it comes with the owner's groups.
+fn as_owner(by: &Submitter, job: &Job) -> Submitter {
+    Submitter { account: job.owner, user: job.user.clone(), profile: job.profile, ..by.clone() }
 }

@@ -1,6 +1,7 @@
 //! Advance reservations: jobs that are promised their cores at submission, for a time of their choice.
 //!
-//! Such a promise is recorded, and comes before every other.
+//! Such a promise is recorded, and then comes before every other. Only an administrator's may take
+//! what a waiting job has been promised.
 
 use std::time::Duration;
 
@@ -8,8 +9,9 @@ use wasq_task::units::Time;
 use wasq_task::{Outcome, Verdict};
 
 use crate::board::{Board, Placed};
-use crate::progress::Booking;
-use crate::{Job, JobId, Preemption, Rejection, Scheduler, TaskResult, Timestamp};
+use crate::live::LiveJob;
+use crate::progress::{Age, Booking};
+use crate::{Job, JobId, Preemption, Rejection, Scheduler, Submitter, TaskResult, Timestamp};
 
 /// How late a reservation may be asked for, or start, and still count as on time.
 pub(crate) const LEEWAY: Duration = Duration::from_secs(60);
@@ -27,10 +29,19 @@ impl Booking {
     }
 }
 
+impl LiveJob {
+    /// Whether a hold or a dependency has kept it from its reserved time.
+    pub fn has_missed_booking(&self) -> bool {
+        let (booking, age) = (self.progress.booking.as_ref(), self.progress.age);
+        booking.is_some_and(|one| matches!(age, Age::Since(free) if free > one.start + LEEWAY))
+    }
+}
+
 impl Scheduler {
     pub(crate) fn book(
         &self,
         job: &Job,
+        by: &Submitter,
         at: Timestamp,
         now: Timestamp,
     ) -> Result<Booking, Rejection> {
@@ -51,6 +62,16 @@ impl Scheduler {
             if let Some(booking) = &live.progress.booking {
                 board.promise(&self.ask_of(live), &booking.placed(&self.board), now);
             }
+        }
+        for promise in self.promises.iter().filter(|_| !by.is_administrator) {
+            let Some(live) = self.jobs.get(&promise.job) else { continue };
+            let start = promise.placed.start.max(now.next());
+            let end = start + promise.placed.end.since(promise.placed.start);
+            board.promise(
+                &self.ask_of(live),
+                &Placed { start, end, ..promise.placed.clone() },
+                now,
+            );
         }
         let (ask, start) = (self.ask_of_draft(job).0, at.max(now.next()));
         match board.earliest(&ask, now, start..=Timestamp::NEVER, false) {

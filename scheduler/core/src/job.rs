@@ -9,8 +9,8 @@ use serde::{Deserialize, Serialize};
 use wasq_task::{Account, ArrayPlace, Dialect, Identity, Limits, Profile};
 
 use crate::{
-    ArraySpec, Dependencies, JobId, Labels, MailEvents, Rejection, Requeue, Resources, Selector,
-    Start, Timestamp,
+    ArraySpec, Asked, Dependencies, JobId, Labels, MailEvents, Rejection, Requeue, Resources,
+    Selector, Start, Timestamp,
 };
 
 /// A job as it was accepted, or last amended. Its text has no control characters.
@@ -37,6 +37,8 @@ pub struct Job {
     /// What each task asks for. Every alternative has its groups and walltime, and every group its
     /// memory. Jobs that ask alike share this.
     pub resources: Arc<Resources>,
+    /// What its owner asked for, before admission.
+    pub asked: Asked,
     /// The cores of each task, if it got its first alternative on the smallest nodes that serve.
     pub cores: u32,
     /// Its nodes, in that case.
@@ -141,6 +143,9 @@ impl Job {
             }
         }
         share(&mut self.resources, &other.resources);
+        if let (Some(own), Some(other)) = (&mut self.asked.resources, &other.asked.resources) {
+            share(own, other);
+        }
         share(&mut self.user, &other.user);
         share(&mut self.queue, &other.queue);
     }

@@ -8,6 +8,7 @@ mod admission;
 mod agents;
 mod amend;
 mod array;
+mod asked;
 mod board;
 mod booking;
 mod control;
@@ -49,6 +50,7 @@ mod words;
 
 pub use admission::{Admitted, Capacity, Nominal, RULE_FACTS, admit};
 pub use array::{ArrayError, ArraySpec};
+pub use asked::Asked;
 pub use cores::CoreSet;
 pub use dependency::Past;
 pub use event::{Actions, Control, Event, Milestone, MilestoneKind, Order, Submission};

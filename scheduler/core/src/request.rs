@@ -140,7 +140,7 @@ pub struct Submitter {
     pub account: Account,
     /// The account's name, or its number if it has none. Shares and quotas are kept under it.
     pub user: Arc<str>,
-    /// The names of its groups.
+    /// The names of its groups. With an [`Amendment`] they must be those of the job's owner.
     pub groups: Vec<String>,
     /// Whether it is an administrator.
     pub is_administrator: bool,

@@ -44,7 +44,8 @@ impl Scheduler {
         let job = &live.job;
         live.class = self.line.class_for(&self.policy, &self.board.cluster, job.class_key());
         let class = &mut self.line.classes[live.class as usize];
-        class.resources = job.resources.clone();
+        (class.resources, class.asked) = (job.resources.clone(), job.asked.resources.clone());
+        class.jobs += 1;
         live.payer = Payer {
             queue: self.line.pools[class.pool as usize].queue,
             user: Some(self.ledger.find_or_open(Holder::User, &job.user)),
@@ -60,6 +61,7 @@ impl Scheduler {
     /// Undoes [`enrol`](Self::enrol) and [`index`](Self::index).
     pub(crate) fn withdraw(&mut self, id: JobId) {
         self.stand(id, Standing::Out, None, None);
+        self.line.classes[self.jobs[&id].class as usize].jobs -= 1;
         self.booked.remove(&id);
         self.throttled.remove(&id);
         self.ledger.count_job(self.jobs[&id].payer, -1);

@@ -11,7 +11,7 @@ use crate::line::{Class, ClassKey};
 use crate::live::LiveJob;
 use crate::marks::{HeldBy, Marks};
 use crate::{
-    Change, Job, JobId, JobRequest, Labels, Mark, Progress, Queue, Rejection, Reservation,
+    Asked, Change, Job, JobId, JobRequest, Labels, Mark, Progress, Queue, Rejection, Reservation,
     Resources, Scheduler, Start, Submission, Submitter, Timestamp,
 };
 
@@ -57,9 +57,14 @@ impl Scheduler {
         let empty = EmptyNodes { state: self, last_class: Cell::new(None) };
         let Admitted { queue, project, resources, cores, nodes, limits, profile, messages } =
             admit(&self.policy, by, &request, now, &empty)?;
-        let alike = empty.last_class.get().map(|class| self.line.class(class));
+        // A queue's limit on nodes changes the resources after they are checked.
+        let reservation = request.reservation.as_deref();
+        let key = ClassKey { queue: &queue, reservation, resources: &resources };
+        let alike = empty.last_class.get().or_else(|| self.line.find_class(key));
+        let alike = alike.map(|class| self.line.class(class));
         let same_queue = alike.map(|class| &class.queue).filter(|name| ***name == *queue);
         let same_resources = alike.map(|class| &class.resources).filter(|old| ***old == resources);
+        let asked = Asked::of(&request, &resources, alike.and_then(|class| class.asked.as_ref()));
         let job = Job {
             id: JobId(self.counters.last_job + 1),
             owner: by.account,
@@ -71,6 +76,7 @@ impl Scheduler {
             types: request.types.iter().map(|word| printable(word)).collect(),
             labels: printable_labels(&request.labels),
             resources: same_resources.cloned().unwrap_or_else(|| Arc::new(resources)),
+            asked,
             cores,
             nodes,
             limits,
@@ -92,7 +98,7 @@ impl Scheduler {
         let (job, messages) = self.admitted(&submission.by, submission.request, now)?;
         let answers = self.first_answers(&job, &submission.past)?;
         let booking = match job.start {
-            Start::At(start) => Some(Box::new(self.book(&job, start, now)?)),
+            Start::At(start) => Some(Box::new(self.book(&job, &submission.by, start, now)?)),
             Start::Soon | Start::NotBefore(_) => None,
         };
         Ok(Draft { job, progress: Progress { answers, booking, ..Progress::default() }, messages })

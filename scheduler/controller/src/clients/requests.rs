@@ -136,7 +136,15 @@ impl Client {
     }
 
     async fn control(&self, selector: Selector, control: Control) -> Result<(), Refusal> {
-        let by = self.submitter(Profile::Strict).await?;
+        let mut by = self.submitter(Profile::Strict).await?;
+        // The changed job is admitted again, as its owner's.
+        if by.is_administrator && matches!(control, Control::Amend(_)) {
+            let owner =
+                self.ask(move |views| Ok(views.scheduler.job(selector.id).map(|job| job.owner)));
+            if let Some(owner) = owner.await?.filter(|owner| owner.uid != by.account.uid) {
+                by.groups = self.shared.directory.person(owner, &self.seat).await?.groups.clone();
+            }
+        }
         self.shared.engine.request(|reply| Command::Control { by, selector, control, reply }).await
     }
 }

@@ -53,37 +53,51 @@ fn open_nodes(cluster: &Cluster, queue: &Queue, reservation: Option<&Reservation
     }))
 }
 
+impl Choice {
+    /// `None` if it would not fit even if the nodes of `scope` were empty.
+    fn new(
+        cluster: &Cluster,
+        scope: &Bits,
+        alternative: u32,
+        demand: Demand,
+        walltime: Option<Duration>,
+    ) -> Option<Self> {
+        let parts = demand.fit_empty(&cluster.nodes, scope)?;
+        let nominal = Nominal {
+            cores: cores_of(&parts),
+            nodes: nodes_of(&parts).count(),
+            memory_bytes: parts.iter().fold(0, |sum, part| part.room.memory.saturating_add(sum)),
+        };
+        Some(Self { alternative, demand, nominal, walltime })
+    }
+}
+
+fn lanes(cluster: &Cluster, nodes: &Bits, choices: &[Choice]) -> u32 {
+    let cores: u32 = cluster.among(nodes).map(|node| node.cores).sum();
+    choices.first().map_or(1, |first| cores / first.nominal.cores.max(1))
+}
+
 impl Needs {
-    /// Keeps the alternatives that would fit if the nodes of `scope` were empty.
+    /// Keeps the alternatives that would fit if all the site's nodes were empty.
     pub fn new(
         policy: &Policy,
         cluster: &Cluster,
-        scope: &Bits,
         (queue, reservation): (&Queue, Option<&Reservation>),
         resources: &Resources,
     ) -> Self {
         let open = open_nodes(cluster, queue, reservation);
         let (mut choices, mut nodes) = (Vec::new(), Bits::default());
         for (number, alternative) in (0..).zip(&resources.alternatives) {
-            let demand = Demand::new(cluster, &open, scope, resources, alternative);
+            let demand = Demand::new(cluster, &open, resources, alternative);
             nodes.add(&demand.nodes);
-            let Some(parts) = demand.fit_empty(&cluster.nodes, scope) else { continue };
-            let nominal = Nominal {
-                cores: cores_of(&parts),
-                nodes: nodes_of(&parts).count(),
-                memory_bytes: parts
-                    .iter()
-                    .fold(0, |sum, part| part.room.memory.saturating_add(sum)),
-            };
             let walltime = alternative.walltime.filter(|_| resources.alternatives.len() > 1);
-            choices.push(Choice { alternative: number, demand, nominal, walltime });
+            choices.extend(Choice::new(cluster, &open, number, demand, walltime));
         }
-        let cores: u32 = cluster.among(&nodes.and(scope)).map(|node| node.cores).sum();
         let promising =
             |other: &&Queue| other.routes.is_empty() && other.preemption != Preemption::Kill;
         let number = |held: &Reservation| policy.reservations.iter().position(|one| one == held);
         Self {
-            lanes: choices.first().map_or(1, |first| cores / first.nominal.cores.max(1)),
+            lanes: lanes(cluster, &nodes, &choices),
             choices,
             nodes,
             level: level_of(policy, queue.priority),
@@ -94,7 +108,26 @@ impl Needs {
         }
     }
 
-    /// For needs whose scope is all the site's nodes.
+    /// What is left of them if only the nodes of `scope` can be used.
+    pub fn narrowed(&self, cluster: &Cluster, scope: &Bits) -> Self {
+        let narrow = |one: &Choice| {
+            let demand = one.demand.narrowed(&cluster.nodes, scope);
+            Choice::new(cluster, scope, one.alternative, demand, one.walltime)
+        };
+        let choices: Vec<_> = self.choices.iter().filter_map(narrow).collect();
+        let lanes = lanes(cluster, &self.nodes.and(scope), &choices);
+        let (nodes, reservation) = (self.nodes.clone(), self.reservation.clone());
+        Self { choices, lanes, nodes, reservation, ..*self }
+    }
+
+    /// The nodes that any alternative waits for.
+    pub fn awaited(&self, cluster: &Cluster) -> Bits {
+        let mut nodes = Bits::default();
+        self.choices.iter().for_each(|one| nodes.add(&one.demand.awaited(&cluster.nodes)));
+        nodes
+    }
+
+    /// For needs that are not narrowed.
     pub fn sizes(
         &self,
         cluster: &Cluster,

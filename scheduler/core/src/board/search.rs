@@ -6,7 +6,7 @@
 use std::ops::RangeInclusive;
 
 use super::{Ask, Board, Choice, Placed, View};
-use crate::fit::{Gauge, Spot, Taste};
+use crate::fit::{Gauge, Spot, Taste, cores_of};
 use crate::{JobId, LeaseId, Timestamp};
 
 /// Each time that failed fits have taken this many looks at a node, the search tries only half as many
@@ -113,7 +113,7 @@ impl Board {
             let node = &self.cluster.nodes[spot.node as usize];
             spot.room.cores.without(&node.free(view.level, view.now, view.now).cores)
         };
-        let tastes = [Taste { likes: &busy, picks_nodes: true }, Taste::NONE];
+        let tastes = [Taste { likes: &busy, picks_nodes: true, ..Taste::NONE }, Taste::NONE];
         let mut miss = Miss::Room;
         for &taste in &tastes[usize::from(!thrifty)..] {
             if let Some(placed) = self.fit(ask, choice, spots, view, taste) {
@@ -126,7 +126,8 @@ impl Board {
         Err(miss)
     }
 
-    /// A place among `spots`, which are what is free in `view`, whatever the limits say.
+    /// A place among `spots`, which are what is free in `view`. It may pass a limit, unless smaller
+    /// nodes avoid that.
     pub fn fit(
         &self,
         ask: &Ask,
@@ -135,14 +136,21 @@ impl Board {
         view: &View,
         taste: Taste<'_>,
     ) -> Option<Placed> {
-        Some(Placed {
-            alternative: choice.alternative,
-            walltime: ask.walltime_of(choice),
-            parts: choice.demand.fit(&self.cluster.nodes, spots, taste)?,
-            start: view.start,
-            end: view.end,
-            after: None,
-        })
+        let with = |taste: Taste<'_>| {
+            Some(Placed {
+                alternative: choice.alternative,
+                walltime: ask.walltime_of(choice),
+                parts: choice.demand.fit(&self.cluster.nodes, spots, taste)?,
+                start: view.start,
+                end: view.end,
+                after: None,
+            })
+        };
+        let placed = with(taste)?;
+        if cores_of(&placed.parts) <= choice.nominal.cores || self.allows(ask, &placed) {
+            return Some(placed);
+        }
+        with(Taste { likes: taste.likes, ..Taste::SMALLEST }).or(Some(placed))
     }
 
     /// A job that ends just when `placed` starts, if possible on one of its nodes.

@@ -58,7 +58,7 @@ pub(super) fn nodes(
             liked,
             disliked_cores,
             required: required.contains(spot.node),
-            free_devices: spot.room.devices.count(),
+            free_devices: if taste.spares_devices { spot.room.devices.count() } else { 0 },
             free_cores: spot.room.cores.count(),
         })
     };

@@ -40,29 +40,49 @@ pub(super) struct Need {
     pub repeat: u32,
     /// The chunks that are wanted in each domain that is taken. Zero rules one out.
     pub chunks: Vec<u32>,
+    /// It takes every node that it can.
+    takes_all: bool,
     /// The chunks that a total of memory is divided among.
     all_chunks: u64,
 }
 
 impl Demand {
-    /// `open` are the nodes of the job's queue and reservation. A shape of every node takes those
-    /// that are also in `scope`.
+    /// `open` are the nodes of the job's queue and reservation.
     pub fn new(
         cluster: &Cluster,
         open: &Bits,
-        scope: &Bits,
         resources: &Resources,
         alternative: &Alternative,
     ) -> Self {
         let named = |names: &[String]| names.iter().filter_map(|name| cluster.find(name)).collect();
         let open = open.without(&named(&resources.excluded_nodes));
         let open = satisfying(&cluster.nodes, &open, resources.filter.as_ref());
-        let need = |(number, group)| Need::new(number, group, &cluster.nodes, &open, scope);
+        let need = |(number, group)| Need::new(number, group, &cluster.nodes, &open);
         let mut needs: Vec<_> = (0..).zip(&alternative.groups).map(need).collect();
         needs.sort_by_key(|need| (need.nodes.count(), !need.exclusive, need.devices.is_empty()));
         let mut nodes = Bits::default();
         needs.iter().for_each(|need| nodes.add(&need.nodes));
         Self { needs, apart: alternative.apart, required: named(&resources.required_nodes), nodes }
+    }
+
+    /// A shape of every node takes only those of `scope`.
+    pub fn narrowed(&self, nodes: &[Node], scope: &Bits) -> Self {
+        let mut demand = self.clone();
+        demand.needs.iter_mut().for_each(|need| need.count_all(nodes, scope));
+        demand
+    }
+
+    /// The nodes that it must have, or else all that could serve any part of it.
+    pub fn awaited(&self, nodes: &[Node]) -> Bits {
+        let serves = |&id: &u32| {
+            let node = &nodes[id as usize];
+            let mut needs = self.needs.iter();
+            needs.any(|need| need.nodes.contains(id) && need.capacity(node, &node.whole) > 0)
+        };
+        match self.required.is_empty() {
+            true => self.nodes.iter().filter(serves).collect(),
+            false => self.required.clone(),
+        }
     }
 
     pub fn without_memory(mut self) -> Self {
@@ -90,7 +110,7 @@ fn satisfying(nodes: &[Node], among: &Bits, filter: Option<&Filter>) -> Bits {
 }
 
 impl Need {
-    fn new(number: u32, group: &Group, nodes: &[Node], open: &Bits, scope: &Bits) -> Self {
+    fn new(number: u32, group: &Group, nodes: &[Node], open: &Bits) -> Self {
         let mut allowed = satisfying(nodes, open, group.filter.as_ref());
         let (mut domains, mut values) = (Vec::new(), BTreeMap::new());
         if let Some(within) = &group.within {
@@ -120,8 +140,6 @@ impl Need {
             }
         };
         let repeat = group.within.as_ref().map_or(1, |within| within.count);
-        let in_scope = allowed.and(scope);
-        let every_node = in_scope.count().saturating_mul(each.0);
         let mut need = Self {
             group: number,
             nodes: allowed,
@@ -136,16 +154,26 @@ impl Need {
             domains,
             repeat,
             chunks: vec![chunks.unwrap_or(0); values.len().max(1)],
-            all_chunks: chunks.map_or(every_node.into(), |n| u64::from(n) * u64::from(repeat)),
+            takes_all: chunks.is_none(),
+            all_chunks: u64::from(chunks.unwrap_or(0)) * u64::from(repeat),
         };
-        if chunks.is_none() {
-            for id in in_scope.iter() {
-                let (node, domain) = (&nodes[id as usize], need.domain_of(id));
-                let chunks = need.capacity(node, &node.whole);
-                need.chunks[domain] = need.chunks[domain].saturating_add(chunks);
-            }
-        }
+        need.count_all(nodes, open);
         need
+    }
+
+    /// Works out what a shape of every node comes to within `scope`.
+    fn count_all(&mut self, nodes: &[Node], scope: &Bits) {
+        if !self.takes_all {
+            return;
+        }
+        let in_scope = self.nodes.and(scope);
+        self.all_chunks = in_scope.count().saturating_mul(self.most_each).into();
+        self.chunks.fill(0);
+        for id in in_scope.iter() {
+            let (node, domain) = (&nodes[id as usize], self.domain_of(id));
+            let chunks = self.capacity(node, &node.whole);
+            self.chunks[domain] = self.chunks[domain].saturating_add(chunks);
+        }
     }
 
     pub fn domain_of(&self, node: u32) -> usize {

@@ -80,10 +80,14 @@ pub(crate) struct Taste<'a> {
     pub likes: &'a dyn Fn(&Spot) -> CoreSet,
     /// The liked cores also decide which nodes are taken, even if that makes them more.
     pub picks_nodes: bool,
+    /// Nodes with free devices are taken last, even if they are the smallest.
+    pub spares_devices: bool,
 }
 
 impl Taste<'_> {
-    pub const NONE: Taste<'static> = Taste { likes: &|_| CoreSet::default(), picks_nodes: false };
+    pub const NONE: Taste<'static> =
+        Taste { likes: &|_| CoreSet::default(), picks_nodes: false, spares_devices: true };
+    pub const SMALLEST: Taste<'static> = Taste { spares_devices: false, ..Taste::NONE };
 }
 
 impl Demand {
@@ -126,10 +130,10 @@ impl Demand {
         required.is_empty().then_some(parts)
     }
 
-    /// What it would get if the nodes of `scope` were empty.
+    /// The least that it could get if the nodes of `scope` were empty.
     pub fn fit_empty(&self, nodes: &[Node], scope: &Bits) -> Option<Parts> {
         let spot = |node| Spot { node, room: nodes[node as usize].whole.clone() };
         let spots: Vec<_> = self.nodes.and(scope).iter().map(spot).collect();
-        self.fit(nodes, &spots, Taste::NONE)
+        self.fit(nodes, &spots, Taste::SMALLEST)
     }
 }

@@ -30,7 +30,7 @@ pub(crate) fn explain(
     if let Some(unknown) = unknown_property(cluster, resources, alternative) {
         return unknown;
     }
-    let demand = Demand::new(cluster, open, open, resources, alternative);
+    let demand = Demand::new(cluster, open, resources, alternative);
     let (lack, explanation) =
         Case { cluster, open, whose, resources, alternative }.explain(&demand);
     Rejection::NeverFits { lack, explanation }

@@ -51,8 +51,13 @@ pub(crate) struct Class {
     pub reservation: Option<Arc<str>>,
     /// Those of the job that came last, for the next to share.
     pub resources: Arc<Resources>,
+    pub asked: Option<Arc<Resources>>,
     pub sizes: Sizes,
     pub needs: Arc<Needs>,
+    /// Its needs if no node were down or drained. Filters are costly, and are tested only for these.
+    on_all_nodes: Arc<Needs>,
+    /// How many jobs it has, in the line or not.
+    pub jobs: usize,
     /// Why none of its jobs could start even on empty nodes.
     pub obstacle: Option<WaitReason>,
     pub pool: u32,
@@ -71,6 +76,8 @@ pub(crate) struct Pool {
     pub queue: usize,
     pub reservation: Option<usize>,
     pub nodes: Bits,
+    /// Those of them that its jobs wait for: the ones that they name, or else all that are large enough.
+    pub awaited: Bits,
     /// A higher tier goes first, whatever the priorities.
     pub tier: i64,
     pub(super) seats: Vec<Seat>,
@@ -105,7 +112,10 @@ impl Class {
             reservation: key.reservation.map(Arc::from),
             resources: Arc::new(key.resources.clone()),
             sizes: Ok(Vec::new()),
+            asked: None,
             needs: Arc::default(),
+            on_all_nodes: Arc::default(),
+            jobs: 0,
             obstacle: None,
             pool: 0,
             queue_priority: queue.map_or(0.0, |queue| queue_priority(policy, queue)),
@@ -122,23 +132,15 @@ impl Class {
             }
             (Some(queue), _) => {
                 let home = (queue, reservation);
-                let on = |scope| Needs::new(policy, cluster, scope, home, key.resources);
-                let mut needs = on(&cluster.present);
+                let needs = Needs::new(policy, cluster, home, key.resources);
                 class.sizes = needs.sizes(cluster, home, key.resources);
                 let all: f64 = cluster.among(&cluster.present).map(|n| f64::from(n.cores)).sum();
                 let cores = needs.choices.first().map_or(0, |first| first.nominal.cores);
                 class.size_priority =
                     weight(policy.priority.size) * f64::from(cores) / all.max(1.0);
-                if !cluster.usable.covers(&needs.nodes) {
-                    needs = on(&cluster.usable);
-                }
-                class.obstacle = match refusal(&class.sizes, queue) {
-                    Some(explanation) => impossible(explanation),
-                    None if !needs.choices.is_empty() => None,
-                    None if on(&cluster.up).choices.is_empty() => Some(WaitReason::NodeDown),
-                    None => Some(WaitReason::NodeDrained),
-                };
-                class.needs = Arc::new(needs);
+                class.obstacle = refusal(&class.sizes, queue).and_then(impossible);
+                class.on_all_nodes = Arc::new(needs);
+                class.follow(cluster);
             }
         }
         let killed = queue.filter(|queue| queue.preemption == Preemption::Kill);
@@ -146,10 +148,28 @@ impl Class {
             queue: number.unwrap_or(policy.queues.len()),
             reservation: class.needs.reservation.as_ref().map(|(number, _)| *number),
             nodes: class.needs.nodes.clone(),
+            awaited: class.on_all_nodes.awaited(cluster),
             tier: killed.map_or(ORDINARY, |queue| i64::from(queue.priority) - (1 << 32)),
             seats: Vec::new(),
         };
         (class, pool)
+    }
+
+    /// Takes account of the nodes that are down or drained.
+    fn follow(&mut self, cluster: &Cluster) {
+        let all = &self.on_all_nodes;
+        self.needs = match cluster.usable.covers(&all.nodes) {
+            true => all.clone(),
+            false => Arc::new(all.narrowed(cluster, &cluster.usable)),
+        };
+        self.obstacle = match self.obstacle.take() {
+            lasting @ Some(WaitReason::Impossible { .. }) => lasting,
+            _ if !self.needs.choices.is_empty() => None,
+            _ if all.narrowed(cluster, &cluster.up).choices.is_empty() => {
+                Some(WaitReason::NodeDown)
+            }
+            _ => Some(WaitReason::NodeDrained),
+        };
     }
 
     pub fn base(&self) -> f64 {
@@ -202,8 +222,8 @@ impl Line {
         }
         let (class, pool) = Class::new(policy, cluster, key);
         let is_same = |other: &Pool| {
-            (other.queue, other.reservation, &other.nodes)
-                == (pool.queue, pool.reservation, &pool.nodes)
+            (other.queue, other.reservation, &other.nodes, &other.awaited)
+                == (pool.queue, pool.reservation, &pool.nodes, &pool.awaited)
         };
         let place = self.pools.iter().position(is_same).unwrap_or(self.pools.len());
         if place == self.pools.len() {
@@ -216,15 +236,20 @@ impl Line {
         id
     }
 
-    /// Follows nodes that go up or down or are drained.
-    pub fn reconsider(&mut self, policy: &Policy, cluster: &Cluster) {
+    /// Follows nodes that go up or down or are drained. Classes with no job are forgotten instead.
+    pub fn reconsider(&mut self, cluster: &Cluster) {
+        self.by_hash.retain(|_, alike| {
+            alike.retain(|class| self.classes[*class as usize].jobs > 0);
+            !alike.is_empty()
+        });
         for place in 0..self.classes.len() {
             let class = &mut self.classes[place];
-            let (queue, reservation) = (&*class.queue, class.reservation.as_deref());
-            let key = ClassKey { queue, reservation, resources: &class.resources };
-            let Class { needs, obstacle, .. } = Class::new(policy, cluster, key).0;
-            let has_turned = obstacle.is_some() != class.obstacle.is_some();
-            (class.needs, class.obstacle) = (needs, obstacle);
+            if class.jobs == 0 {
+                continue;
+            }
+            let was_stuck = class.obstacle.is_some();
+            class.follow(cluster);
+            let has_turned = was_stuck != class.obstacle.is_some();
             for lane in if has_turned { class.lanes.clone() } else { Vec::new() } {
                 self.renew_lane(lane.front.lane, lane.last_start);
             }

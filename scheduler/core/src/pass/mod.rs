@@ -1,7 +1,7 @@
 //! The scheduling pass, which follows every event.
 //!
 //! Jobs are served in order of rank. Each starts if it can, and otherwise is promised the earliest
-//! place, until as many promises as the depth allows are on its nodes. The jobs behind then start
+//! place, until as many promises as the depth allows are on all its nodes. The jobs behind then start
 //! only where that leaves every promise whole.
 //!
 //! A promise outlives the pass. When its job's turn comes again it may move earlier, while those
@@ -14,6 +14,7 @@ mod start;
 
 use std::time::Duration;
 
+use self::promise::Depth;
 use self::start::Opening;
 use crate::board::{Ask, Payer, Placed};
 use crate::booking::LEEWAY;
@@ -64,8 +65,8 @@ struct Pass<'a> {
     kept: Vec<Promise>,
     /// The jobs whose promises smaller ones have taken, each with its time and cores.
     displaced: Vec<(JobId, Timestamp, u32)>,
-    /// How many promises are on the nodes of each pool.
-    depths: Vec<u32>,
+    /// For each pool.
+    depths: Vec<Depth>,
     may_move: bool,
     /// What is free now, for some views. Any start or promise empties this.
     openings: Vec<Opening>,
@@ -166,7 +167,7 @@ impl Pass<'_> {
             let ((ask, pool), live) = (self.ask(job), &self.state.jobs[&job]);
             let booked = live.progress.booking.as_ref().map(|one| one.placed(&self.state.board));
             let is_overdue = self.state.overtaken.get(&job).is_some_and(|one| one.due <= self.now);
-            let may_promise = booked.is_some() || is_overdue;
+            let may_promise = (booked.is_some() && !live.has_missed_booking()) || is_overdue;
             let booked = booked.filter(|placed| self.state.board.still_suits(&ask, placed));
             let served = self.serve(&ask, pool, booked.as_ref(), may_promise);
             if !matches!(served, Served::Started | Served::Claimed) {
@@ -216,7 +217,7 @@ impl Pass<'_> {
 
     /// Whether the next job of a pool could be promised a place.
     fn is_open(&self, pool: u32) -> bool {
-        let depth = self.depths.get(pool as usize).copied().unwrap_or(0);
+        let depth = self.depths.get(pool as usize).map_or(0, |depth| depth.layers);
         self.state.line.pool(pool).gets_promises()
             && depth < self.state.policy.backfill.depth.max(1)
     }

@@ -2,12 +2,34 @@
 
 use super::{Overtaken, Pass, Promise, Served};
 use crate::board::{Ask, Placed, View};
+use crate::cores::Bits;
 use crate::fit::cores_of;
 use crate::line::Pool;
 use crate::{JobId, LimitKind, Timestamp};
 
 /// On more nodes than this, one look just before an old promise is cheaper than a search up to it.
 const MANY_NODES: usize = 16;
+
+/// How many times the nodes that a pool waits for are covered by those that promised jobs wait for.
+#[derive(Clone, Default)]
+pub(super) struct Depth {
+    pub layers: u32,
+    /// What the next layer has so far.
+    partly: Bits,
+}
+
+impl Depth {
+    fn add(&mut self, nodes: &Bits, all: &Bits) {
+        if nodes.covers(all) {
+            self.layers += 1;
+            return;
+        }
+        self.partly.add(nodes);
+        if self.partly.covers(all) {
+            *self = Self { layers: self.layers + 1, partly: Bits::default() };
+        }
+    }
+}
 
 impl Pass<'_> {
     /// Lays out again those of the last pass's promises that can still be kept.
@@ -112,6 +134,7 @@ impl Pass<'_> {
         let Some(placed) = placed else { return Served::NoRoom };
         // One search for several groups can find a place that another missed, even for now.
         if placed.start <= now.next()
+            && !placed.parts.iter().any(|part| self.state.board.plan.barred.contains(part.node))
             && let won @ (Served::Started | Served::Claimed) = self.take(ask, pool, &placed)
         {
             return won;
@@ -132,14 +155,14 @@ impl Pass<'_> {
             let counts = |pool: &Pool| {
                 pool.competes_with(own) && (!is_at_queue_limit || pool.queue == own.queue)
             };
-            self.depths.resize(line.pools.len(), 0);
+            self.depths.resize_with(line.pools.len(), Depth::default);
             for &pool in line.busy_pools.iter().filter(|&&pool| counts(line.pool(pool))) {
-                self.depths[pool as usize] += 1;
+                self.depths[pool as usize].add(&own.awaited, &line.pool(pool).awaited);
             }
             let has_begun =
                 ask.needs.reservation.as_ref().is_none_or(|(_, when)| when.start <= self.now);
             if self.state.policy.backfill.depth == 0 && !is_at_queue_limit && has_begun {
-                board.plan.barred.add(&own.nodes);
+                board.plan.barred.add(&own.awaited);
             }
         }
         self.state.promises.push(promise);

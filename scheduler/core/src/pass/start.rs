@@ -80,8 +80,8 @@ impl Pass<'_> {
                     board.cluster.nodes[spot.node as usize].idle_cores().and(&spot.room.cores)
                 };
                 let taste = match start == now {
-                    true => Taste { likes: &promised, picks_nodes: false },
-                    false => Taste { likes: &idle, picks_nodes: true },
+                    true => Taste { likes: &promised, ..Taste::NONE },
+                    false => Taste { likes: &idle, picks_nodes: true, ..Taste::NONE },
                 };
                 let spots = &self.openings[opening].spots;
                 let Some(placed) = board.fit(ask, choice, spots, &view, taste) else { continue };

@@ -1,13 +1,14 @@
 //! Why a task waits, with what priority, and until when.
 
 use super::{Estimate, LimitKind, Priority, WaitReason};
-use crate::board::{Ask, Excess, View};
+use crate::board::{Ask, Choice, Excess, View};
 use crate::dependency::Gate;
-use crate::fit::{Demand, Taste};
-use crate::line::Scale;
+use crate::fit::{Demand, Taste, nodes_of};
+use crate::line::{Pool, Scale};
 use crate::live::{LiveJob, Standing};
 use crate::marks::HeldBy;
-use crate::{Holder, Job, Lease, Mark, Scheduler, Timestamp};
+use crate::pass::Promise;
+use crate::{Holder, Job, JobId, Lease, Mark, Scheduler, Timestamp};
 
 impl Scheduler {
     pub(super) fn why_suspended(&self, lease: &Lease) -> Option<WaitReason> {
@@ -57,13 +58,14 @@ impl Scheduler {
                 return WaitReason::Reservation { name: name.to_string() };
             }
         }
+        if let Some(reason) = self.lacks_small_nodes(&ask) {
+            return reason;
+        }
         if let Some(excess) = self.excess(&ask) {
             return self.limit_reason(job, &excess);
         }
         let pool = self.line.pool(class.pool);
-        let competing =
-            self.promises.iter().find(|one| self.line.pool(one.pool).competes_with(pool));
-        match competing.map(|promise| promise.job) {
+        match self.first_ahead(job.id, pool) {
             Some(first) if first == job.id => self.shortage(&ask),
             Some(first) if pool.gets_promises() => WaitReason::Behind { job: first },
             // Any number of jobs can be in this case, so the class remembers the answer.
@@ -73,6 +75,40 @@ impl Scheduler {
                 known.get_or_insert_with(|| (self.version, self.shortage(&ask))).1.clone()
             }
         }
+    }
+
+    /// The first promised job that waits for the same nodes as `job`, which may be that itself.
+    fn first_ahead(&self, job: JobId, pool: &Pool) -> Option<JobId> {
+        let pool_of = |promise: &Promise| self.line.pool(promise.pool);
+        let mut rivals = self.promises.iter().filter(|one| pool_of(one).competes_with(pool));
+        let covers = |one: &Promise| pool_of(one).awaited.covers(&pool.awaited);
+        let first = rivals.clone().find(|one| covers(one));
+        let first = match first {
+            Some(own) if own.job == job => {
+                let nodes = nodes_of(&own.placed.parts);
+                rivals.find(|one| one.placed.parts.iter().any(|part| nodes.contains(part.node)))
+            }
+            Some(other) => Some(other),
+            None => rivals.find(|one| pool_of(one).awaited.meets(&pool.awaited)),
+        };
+        first.map(|promise| promise.job)
+    }
+
+    /// The nodes that are left may all be so large that a task alone would pass a limit on them.
+    fn lacks_small_nodes(&self, ask: &Ask) -> Option<WaitReason> {
+        let (cluster, needs) = (&self.board.cluster, &ask.needs);
+        let is_over = |one: &Choice| {
+            let (cores, walltime) = (one.nominal.cores, ask.walltime_of(one));
+            needs.limits.cores_per_job.is_some_and(|most| cores > most)
+                || needs.limits.nodes_per_job.is_some_and(|most| one.nominal.nodes > most)
+                || self.board.sums.excess(ask.payer, cores, walltime, true).is_some()
+        };
+        (!cluster.usable.covers(&needs.nodes) && needs.choices.iter().all(is_over)).then(|| {
+            match cluster.up.without(&cluster.usable).meets(&needs.nodes) {
+                true => WaitReason::NodeDrained,
+                false => WaitReason::NodeDown,
+            }
+        })
     }
 
     pub(crate) fn limit_reason(&self, job: &Job, excess: &Excess) -> WaitReason {

@@ -154,3 +154,26 @@ fn a_trial_gets_an_estimate_by_its_priority_and_leaves_no_trace() {
     }
     assert_eq!(h.submit(cores(1)), JobId(4));
 }
+
+#[test]
+fn a_job_that_waits_for_one_node_leaves_the_promise_on_the_others_to_the_next() {
+    let mut named = cores(2);
+    named.resources.required_nodes = vec!["n1".into()];
+    let with_gpu = cores(2).group(|group| group.devices.push(gpus(1, Per::Node)));
+    for pinned in [cores(2).on("host = 'n1'"), named, with_gpu] {
+        for depth in [0, 1] {
+            let mut offers = nodes(&[2, 2, 2]);
+            offers[0].add_gpus(1, "a100");
+            let mut h = Harness::with(policy([], |policy| policy.backfill.depth = depth), offers);
+            let [_, first, second] = [9999, 60, 60].map(|time| h.submit(pinned.clone().time(time)));
+            let [brief, large] = [1, 4].map(|count| h.submit(cores(count)));
+            let long = h.submit(cores(1).time(999));
+            assert_eq!(h.reason(second), WaitReason::Behind { job: first });
+            assert_eq!(h.reason(large), WaitReason::Cores);
+            assert_eq!(h.reason(long), WaitReason::Behind { job: large });
+            assert_eq!(h.state.promises.len(), 2);
+            h.finish_at(60, brief);
+            assert!(h.is_running(large));
+        }
+    }
+}

@@ -1,5 +1,7 @@
 //! Changes to jobs, to nodes and to the policy.
 
+use std::sync::Arc;
+
 use wasq_task::{Outcome, Recipients, Signal, Verdict};
 
 use super::harness::*;
@@ -172,4 +174,69 @@ fn classes_that_no_job_has_are_dropped_in_time() {
     }
     assert!(h.state.line.classes.len() < 1000);
     assert_eq!(h.expected(promised), Some(60));
+}
+
+#[test]
+fn an_administrators_change_opens_no_groups_queue_to_the_owner() {
+    let mut exams = queue("exams", 0, Preemption::Never);
+    exams.access.groups.push("students".into());
+    let mut h = Harness::with(policy([exams], |_| {}), nodes(&[1]));
+    let id = h.submit(JobRequest { held: true, ..cores(1) });
+    let moved = Amendment { queue: Some("exams".into()), ..Amendment::default() };
+    assert!(matches!(h.amend("root", id, moved), Err(Rejection::QueueClosed { .. })));
+}
+
+#[test]
+fn a_job_that_moves_is_as_if_it_had_been_submitted_to_its_new_queue() {
+    let mut one = queue("one", 0, Preemption::Never);
+    one.limits.nodes_per_job = Some(1);
+    (one.defaults.memory_per_core, one.defaults.walltime) = (GIB / 8, minutes(5));
+    let rule = Rule {
+        when: "queue = 'one'".parse().ok(),
+        add_filter: "host = 'n1'".parse().ok(),
+        set_project: Some("lab".into()),
+        ..Rule::default()
+    };
+    let other = Queue { name: "other".into(), defaults: one.defaults, ..Queue::default() };
+    let policy = policy([one, other], |policy| policy.rules.push(rule));
+    let mut h = Harness::with(policy, nodes(&[2, 2]));
+    let held = |request| JobRequest { held: true, ..request };
+    let untimed = JobRequest { limits: RequestedLimits::default(), ..cores(2) };
+    let requests = [untimed, cores(2).on("cores > 1").gib(1), asking(Resources::default())];
+    for (request, first) in requests.iter().flat_map(|one| [(one, "one"), (one, "other")]) {
+        let [id, direct] = [first, "default"].map(|to| h.submit(held(request.clone()).to(to)));
+        let resources = Some((*h.disk.jobs[&id].resources).clone());
+        h.amend("ada", id, Amendment { resources, ..Amendment::default() }).unwrap();
+        h.restart_and_rejoin();
+        h.amend("ada", id, Amendment { queue: Some("default".into()), ..Amendment::default() })
+            .unwrap();
+        assert_eq!(*h.disk.jobs[&id], Job { id, ..(*h.disk.jobs[&direct]).clone() });
+    }
+
+    let [plain, first, second] = [("other", 1), ("one", 1), ("one", 2)]
+        .map(|(to, time)| h.submit(held(cores(1)).to(to).time(time)));
+    let asked = |id| h.disk.jobs[&id].asked.resources.as_ref().map(Arc::as_ptr);
+    assert!(asked(plain).is_none() && asked(first).is_some() && asked(first) == asked(second));
+}
+
+#[test]
+fn a_drain_tests_no_filter_again_and_leaves_spare_classes_alone() {
+    let mut h = Harness::new(&[1, 1]);
+    let on = |filter| JobRequest { held: true, ..cores(1).on(filter) };
+    let [gone, stays] = ["cores > 0", "cores < 9"].map(|filter| h.submit(on(filter)));
+    let spare = h.state.jobs[&gone].class;
+    h.control(gone, Control::Cancel).unwrap();
+    let before = h.state.line.class(spare).needs.clone();
+    // A filter that was tested now would find no node.
+    let properties = h.state.board.cluster.nodes[1].properties.clone();
+    h.state.board.cluster.nodes[1].properties = Arc::default();
+    h.drain("n1", true).unwrap();
+    h.state.board.cluster.nodes[1].properties = properties;
+    assert!(Arc::ptr_eq(&before, &h.state.line.class(spare).needs));
+    h.control(stays, Control::Release).unwrap();
+    assert_eq!(h.place(stays), "n2:0");
+
+    h.drain("n2", true).unwrap();
+    let again = h.submit(cores(1).on("cores > 0"));
+    assert_eq!(h.reason(again), WaitReason::NodeDrained);
 }

@@ -76,3 +76,22 @@ fn a_whole_node_counts_with_the_cores_that_it_really_has() {
     h.finish(small_node);
     assert_eq!(h.place(id), "n1:0-3");
 }
+
+#[test]
+fn a_whole_node_within_a_limit_is_a_small_one_even_if_that_has_devices() {
+    let (none, most) = (QueueLimits::default(), Some(4));
+    for limits in
+        [QueueLimits { cores_per_user: most, ..none }, QueueLimits { cores_per_job: most, ..none }]
+    {
+        let mut offers = nodes(&[8, 4]);
+        offers[1].add_gpus(2, "a100");
+        let mut h = Harness::with(policy([], |policy| policy.queues[0].limits = limits), offers);
+        let [first, second] = [(); 2].map(|()| h.submit(shaped(Shape::whole_nodes(1))));
+        assert_eq!((h.place(first), h.expected(second)), ("n2:0-3".into(), Some(60)));
+        h.drain("n2", true).unwrap();
+        h.finish(first);
+        assert_eq!(h.reason(second), WaitReason::NodeDrained);
+        h.drain("n2", false).unwrap();
+        assert_eq!(h.place(second), "n2:0-3");
+    }
+}

@@ -104,3 +104,27 @@ fn the_sites_reservation_runs_only_its_own_jobs_and_only_in_its_time() {
     h.wait_until(at(150));
     assert!(h.is_running(outsider));
 }
+
+#[test]
+fn only_an_administrators_reservation_delays_a_promised_job() {
+    let mut h = Harness::new(&[2]);
+    let [_, wide] = [1, 2].map(|count| h.submit(cores(count)));
+    assert!(
+        h.refusal(booked(1, 1)).contains("cannot be promised for that time, but can for 1h59m")
+    );
+    let in_the_gap = h.submit(booked(1, 1).time(9));
+    h.finish_at(10, in_the_gap);
+    assert_eq!(h.expected(wide), Some(60));
+    h.submit_as("root", booked(1, 11));
+    assert_eq!(h.expected(wide), Some(71));
+}
+
+#[test]
+fn a_reservation_that_was_held_past_its_time_delays_no_promised_job() {
+    let mut h = Harness::new(&[2]);
+    let [_, wide] = [1, 2].map(|count| h.submit(cores(count)));
+    let held = h.submit(JobRequest { held: true, ..booked(1, 1).time(50) });
+    h.wait_until(at(40));
+    h.control(held, Control::Release).unwrap();
+    assert_eq!((h.is_running(held), h.expected(wide)), (false, Some(60)));
+}

@@ -137,6 +137,7 @@ fn waiting(id: u64, line: &str) -> JobView {
         dependencies: request.dependencies,
         nice: request.nice,
         mail_on: request.mail_on,
+        asked: Default::default(),
         copy_of: None,
         submitted_at: NOW - HOUR,
     };

@@ -20,9 +20,15 @@ fn no_job_starts_later_than_it_was_promised() {
             policy.backfill.depth = [1, 3, u32::MAX][random.usize(..3)];
             policy.backfill.shortest_first = random.bool();
         });
-        // Below the full depth, a job with a filter could take a promise before an older one.
+        // Below the full depth, a job that suits other nodes could take a promise before an older one.
         let takes_any_shape = policy.backfill.depth == u32::MAX;
-        let offers = [AGENT, AgentId(1)].map(|agent| random::offers(random, agent, true)).concat();
+        let mut offers =
+            [AGENT, AgentId(1)].map(|agent| random::offers(random, agent, true)).concat();
+        if !takes_any_shape {
+            let like_first =
+                |one: &NodeOffer| NodeOffer { name: one.name.clone(), ..offers[0].clone() };
+            offers = offers.iter().map(like_first).collect();
+        }
         let mut h = Harness::with(policy, offers);
         let (mut promised, mut ends) = (BTreeMap::new(), BTreeMap::new());
         for step in 0.. {
@@ -38,6 +44,7 @@ fn no_job_starts_later_than_it_was_promised() {
                 let mut resources = random::resources(random);
                 if !takes_any_shape {
                     (resources.filter, resources.excluded_nodes) = Default::default();
+                    resources.required_nodes.clear();
                     let groups = resources.alternatives.iter_mut().flat_map(|one| &mut one.groups);
                     groups.for_each(|group| group.filter = None);
                 }
