@@ -141,3 +141,15 @@ fn only_root_starts_a_system_instance_again() {
     world.line("up").ok();
     assert_eq!(alice.show(&id)["state"], "held");
 }
+
+#[test]
+fn an_owner_cannot_requeue_a_job_out_of_an_administrators_suspension() {
+    needs!(is_root() && has_namespaces(), "root and namespaces");
+    let (world, alice, _) = system();
+    let id = alice.submit_script("", "touch started; sleep 600");
+    alice.await_file("started");
+    world.wasq(&["suspend", &id]).ok();
+    alice.wasq(&["requeue", &id]).says("that an administrator has suspended");
+    assert_eq!(world.show(&id)["state"], "suspended");
+    world.wasq(&["requeue", &id]).ok();
+}

@@ -32,6 +32,7 @@ mod reproducible;
 mod site_files;
 mod slurm;
 mod steps;
+mod strict_jobs;
 mod supervision;
 mod support;
 mod terminal;

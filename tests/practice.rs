@@ -72,7 +72,8 @@ fn pretend_users_fill_the_site_with_no_process_and_a_learner_gets_a_turn() {
     let own = world.submit_script("-N 8 --whole-nodes", "echo mine");
     world.wasq(&["wait", &own]).ok();
     let all = jobs(&world, "--all");
-    let others = || all.iter().filter(|job| job["id"].to_string() != own);
+    let own: u64 = own.parse().unwrap();
+    let others = || all.iter().filter(|job| job["id"] != own);
     let users: BTreeSet<_> = others().map(|job| job["user"].as_str().unwrap()).collect();
     assert!(users.len() > 1 && users.iter().all(|user| user.starts_with("pretend")), "{users:?}");
     assert!(others().any(|job| job["outcome"]["verdict"] == "completed"));

@@ -46,6 +46,7 @@ pub fn run_on(
     spec.payload.conduct.attended = true;
     if terminal {
         name_terminal(&mut spec.payload.launch.env);
+        spec.payload.merely_inherited.retain(|name| **name != *"TERM");
     }
     let mut signals = steps::catch_signals()?;
     let accepted = client.submit(&spec, program)?;
@@ -161,11 +162,11 @@ fn await_door(
 }
 
 /// Starts the job's program and stays until it ends. Says whether the user has been told how.
-fn attach(door: &Door, terminal: bool, signals: Signals) -> Result<bool, Failure> {
+fn attach(door: &Door, terminal: bool, mut signals: Signals) -> Result<bool, Failure> {
     let mut wiring = Wiring::new(door, false)?;
     let io = if terminal { Session::terminal() } else { Io::Streams(wiring.own_streams()?) };
     let mut session = Session::new(door);
-    match door.attend(io) {
+    match steps::impatiently(door, &mut signals, None, None, || door.attend(io))? {
         // The job's outcome says why.
         Err(DoorError::NotStarted { .. } | DoorError::JobEnded) => return Ok(false),
         other => session.add(other?),

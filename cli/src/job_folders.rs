@@ -8,6 +8,7 @@ use wasq_task::{Environment, Grant, Home, OsText, Program};
 use wasq_toolchain::{FOLDER_VARIABLE, Store};
 
 use crate::failure::Failure;
+use crate::links::{self, Resolved};
 use crate::places;
 
 pub fn work_dir() -> Result<PathBuf, Failure> {
@@ -30,9 +31,13 @@ pub fn parse_grant(text: OsString) -> Result<Grant, String> {
         [path @ .., b':', b'r', b'o'] => (path, false),
         [path @ .., b':', b'r', b'w'] | path => (path, true),
     };
-    let path =
-        Path::new(OsStr::from_bytes(path)).canonicalize().map_err(|error| error.to_string())?;
-    if !path.is_dir() {
+    let resolved =
+        Resolved::of(OsStr::from_bytes(path).as_ref()).map_err(|error| error.to_string())?;
+    if let Some(cause) = resolved.objection() {
+        return Err(format!("{cause}; {}", links::HINT));
+    }
+    let path = resolved.path;
+    if !path.metadata().map_err(|error| error.to_string())?.is_dir() {
         return Err("not a folder; grant the folder that holds it".into());
     }
     if is_the_systems(&path) {

@@ -17,6 +17,7 @@ mod instance;
 mod job_folders;
 mod job_options;
 mod json;
+mod links;
 mod moments;
 mod places;
 mod queue_options;

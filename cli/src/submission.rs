@@ -16,7 +16,9 @@ use wasq_supervisor::Signals;
 use wasq_task::{Environment, Grant, Launch, OsText, Profile};
 
 use crate::failure::Failure;
+use crate::instance::Instance;
 use crate::job_folders::{self, guard, share_toolchain};
+use crate::links::Resolved;
 use crate::places;
 
 /// What describes one job only, and so must not pass from a job to one that it submits.
@@ -53,7 +55,12 @@ pub fn inherited(profile: Profile) -> impl Iterator<Item = (OsString, OsString)>
 
 /// What a dialect passes on when it is told to pass on everything.
 pub fn inherited_env() -> Result<Environment, Failure> {
-    Ok(inherited(dialect_profile()?).map(|(name, value)| (name.into(), value.into())).collect())
+    Ok(inherited_by(dialect_profile()?))
+}
+
+/// The same, for a job whose profile is known.
+pub fn inherited_by(profile: Profile) -> Environment {
+    inherited(profile).map(|(name, value)| (name.into(), value.into())).collect()
 }
 
 /// Finds a program, and builds it if it is source.
@@ -109,21 +116,66 @@ pub fn launch(
     work_dir: &Path,
     env: Environment,
 ) -> Result<Launch, Failure> {
-    let unusable = |error| {
-        let cause = format!("cannot start the job in {}: {error}", OsText::from(work_dir));
-        Failure::new(cause, "name a folder that exists")
-    };
-    let work_dir = work_dir.join(".").canonicalize().map_err(unusable)?;
-    let profile = dialect_profile()?;
+    let (work_dir, profile) = (start_folder(work_dir)?, dialect_profile()?);
+    let work_dir = if profile == Profile::Strict { work_dir.for_strict()? } else { work_dir.path };
     let mut launch = Launch { command, env, profile, ..plain_launch(captured, work_dir) };
     let here = job_folders::work_dir()?;
+    let mut advice = "submit it from a folder of its own".to_owned();
     if profile == Profile::Strict
         && here != launch.work_dir.as_path()
         && guard(&here, &places::home_folders(), &mut Vec::new())?.is_none()
     {
+        advice = format!("it can use {}, where it was submitted", OsText::from(&here));
         launch.grants.push(Grant { path: here.into(), writable: true });
     }
-    confine(launch)
+    confine_advising(launch, &advice)
+}
+
+fn start_folder(named: &Path) -> Result<Resolved, Failure> {
+    let resolve = || {
+        let folder = Resolved::of(&named.join("."))?;
+        folder.path.join(".").metadata().map(|_| folder)
+    };
+    resolve().map_err(|error| {
+        let cause = format!("cannot start the job in {}: {error}", OsText::from(named));
+        Failure::new(cause, "name a folder that exists")
+    })
+}
+
+/// Readies a dialect's job for a queue that makes it `strict`. `work_dir` is its folder as it was
+/// named, and `strict_env` the variables that it would have been given as a `strict` job.
+pub fn ready_for_strict(
+    spec: &mut JobSpec,
+    work_dir: &Path,
+    strict_env: &Environment,
+) -> Result<(), Failure> {
+    if allowed(spec, start_folder(work_dir)?)? != spec.payload.launch.work_dir.as_path() {
+        let cause = format!("{} has just been moved", OsText::from(work_dir));
+        return Err(Failure::new(cause, "submit the job again"));
+    }
+    if spec.payload.launch.profile == Profile::Account {
+        note_inherited(spec, strict_env);
+    }
+    Ok(())
+}
+
+/// Marks the job's variables that are the submitter's, and that a `strict` job would not have.
+pub fn note_inherited(spec: &mut JobSpec, strict_env: &Environment) {
+    let (payload, own) = (&mut spec.payload, inherited_by(Profile::Account));
+    let inherited =
+        payload.launch.env.iter().filter(|&(name, value)| {
+            !strict_env.contains_key(name) && own.get(name) == Some(value)
+        });
+    payload.merely_inherited = inherited.map(|(name, _)| name.clone()).collect();
+}
+
+/// The path, if this job may be given it. Only the controller knows whether a queue makes a job
+/// `strict`, so it is asked where that matters.
+pub fn allowed(spec: &JobSpec, resolved: Resolved) -> Result<PathBuf, Failure> {
+    let is_refused = resolved.way_out.is_some()
+        && (spec.payload.launch.profile == Profile::Strict
+            || Instance::locate()?.connect_or_start()?.trial(spec)?.job.profile == Profile::Strict);
+    if is_refused { resolved.for_strict() } else { Ok(resolved.path) }
 }
 
 /// One `strict` copy of a program, with this process's umask.
@@ -132,14 +184,18 @@ pub fn plain_launch(captured: &Captured, work_dir: PathBuf) -> Launch {
 }
 
 /// Keeps from a `strict` job the folders that it may not have, and gives it the toolchain.
-pub fn confine(mut launch: Launch) -> Result<Launch, Failure> {
+pub fn confine(launch: Launch) -> Result<Launch, Failure> {
+    confine_advising(launch, "run it from a folder of its own, or grant folders with --dir")
+}
+
+fn confine_advising(mut launch: Launch, advice: &str) -> Result<Launch, Failure> {
     let work_dir = launch.work_dir.as_path();
     let guarded = guard(work_dir, &places::home_folders(), &mut launch.grants)?;
     if launch.profile == Profile::Strict {
         if let Some(reason) = guarded {
             say!(
-                "wasq: note: the job gets an empty working folder, because this one {reason}; \
-                 run it from a folder of its own, or grant folders with --dir"
+                "wasq: note: the job gets an empty working folder, because {} {reason}; {advice}",
+                launch.work_dir
             );
         }
         launch.hide_work_dir = guarded.is_some();
@@ -156,20 +212,20 @@ fn umask() -> u32 {
 }
 
 /// Checks now what would otherwise cost the job its output when it starts. A missing folder is made.
-pub fn output(pattern: &Path) -> Result<Option<OutputPattern>, Failure> {
+pub fn output(spec: &JobSpec, pattern: &Path) -> Result<Option<OutputPattern>, Failure> {
     let parse = |path: &Path| {
         OutputPattern::parse(path)
             .map_err(|error| Failure::new(error, "name a file, as in run-%j.out"))
     };
     let Some(parsed) = parse(pattern)? else { return Ok(None) };
     let named = parsed.fixed_folder();
-    let folder = std::fs::create_dir_all(&named).and_then(|()| named.canonicalize());
     let elsewhere = "choose another place for the output";
     let unwritable = |error: io::Error| {
         let cause = format!("cannot write to the output folder {}: {error}", OsText::from(&named));
         Failure::new(cause, elsewhere)
     };
-    let folder = folder.map_err(unwritable)?;
+    let folder = allowed(spec, Resolved::of(&named).map_err(unwritable)?)?;
+    std::fs::create_dir_all(&folder).map_err(unwritable)?;
     let rest: PathBuf = pattern.components().skip(named.components().count()).collect();
     let file = folder.join(&rest);
     match file.canonicalize() {

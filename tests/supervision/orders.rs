@@ -255,6 +255,10 @@ fn the_grace_lasts_while_any_process_needs_it_and_no_longer() {
         // The script dies at once, and its child takes its time.
         assert_eq!(stopped(AGES, "sleep 0.3; echo saved; exit"), (15, true));
         assert_eq!(stopped(Duration::from_millis(300), ""), (15, false));
+        // No more than the longest grace is given. Once is enough, since that takes its time.
+        if world.uid.is_none() {
+            assert_eq!(stopped(AGES, ""), (15, false));
+        }
         assert_eq!(stopped(Duration::ZERO, "echo saved"), (9, false));
         world.assert_nothing_left();
     }

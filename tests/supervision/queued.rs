@@ -11,7 +11,7 @@ fn a_job_is_suspended_signalled_warned_and_given_its_grace() {
             "trap 'echo signalled' USR1; trap 'echo warned' USR2; trap 'echo saved >&2; exit' TERM
              {UNTIL_GO}"
         );
-        let options = "--time 20m --warn USR2@10m --grace 10m --output logs/%j/out --error err";
+        let options = "--time 20m --warn USR2@10m --grace 30s --output logs/%j/out --error err";
         let id = world.submit_script(options, &script);
         world.await_file("started");
         let printed = |text| until(text, || world.read(&format!("logs/{id}/out")) == text);

@@ -12,7 +12,7 @@ use wasq_program::Captured;
 use wasq_protocol::Accepted;
 use wasq_task::supervision::Errors;
 use wasq_task::units::parse_time;
-use wasq_task::{Conduct, Program, Recipients, Signal, Warning};
+use wasq_task::{Conduct, Profile, Program, Recipients, Signal, Warning};
 
 use super::wait;
 use crate::attend::{self, Stage};
@@ -73,7 +73,7 @@ pub struct Options {
     #[arg(long, value_name = "SIGNAL@TIME", value_parser = parse_warning)]
     warn: Option<Warning>,
 
-    /// How long a native job has between SIGTERM and SIGKILL when it is stopped
+    /// How long a native job has between SIGTERM and SIGKILL when it is stopped, 30s at most
     #[arg(long, value_name = "TIME", value_parser = parse_time, default_value = "2s")]
     grace: Duration,
 
@@ -134,11 +134,8 @@ fn spec(options: Options) -> Result<(JobSpec, Captured), Failure> {
     let here = PathBuf::from(OutputPattern::literal(work_dir()?.as_os_str()));
     let default = if options.array.is_some() { "wasq-%A_%a.out" } else { "wasq-%j.out" };
     let named = options.output.as_deref().unwrap_or(default.as_ref());
-    let output = if options.interactive { None } else { submission::output(&here.join(named))? };
-    let errors = match &options.error {
-        Some(named) => submission::output(&here.join(named))?.map_or(Errors::Discarded, Errors::To),
-        None => Errors::WithOutput,
-    };
+    let output = (!options.interactive).then(|| here.join(named));
+    let errors = options.error.as_ref().map(|named| here.join(named));
     let captured = submission::find_with(&options.job.command[0], &options.job.grants)?;
     let launch = options.job.launch_of(&captured)?;
     let starts_ranks = options.interactive || std::env::current_exe()? == captured.path;
@@ -180,8 +177,17 @@ fn spec(options: Options) -> Result<(JobSpec, Captured), Failure> {
         ..JobRequest::default()
     };
     let conduct = Conduct { warning: options.warn, grace: options.grace, ..Conduct::default() };
-    let payload = Payload { output, errors, conduct, ..Payload::new(launch) };
-    Ok((JobSpec { request, payload }, captured))
+    let mut spec = JobSpec { request, payload: Payload { conduct, ..Payload::new(launch) } };
+    let strict_env = options.job.environment(submission::inherited(Profile::Strict));
+    submission::note_inherited(&mut spec, &strict_env);
+    if let Some(output) = output {
+        spec.payload.output = submission::output(&spec, &output)?;
+    }
+    if let Some(errors) = errors {
+        spec.payload.errors =
+            submission::output(&spec, &errors)?.map_or(Errors::Discarded, Errors::To);
+    }
+    Ok((spec, captured))
 }
 
 fn default_name(options: &JobOptions, captured: &Captured) -> String {

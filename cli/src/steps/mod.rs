@@ -4,6 +4,7 @@
 //! them, which may be inside the job or outside, gives them their streams and passes signals on.
 
 pub mod handover;
+mod impatience;
 mod native_mpi;
 mod plan;
 mod programs;
@@ -16,6 +17,7 @@ mod wiring;
 
 use wasq_supervisor::session::Door;
 
+pub use impatience::impatiently;
 pub use plan::{Cut, Input, Labels, NativeMpi, StepEnd, StepPlan, StepTask};
 pub use programs::{Kind, Programs, cleaned, imports_mpi, locate, source_in_job};
 pub use screen::is_at_terminal;

@@ -15,7 +15,7 @@ use wasq_supervisor::Signals;
 use wasq_supervisor::session::{Door, Ended, Io, Spawned};
 
 use super::screen::{self, Screen};
-use super::{Cut, StepEnd, Wiring};
+use super::{Cut, StepEnd, Wiring, impatiently};
 use crate::failure::Failure;
 
 /// For the others after a task has failed, in which they may print why they fail too.
@@ -81,9 +81,21 @@ impl<'a> Session<'a> {
     }
 
     /// Time in which the job is suspended does not count.
-    pub(super) fn limit_time(&mut self, left: Duration) -> Result<(), Failure> {
-        self.deadline = Some((Instant::now() + left, self.door.suspended()?));
+    pub(super) fn limit_time(&mut self, left: Duration, signals: &mut Signals) -> io::Result<()> {
+        let suspended = self.await_resumption(signals, None)?.unwrap_or_default();
+        self.deadline = Some((Instant::now() + left, suspended));
         Ok(())
+    }
+
+    /// How long the job has been suspended in all, once it runs. A job that has ended has no answer,
+    /// and its processes are about to show that. They cannot end while it is suspended, so a user who
+    /// has sent a signal to end, the one `heard` or a later one, is not kept waiting.
+    fn await_resumption(
+        &self,
+        signals: &mut Signals,
+        heard: Option<Signal>,
+    ) -> io::Result<Option<Duration>> {
+        impatiently(self.door, signals, self.screen.as_ref(), heard, || self.door.suspended().ok())
     }
 
     /// Returns once every process has ended, with its output written and the terminal as it was.
@@ -132,14 +144,13 @@ impl<'a> Session<'a> {
         if others[0]
             && let Some(signal) = signals.take()
         {
-            self.receive(signal)?;
+            self.receive(signal, signals)?;
         }
         if others.get(1) == Some(&true) {
             self.hang_up(SIGHUP);
         }
         running.into_iter().zip(ended).filter(|it| *it.1).for_each(|(task, _)| self.collect(task));
-        self.keep_time();
-        Ok(())
+        Ok(self.keep_time(signals)?)
     }
 
     fn collect(&mut self, task: usize) {
@@ -153,7 +164,7 @@ impl<'a> Session<'a> {
         }
     }
 
-    fn receive(&mut self, signal: Signal) -> io::Result<()> {
+    fn receive(&mut self, signal: Signal, signals: &mut Signals) -> io::Result<()> {
         match (signal, &self.screen) {
             (SIGWINCH, screen) => screen.iter().for_each(Screen::follow_size),
             (SIGTSTP, Some(screen)) => {
@@ -175,6 +186,7 @@ impl<'a> Session<'a> {
                 self.interrupted_at = (signal == SIGINT).then(Instant::now);
                 self.cut.get_or_insert(Cut::Signal(signal as i32));
                 self.send(if signal == SIGINT && earlier.is_some() { SIGKILL } else { signal });
+                self.await_resumption(signals, Some(signal))?;
             }
         }
         Ok(())
@@ -186,12 +198,11 @@ impl<'a> Session<'a> {
         self.next_blow = Some((Instant::now(), SIGHUP));
     }
 
-    fn keep_time(&mut self) {
+    fn keep_time(&mut self, signals: &mut Signals) -> io::Result<()> {
         let now = Instant::now();
         if let Some((deadline, suspended)) = self.deadline.take_if(|(time, _)| *time <= now) {
-            // A job that has ended has no answer, and its processes are about to show that.
-            let since =
-                self.door.suspended().map_or(Duration::ZERO, |all| all.saturating_sub(suspended));
+            let all = self.await_resumption(signals, None)?;
+            let since = all.unwrap_or_default().saturating_sub(suspended);
             if since.is_zero() {
                 self.cut.get_or_insert(Cut::Walltime);
                 self.next_blow = Some((now, SIGTERM));
@@ -203,7 +214,11 @@ impl<'a> Session<'a> {
             self.send(signal);
             self.send(SIGCONT);
             self.next_blow = (signal != SIGKILL).then_some((now + GRACE_BEFORE_KILL, SIGKILL));
+            if self.has_hung_up {
+                self.await_resumption(signals, Some(SIGHUP))?;
+            }
         }
+        Ok(())
     }
 
     fn send(&self, signal: Signal) {

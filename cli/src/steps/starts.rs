@@ -89,7 +89,7 @@ impl Programs {
 
 impl<'a> Starter<'a> {
     fn run(&mut self, tasks: Range<usize>) -> Result<StepEnd, Failure> {
-        let signals = catch_signals()?;
+        let mut signals = catch_signals()?;
         let mut session = Session::new(self.door);
         session.kill_on_failure = self.plan.kill_on_failure;
         if self.programs.kind == Kind::NativeWorld {
@@ -97,7 +97,8 @@ impl<'a> Starter<'a> {
             session.pause_with = nix::sys::signal::SIGTSTP;
         }
         let count = tasks.len();
-        match self.start(&mut session, tasks) {
+        let (door, start) = (self.door, || self.start(&mut session, tasks));
+        match super::impatiently(door, &mut signals, None, None, start)? {
             Ok(()) => {}
             Err(NotStarted::Failed(failure)) => return Err(failure),
             Err(NotStarted::Program(code)) => {
@@ -107,7 +108,7 @@ impl<'a> Starter<'a> {
         }
         let are_wasm = self.programs.are_wasm();
         if let Some(left) = self.time_left() {
-            session.limit_time(if are_wasm { left + WASM_OVERTIME } else { left })?;
+            session.limit_time(if are_wasm { left + WASM_OVERTIME } else { left }, &mut signals)?;
         }
         let mut end = session.watch(&mut self.wiring, signals)?;
         if are_wasm && end.exit_code() != 0 && self.time_left() == Some(Duration::ZERO) {

@@ -7,11 +7,10 @@ use std::collections::BTreeMap;
 use std::fs::File;
 use std::io;
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
-use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use rustix::fs::{FileType, OFlags, fstat};
+use rustix::fs::{CWD, FileType, Mode, OFlags, ResolveFlags, fstat, openat2};
 use rustix::pipe::{PipeFlags, pipe_with};
 use rustix::stdio::{stderr, stdin, stdout};
 use rustix::termios::{isatty, tcgetpgrp};
@@ -21,6 +20,7 @@ use wasq_task::{OsText, Profile};
 use super::Input;
 use super::relay::{Output, Relay};
 use crate::failure::Failure;
+use crate::links::Resolved;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Stream {
@@ -91,10 +91,12 @@ impl Wiring {
             Input::File(path) => path,
         };
         let unreadable = |error| format!("cannot read {}: {error}", OsText::from(path));
-        let file = self.options().read(true).open(path).and_then(|file| match file.metadata()? {
-            found if found.is_dir() => Err(io::ErrorKind::IsADirectory.into()),
-            _ if *input == Input::Empty || self.may_hand(file.as_fd()) => Ok(file.into()),
-            _ => piped(file),
+        let file = self.open(&self.place(path)?, OFlags::RDONLY).and_then(|file| {
+            match file.metadata()? {
+                found if found.is_dir() => Err(io::ErrorKind::IsADirectory.into()),
+                _ if *input == Input::Empty || self.may_hand(file.as_fd()) => Ok(file.into()),
+                _ => piped(file),
+            }
         });
         file.map_err(|error| Failure::plain(unreadable(error)))
     }
@@ -131,9 +133,10 @@ impl Wiring {
         if let Some(file) = self.files.get(path) {
             return Ok(Arc::clone(file));
         }
+        let place = self.place(path)?;
         let open = || {
-            path.parent().map(std::fs::create_dir_all).transpose()?;
-            let file = self.options().create(true).append(true).open(path)?;
+            place.parent().map(std::fs::create_dir_all).transpose()?;
+            let file = self.open(&place, OFlags::WRONLY | OFlags::CREATE | OFlags::APPEND)?;
             if !self.append && file.metadata()?.is_file() {
                 file.set_len(0)?;
             }
@@ -148,12 +151,28 @@ impl Wiring {
     }
 
     /// A `strict` job may have left a link where this process is about to use its wider rights.
-    fn options(&self) -> std::fs::OpenOptions {
-        let mut flags = OFlags::NOCTTY;
-        flags.set(OFlags::NOFOLLOW, self.is_strict && !self.is_inside);
-        let mut options = File::options();
-        options.custom_flags(flags.bits().cast_signed());
-        options
+    fn distrusts_links(&self) -> bool {
+        self.is_strict && !self.is_inside
+    }
+
+    /// What to open for `path`.
+    fn place(&self, path: &Path) -> Result<PathBuf, Failure> {
+        match path.parent().zip(path.file_name()).filter(|_| self.distrusts_links()) {
+            Some((folder, name)) => Ok(Resolved::of(&folder.join("."))?.for_strict()?.join(name)),
+            None => Ok(path.to_owned()),
+        }
+    }
+
+    fn open(&self, place: &Path, flags: OFlags) -> io::Result<File> {
+        let mode = Mode::from_raw_mode(if flags.contains(OFlags::CREATE) { 0o666 } else { 0 });
+        let flags = flags | OFlags::NOCTTY | OFlags::CLOEXEC;
+        // Inside a `strict` job there is no `openat2`.
+        let file = if self.distrusts_links() {
+            openat2(CWD, place, flags, mode, ResolveFlags::NO_SYMLINKS)
+        } else {
+            rustix::fs::open(place, flags, mode)
+        };
+        Ok(file?.into())
     }
 
     fn shared_input(&mut self, readers: usize) -> io::Result<OwnedFd> {

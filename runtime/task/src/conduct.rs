@@ -67,6 +67,16 @@ pub struct Conduct {
     pub grace: Duration,
 }
 
+impl Conduct {
+    /// The longest grace. A task runs on through it, past its walltime and on cores that others await.
+    pub const MAX_GRACE: Duration = Duration::from_secs(30);
+
+    /// The grace that is given, whatever was asked for.
+    pub fn bounded_grace(&self) -> Duration {
+        self.grace.min(Self::MAX_GRACE)
+    }
+}
+
 /// What a dialect adds to a task once it is known where that runs.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Surroundings {

@@ -19,9 +19,6 @@ use crate::journal::{Entry, LeaseFile};
 use crate::supervisor::{GRACE, Supervisor};
 use crate::{now, orders};
 
-/// The most of a job's own grace that is waited for, since others may need its cores.
-const LONGEST_GRACE: Duration = Duration::from_secs(120);
-
 /// From a running lease to the agent.
 #[derive(Debug)]
 pub enum Update {
@@ -150,7 +147,7 @@ impl Run {
                 Steering::Recall(stops) => {
                     let stop = stops.into_iter().find(|stop| stop.tasks.contains(&task));
                     let Some(stop) = stop.filter(|_| stopping.is_none()) else { continue };
-                    let grace = GRACE + self.assignment.payload.conduct.grace.min(LONGEST_GRACE);
+                    let grace = GRACE + self.assignment.payload.conduct.bounded_grace();
                     (stopping, give_up_at) = (Some(stop.clone()), Some(Instant::now() + grace));
                     Order::Stop { verdict: stop.verdict, message: stop.message }
                 }

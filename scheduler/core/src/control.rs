@@ -92,6 +92,9 @@ impl Scheduler {
             }
             Control::Requeue { hold } => {
                 require(started().next().is_some(), "be queued again")?;
+                if started().any(is_parked) {
+                    for_administrators(by, "requeue a job that an administrator has suspended")?;
+                }
                 let stop = Some(Stop::Requeue { by: by.user.clone() });
                 for (tasks, mark) in marks.into_iter().filter(|(_, mark)| !mark.is_cancelled()) {
                     let held = if hold { mark.held.max(holder) } else { mark.held };

@@ -24,6 +24,8 @@ pub struct JobSpec {
 pub struct Payload {
     /// What runs.
     pub launch: Launch,
+    /// The variables that were passed on unasked, which the job loses if its queue makes it `strict`.
+    pub merely_inherited: Vec<OsText>,
     /// For an array, further arguments for each task, in order. Empty if they are all alike.
     pub task_arguments: Vec<Vec<OsText>>,
     /// What stdin reads. `None` is an empty stdin.
@@ -46,8 +48,19 @@ impl Payload {
     /// Runs `launch` with no input, and discards its output.
     pub fn new(launch: Launch) -> Self {
         let (task_arguments, input, output, errors, conduct, mail_to, pretend) = Default::default();
-        let append = false;
-        Self { launch, task_arguments, input, output, errors, append, conduct, mail_to, pretend }
+        let (append, merely_inherited) = (false, Vec::new());
+        Self {
+            launch,
+            merely_inherited,
+            task_arguments,
+            input,
+            output,
+            errors,
+            append,
+            conduct,
+            mail_to,
+            pretend,
+        }
     }
 }
 
@@ -89,6 +102,9 @@ pub enum SpecError {
     /// Over [`Limits::MAX_WALLTIME`].
     #[error("the walltime must be at most {}", Time(Limits::MAX_WALLTIME))]
     WalltimeTooLong,
+    /// Over [`Conduct::MAX_GRACE`].
+    #[error("the grace must be at most {}", Time(Conduct::MAX_GRACE))]
+    GraceTooLong,
     /// There is not even a program name.
     #[error("the command is empty")]
     NoCommand,
@@ -142,6 +158,9 @@ impl JobSpec {
             let cause = format!("the job has {tasks} tasks, and arguments for {lines}");
             return Err(SpecError::Contradiction { cause });
         }
+        if self.payload.conduct.grace > Conduct::MAX_GRACE {
+            return Err(SpecError::GraceTooLong);
+        }
         validate_texts(&self.payload)
     }
 }
@@ -151,6 +170,7 @@ fn validate_texts(payload: &Payload) -> Result<(), SpecError> {
     let grants = launch.grants.iter().map(|grant| &grant.path);
     let paths = [&launch.path, &launch.work_dir].into_iter().chain(grants);
     let variables = launch.env.iter().flat_map(|(name, value)| [name, value]);
+    let variables = variables.chain(&payload.merely_inherited);
     let arguments = launch.command.iter().chain(payload.task_arguments.iter().flatten());
     let mut texts =
         paths.clone().chain(arguments).chain(variables).chain(payload.conduct.notes.values());

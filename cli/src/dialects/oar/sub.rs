@@ -6,10 +6,11 @@ use std::path::{Path, PathBuf};
 
 use wasq_core::{Condition, JobId, JobRequest, JobSpec, Policy, SpecError};
 use wasq_dialects::common::Notices;
-use wasq_dialects::oar::OarError;
 use wasq_dialects::oar::sub::{self as oarsub, Arguments, Site, Sub};
+use wasq_dialects::oar::{OarError, login_environment};
 use wasq_program::Captured;
 use wasq_protocol::{Accepted, Client, Refusal};
+use wasq_task::Profile;
 use wasq_task::supervision::Errors;
 
 use super::program::{self, Named};
@@ -64,13 +65,17 @@ pub fn run(words: Vec<OsString>, warnings: &mut Warnings) -> Exit {
         let on = task.map_or(id.into(), |task| task.selector());
         request.dependencies.conditions.push(Condition::Ended(on));
     }
+    let mut spec = JobSpec { request: request.clone(), payload };
+    let strict_env = login_environment(&submission::inherited_by(Profile::Strict));
+    let folder = named_folder(&sub, &job_folders::work_dir()?);
+    submission::ready_for_strict(&mut spec, &folder, &strict_env)?;
     if let Some([stdout, stderr]) =
         sub.output_patterns(&work_dir, program::home().as_deref(), notices)
     {
-        payload.output = submission::output(&stdout)?;
-        payload.errors = submission::output(&stderr)?.map_or(Errors::Discarded, Errors::To);
+        spec.payload.output = submission::output(&spec, &stdout)?;
+        spec.payload.errors =
+            submission::output(&spec, &stderr)?.map_or(Errors::Discarded, Errors::To);
     }
-    let spec = JobSpec { request: request.clone(), payload };
     let mut answers = Answers { sub: &sub, request: &request, policy: &view.policy, warnings };
     if sub.interactive {
         return interact(&instance, client, spec, &captured, &mut answers);
@@ -81,10 +86,14 @@ pub fn run(words: Vec<OsString>, warnings: &mut Warnings) -> Exit {
     }
 }
 
+fn named_folder(sub: &Sub, here: &Path) -> PathBuf {
+    here.join(in_home(sub.directory.as_deref().unwrap_or(Path::new(""))))
+}
+
 /// Finds the script and adds its options. Returns the job's folder too, which they may name.
 fn read_files(sub: &mut Sub, notices: &mut Notices) -> Result<(PathBuf, Option<Named>), Failure> {
     let here = job_folders::work_dir()?;
-    let folder = |sub: &Sub| here.join(in_home(sub.directory.as_deref().unwrap_or(Path::new(""))));
+    let folder = |sub: &Sub| named_folder(sub, &here);
     let mut named = None;
     if let Some(command) = sub.command.clone() {
         let there = folder(sub);

@@ -168,7 +168,8 @@ fn prepare(
     let instance = Instance::locate()?;
     let mut client = instance.connect_or_start()?;
     let setting = Setting { site: &client.site()?, submit_dir: &work_dir()?, kind };
-    let spec = asked.spec(launch, setting, &mut call.notices)?;
+    let mut spec = asked.spec(launch, setting, &mut call.notices)?;
+    sbatch::ready_for_strict(call, asked, &mut spec)?;
     Ok(Prepared { instance, client, spec, captured })
 }
 

@@ -8,12 +8,13 @@ use wasq_dialects::slurm::{Asked, Error, Files, Kind, Setting, Source, Tool, mom
 use wasq_program::Captured;
 use wasq_protocol::{Accepted, ArrayRows, Client, JobView, Query};
 use wasq_task::supervision::Errors;
-use wasq_task::{OsText, Verdict, printable};
+use wasq_task::{OsText, Profile, Verdict, printable};
 
 use super::{Call, Stop, print};
 use crate::failure::Failure;
 use crate::instance::Instance;
 use crate::job_folders::work_dir;
+use crate::links::Resolved;
 use crate::submission::{self, now};
 
 /// A job runs a copy of its script, as in Slurm. Programs delete theirs as soon as it is submitted, and
@@ -39,13 +40,14 @@ pub(super) fn run(call: &mut Call) -> Result<u8, Stop> {
     let command = [name].into_iter().chain(asked.command.iter().skip(1).cloned()).collect();
     let env = asked.environment(submission::inherited_env()?, &call.env, &mut call.notices);
     let launch = submission::launch(&captured, command, start_folder(&asked), env)?;
-    let files = asked.files(launch.work_dir.as_path(), &mut call.notices);
 
     let instance = Instance::locate()?;
     let mut client = instance.connect_or_start()?;
     let site = client.site()?;
     let setting = Setting { site: &site, submit_dir: &submit_dir, kind: Kind::Batch };
     let mut spec = asked.spec(launch, setting, &mut call.notices)?;
+    ready_for_strict(call, &asked, &mut spec)?;
+    let files = asked.files(spec.payload.launch.work_dir.as_path(), &mut call.notices);
     if asked.switches.test_only {
         return test_only(call, Tool::Sbatch, &mut client, &spec);
     }
@@ -67,6 +69,16 @@ pub(super) fn start_folder(asked: &Asked) -> &Path {
     asked.switches.work_dir.as_deref().map_or(Path::new("."), Path::new)
 }
 
+pub(super) fn ready_for_strict(
+    call: &Call,
+    asked: &Asked,
+    spec: &mut JobSpec,
+) -> Result<(), Failure> {
+    let inherited = submission::inherited_by(Profile::Strict);
+    let env = asked.environment(inherited, &call.env, &mut Notices::default());
+    submission::ready_for_strict(spec, start_folder(asked), &env)
+}
+
 /// The script, and its absolute path if it has one.
 fn read(source: &Source) -> Result<(Vec<u8>, Option<PathBuf>), Stop> {
     match source {
@@ -85,23 +97,24 @@ fn read(source: &Source) -> Result<(Vec<u8>, Option<PathBuf>), Stop> {
 }
 
 fn set_files(spec: &mut JobSpec, files: &Files) -> Result<(), Failure> {
-    let payload = &mut spec.payload;
     if let Some(input) = &files.input {
         let has_placeholder = input.as_os_str().as_encoded_bytes().contains(&b'%');
         let unreadable =
             |error| Failure::plain(format_args!("cannot read {}: {error}", OsText::from(input)));
-        let input = match input.canonicalize() {
+        let real = submission::allowed(spec, Resolved::of(input).map_err(unreadable)?)?;
+        let input = match real.metadata() {
             _ if has_placeholder => input.clone(),
-            Ok(real) => OutputPattern::literal(real.as_os_str()).into(),
+            Ok(_) => OutputPattern::literal(real.as_os_str()).into(),
             // A job that this one waits for may be the one to write it.
             Err(_) if !spec.request.dependencies.conditions.is_empty() => input.clone(),
             Err(error) => return Err(unreadable(error)),
         };
-        payload.input = OutputPattern::parse(&input).map_err(Failure::plain)?;
+        spec.payload.input = OutputPattern::parse(&input).map_err(Failure::plain)?;
     }
-    payload.output = submission::output(&files.output)?;
+    spec.payload.output = submission::output(spec, &files.output)?;
     if let Some(errors) = &files.errors {
-        payload.errors = submission::output(errors)?.map_or(Errors::Discarded, Errors::To);
+        spec.payload.errors =
+            submission::output(spec, errors)?.map_or(Errors::Discarded, Errors::To);
     }
     Ok(())
 }

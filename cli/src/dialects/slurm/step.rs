@@ -8,12 +8,13 @@ use wasq_dialects::slurm::step::{self, Allocation, TaskEnd};
 use wasq_dialects::slurm::{Asked, Error, moment_text, scontrol};
 use wasq_protocol::{ClientError, JobView, Refusal};
 use wasq_supervisor::session::{Door, Ended};
-use wasq_task::{Dialect, OsText};
+use wasq_task::{Dialect, OsText, Profile};
 
 use super::ledger::Share;
 use super::sbatch::start_folder;
 use super::{Call, Stop};
 use crate::instance::Instance;
+use crate::links::Resolved;
 use crate::steps::{self, Cut, Input, Labels, NativeMpi, StepEnd, StepPlan, StepTask};
 use crate::submission::{self, now};
 
@@ -54,8 +55,11 @@ pub(super) fn run(call: &mut Call, asked: &Asked, door: &Door) -> Result<u8, Sto
     } else {
         asked.warn_in_job(&allocation, &mut call.notices)?;
     }
+    let is_strict = terms.profile == Profile::Strict;
     let mut own = if door.is_inside() {
         call.env.clone()
+    } else if is_strict {
+        asked.environment(submission::inherited_by(Profile::Strict), &call.env, &mut call.notices)
     } else {
         asked.environment(submission::inherited_env()?, &call.env, &mut call.notices)
     };
@@ -76,7 +80,11 @@ pub(super) fn run(call: &mut Call, asked: &Asked, door: &Door) -> Result<u8, Sto
     let folder = if switches.own_job { Path::new(".") } else { start_folder(asked) };
     let unusable =
         |error| Error::Unusable(format!("couldn't chdir to `{}': {error}", OsText::from(folder)));
-    let work_dir = folder.canonicalize().map_err(unusable)?;
+    let work_dir = match Resolved::of(folder).map_err(unusable)? {
+        resolved if is_strict && !door.is_inside() => resolved.for_strict()?,
+        resolved => resolved.path,
+    };
+    work_dir.metadata().map_err(unusable)?;
     let mut commands = match switches.multi_prog {
         true => programs(call, asked, &work_dir, layout.tasks())?,
         false => Vec::new(),

@@ -7,12 +7,13 @@ use std::path::{Path, PathBuf};
 use nix::unistd::{User, geteuid};
 use wasq_content::Content;
 use wasq_core::{Control, JobId, JobSpec, Payload};
+use wasq_dialects::common::Notices;
 use wasq_dialects::torque::qsub::{Caller, CommandLine, Follower, JobOptions, QsubError, Source};
 use wasq_dialects::torque::{Server, ServerError};
 use wasq_program::Captured;
 use wasq_protocol::{Accepted, Client};
 use wasq_task::supervision::Errors;
-use wasq_task::{Environment, OsText};
+use wasq_task::{Environment, OsText, Profile};
 
 use super::{Command, FAILED, as_server_error, greet, hosts, print};
 use crate::attend::{self, Stage};
@@ -88,19 +89,23 @@ fn submit(command: &mut Command<'_>, words: Vec<OsString>) -> Result<(), Stop> {
         is_folder: Path::is_dir,
     };
     let job = options.translate(&line.source, &caller, &mut command.notices).map_err(stop)?;
+    let strict = Caller { inheritable: &submission::inherited_by(Profile::Strict), ..caller };
+    let strict = options.translate(&line.source, &strict, &mut Notices::default()).map_err(stop)?;
     command.warn();
 
     let mut launch = submission::launch(&captured, words, &job.start_dir, job.env)?;
     launch.umask = options.umask.unwrap_or(launch.umask);
-    let mut payload =
+    let payload =
         Payload { conduct: job.conduct, mail_to: options.mail_to.clone(), ..Payload::new(launch) };
+    let mut spec = JobSpec { request: job.request, payload };
+    submission::ready_for_strict(&mut spec, &job.start_dir, &strict.env)?;
     if let Some((output, errors)) = job.streams {
-        payload.output = submission::output(&output)?;
+        spec.payload.output = submission::output(&spec, &output)?;
         if let Errors::To(errors) = errors {
-            payload.errors = submission::output(&errors)?.map_or(Errors::Discarded, Errors::To);
+            spec.payload.errors =
+                submission::output(&spec, &errors)?.map_or(Errors::Discarded, Errors::To);
         }
     }
-    let spec = JobSpec { request: job.request, payload };
     if options.interactive {
         let code = attend(&instance, client, spec, &captured, &server)?;
         // What a shell's last command gave says nothing of the session.

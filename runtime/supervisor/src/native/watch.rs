@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 
 use rustix::process::Signal;
 use wasq_sandbox::{Sandbox, Target};
-use wasq_task::{Limits, Outcome, Verdict};
+use wasq_task::{Outcome, Verdict};
 
 use super::relay::Output;
 use super::verdict::Judge;
@@ -70,7 +70,7 @@ impl<'a, 'c> Watch<'a, 'c> {
             output,
             steps,
             judge,
-            grace: setting.job.conduct.grace.min(Limits::MAX_WALLTIME),
+            grace: setting.job.conduct.bounded_grace(),
             phase: Phase::Running,
             stop: None,
             next_sample: Instant::now() + SAMPLE_EVERY,

@@ -37,7 +37,7 @@ pub fn read(source: &LogSource, offset: u64) -> Result<LogChunk, Refusal> {
 
 /// Linux keeps ids for each thread. This one takes the account's and is then thrown away, so there
 /// is no way back to get wrong.
-fn as_account<T: Send>(
+pub(super) fn as_account<T: Send>(
     account: Account,
     work: impl FnOnce() -> io::Result<T> + Send,
 ) -> io::Result<T> {
@@ -55,7 +55,7 @@ fn as_account<T: Send>(
     };
     std::thread::scope(|scope| {
         let thread = std::thread::Builder::new().spawn_scoped(scope, as_owner)?;
-        thread.join().unwrap_or_else(|_| Err(io::Error::other("the reading thread panicked")))
+        thread.join().unwrap_or_else(|_| Err(io::Error::other("the account's thread panicked")))
     })
 }
 

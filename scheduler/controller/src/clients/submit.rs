@@ -43,7 +43,7 @@ pub async fn submit(client: &Client, spec: JobSpec) -> Result<Accepted, Refusal>
     if let Some(folder) = hidden_if_strict.filter(|_| accepted.job.profile == Profile::Strict) {
         accepted.messages.push(format!(
             "Queue {} runs jobs in the strict sandbox, which keeps {folder} from them, so the job \
-             starts in an empty folder. Submit it from a folder of its own instead.",
+             starts in an empty folder. Start it in a folder of its own instead.",
             accepted.job.queue
         ));
     }
@@ -83,10 +83,11 @@ async fn ready_for_strict(
     mut payload: Payload,
 ) -> Result<(PackedPayload, Option<OsText>), Refusal> {
     let (person, instance) = (client.person().await?, client.shared.home.clone());
+    let account = client.caller.account;
     let decide = move || {
         let home_folder = person.home_folder.as_deref();
-        let hide = tightening::must_hide_work_dir(&payload.launch, home_folder, &instance);
-        payload.launch.hide_work_dir = hide;
+        let hide = tightening::must_hide_work_dir(&payload.launch, account, home_folder, &instance);
+        payload.launch.hide_work_dir = hide.map_err(storage)?;
         Ok(payload)
     };
     let payload = client.seat.blocking(decide).await?;

@@ -57,10 +57,15 @@ impl Payloads {
         payload.task_arguments = tasks.map_while(of_task).collect();
         if variables == Variables::With {
             payload.launch.env = env.clone();
+        } else {
+            payload.merely_inherited.clear();
         }
         // A queue can tighten the sandbox, and never loosen it.
         if job.profile == Profile::Strict {
             payload.launch.profile = Profile::Strict;
+            for name in std::mem::take(&mut payload.merely_inherited) {
+                payload.launch.env.remove(&name);
+            }
         }
         payload.launch.hide_work_dir &= payload.launch.profile == Profile::Strict;
         Ok(payload)

@@ -17,7 +17,7 @@ use crate::slurm::values::time::{UNLIMITED, long_span};
 use crate::slurm::{Error, Files, files};
 
 /// How long a batch script has to tidy up after SIGTERM.
-pub const BATCH_GRACE: Duration = Duration::from_secs(30);
+pub const BATCH_GRACE: Duration = Conduct::MAX_GRACE;
 /// Someone is waiting for an attended job, and an interactive shell ignores SIGTERM.
 const ATTENDED_GRACE: Duration = Duration::from_secs(2);
 

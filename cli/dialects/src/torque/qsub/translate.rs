@@ -114,7 +114,11 @@ impl JobOptions {
             resources: plan.resources,
             ..JobRequest::default()
         };
-        let grace = self.kill_delay.unwrap_or(KILL_DELAY);
+        let grace = self.kill_delay.unwrap_or(KILL_DELAY).min(Conduct::MAX_GRACE);
+        if self.kill_delay > Some(grace) {
+            notices
+                .note(format_args!("-K is cut to {} seconds, the most there is", grace.as_secs()));
+        }
         let conduct = Conduct { dialect: Dialect::Torque, notes, grace, ..Conduct::default() };
         Ok(Translated { request, conduct, env, start_dir, streams })
     }
