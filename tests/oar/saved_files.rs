@@ -35,6 +35,12 @@ fn a_script_runs_like_the_clean_one_however_it_was_saved() {
         .sh("oarsub --hold ./job.sh")
         .says("the #OAR lines of ./job.sh are ignored without -S")
         .ok();
+    front.script("job.sh", "#PBS -N other\ntrue\n");
+    for options in ["--hold", "--hold -S"] {
+        front.sh(&format!("oarsub {options} ./job.sh")).says("submit this script with `qsub`").ok();
+    }
+    front.script("job.sh", "#!/bin/bash\necho a\0b\n");
+    front.sh("oarsub ./job.sh").exits(12).says("line 2: it holds a NUL byte");
     front.script("job.sh", b"\xff\xfe#\0!\0");
     front.sh("oarsub -S ./job.sh").exits(12).says("UTF-16");
 }

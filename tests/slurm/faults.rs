@@ -73,6 +73,13 @@ fn options_are_read_as_meant_and_work_is_not_lost() {
     world.write("brief.sh", "#!/bin/sh\nrm brief.sh && cat $0\n");
     sbatch(&world, "-W -o copy brief.sh");
     assert!(world.read("copy").starts_with("#!/bin/sh"));
+    world.write("own.sh", "#!/bin/sh -e\ncp job.sh own.sh\nmv own.sh moved.sh\necho went on\n");
+    sbatch(&world, "-W -o moved own.sh");
+    assert_eq!(
+        [world.read("moved"), world.read("moved.sh")],
+        ["went on\n".into(), world.read("job.sh")]
+    );
+    world.shell("sbatch --threads-per-core=9 job.sh").exits(1).says("threads");
     world.shell("sbatch -o job.sh/out job.sh").exits(1).says("cannot write to the output folder");
     world.shell("sbatch -i missing job.sh").exits(1).says("cannot read");
     world.shell("sbatch -H --mail-type=END job.sh").exits(0).says("no mail will be sent");

@@ -116,6 +116,24 @@ fn steps_share_out_the_jobs_cores() {
 }
 
 #[test]
+fn whole_nodes_are_filled_by_mpirun_and_steps_keep_the_scripts_settings() {
+    needs!(has_namespaces(), "user namespaces");
+    let world = campus();
+    let script = r#"
+        echo $SLURM_TASKS_PER_NODE $(mpirun hostname | sort | uniq -c) $(srun hostname | sort)
+        umask 037; ulimit -S -s 3000
+        for step in 'srun -n1' 'mpirun -n 1' 'pbsdsh -c 1' 'oarsh node02'; do $step $PWD/settings; done
+        ulimit -S -s hard
+        test "$(srun -n1 ./settings)" = "$(./settings)""#;
+    world.write("settings", "#!/bin/sh\necho $(umask) $(ulimit -s)\n");
+    world.shell("chmod +x settings").ok();
+    assert_eq!(
+        output(&world, "-N 2 -c 8 --exclusive", script),
+        format!("2(x2) 2 node01 2 node02 node01 node02\n{}", "0037 3000\n".repeat(4))
+    );
+}
+
+#[test]
 fn the_commands_work_with_no_site_file_and_in_a_strict_sandbox() {
     needs!(has_namespaces(), "user namespaces");
     let world = World::ordinary();

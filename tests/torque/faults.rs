@@ -35,7 +35,7 @@ fn a_script_runs_the_same_however_it_was_saved() {
 }
 
 #[test]
-fn a_script_may_be_deleted_as_soon_as_it_is_submitted() {
+fn a_script_may_be_deleted_or_overwritten_once_it_is_submitted() {
     needs!(has_namespaces(), "user namespaces");
     let (_world, user) = grid();
     user.write(
@@ -47,6 +47,11 @@ fn a_script_may_be_deleted_as_soon_as_it_is_submitted() {
     user.sh("rm job.sh").ok();
     user.await_end(&id);
     assert_eq!(user.read("out"), "# kept\n");
+
+    user.write("own.sh", "#SBATCH -n 2\necho new > own.sh && mv own.sh moved.sh\necho went on\n");
+    let submitted = user.sh("qsub -W block=true -d . -j oe -o out own.sh").exits(0);
+    submitted.says("line 1: qsub ignores #SBATCH lines; submit this script with `sbatch`");
+    assert_eq!([user.read("out"), user.read("moved.sh")], ["went on\n", "new\n"]);
 }
 
 #[test]

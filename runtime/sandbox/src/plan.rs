@@ -6,7 +6,7 @@ use std::path::Path;
 use serde::{Deserialize, Serialize};
 use wasq_task::{Environment, OsText, Profile};
 
-use crate::{Cgroups, Channel, Identity, View, WindowSize};
+use crate::{Cgroups, Channel, Identity, Inherited, View, WindowSize};
 
 /// Everything about a sandbox but what runs in it.
 #[derive(Clone, Copy)]
@@ -112,4 +112,6 @@ pub struct Process {
     pub host_name: Option<String>,
     /// It gets a new terminal, and no streams are attached.
     pub terminal: Option<WindowSize>,
+    /// What it has in place of the settings that the payload started with.
+    pub inherited: Option<Inherited>,
 }

@@ -1,7 +1,7 @@
-//! Moments in the local time zone.
+//! Moments in the local time zone, and spans as a clock shows them.
 
 use std::sync::LazyLock;
-use std::time::SystemTime;
+use std::time::{Duration, SystemTime};
 
 use jiff::Zoned;
 use jiff::civil::DateTime;
@@ -24,4 +24,10 @@ pub fn format(moment: Timestamp, layout: &str) -> String {
 /// The moment at which the local clock shows `reading`. One before 1970 gives 1970.
 pub fn moment(reading: DateTime) -> Result<Timestamp, jiff::Error> {
     Ok(SystemTime::from(ZONE.to_timestamp(reading)?).into())
+}
+
+/// The hours, minutes and seconds of `span`, with as many hours as it takes.
+pub fn parts(span: Duration) -> [u64; 3] {
+    let seconds = span.as_secs();
+    [seconds / 3600, seconds / 60 % 60, seconds % 60]
 }

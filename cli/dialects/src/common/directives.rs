@@ -110,13 +110,13 @@ pub fn directives(
 }
 
 /// `#PBS -N a` and `#SBATCH-J a` are directives, and `#PBS_O_WORKDIR is set` is a comment.
-fn after_prefix<'a>(line: &'a [u8], prefix: &str) -> Option<&'a [u8]> {
+pub(super) fn after_prefix<'a>(line: &'a [u8], prefix: &str) -> Option<&'a [u8]> {
     let text = line.strip_prefix(prefix.as_bytes()).filter(|_| !prefix.is_empty())?;
     let goes_on = text.first().is_some_and(|&next| next.is_ascii_alphanumeric() || next == b'_');
     (!goes_on).then_some(text)
 }
 
-fn trim_start(mut text: &[u8]) -> &[u8] {
+pub(super) fn trim_start(mut text: &[u8]) -> &[u8] {
     loop {
         text = text.trim_ascii_start();
         match Lookalike::leading(text) {

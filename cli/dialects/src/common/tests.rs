@@ -135,6 +135,37 @@ fn an_ignored_directive_gets_a_warning_unless_it_is_in_a_here_document() {
 }
 
 #[test]
+fn a_header_that_will_not_do_what_it_seems_to_gets_a_warning() {
+    let blank = "line 2: a shell takes a no-break space ('\u{a0}', U+00A0) for a command, which \
+                 fails; remove it\n";
+    for (header, expected) in [
+        (
+            "#SBATCH -n 2\n#SBATCH -t 5",
+            "line 2: qsub ignores #SBATCH lines; submit this script with `sbatch`\n",
+        ),
+        ("#SBATCH -n 2\n#PBS -N both", ""),
+        ("#OAR is another system\nsbatch <<E\n#SBATCH -n 2\nE", ""),
+        (" \u{a0}\r", blank),
+        ("\u{a0}#PBS -N a", blank),
+        ("# a\u{a0}b\ncat <<E\n\u{a0}\nE", ""),
+    ] {
+        let mut notices = Notices::default();
+        review_header(format!("#!/bin/sh\n{header}\n").as_bytes(), "qsub", &["#PBS"], &mut notices);
+        assert_eq!(notices.to_string(), expected, "{header}");
+    }
+}
+
+#[test]
+fn a_job_keeps_the_module_command_and_not_what_was_loaded() {
+    for name in ["MODULEPATH", "LMOD_CMD", "BASH_FUNC_ml%%", "BASH_FUNC__module_raw()"] {
+        assert!(is_of_the_module_system(name.as_bytes()), "{name}");
+    }
+    for name in ["LOADEDMODULES", "_LMFILES_", "_ModuleTable001_", "BASH_FUNC_mlflow%%"] {
+        assert!(!is_of_the_module_system(name.as_bytes()), "{name}");
+    }
+}
+
+#[test]
 fn cells_are_measured_in_columns_not_bytes() {
     let mut line = String::new();
     fit(&mut line, "été long", 3, Align::Left);

@@ -4,6 +4,8 @@ use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::time::Duration;
 
+use crate::common::clock;
+
 /// Labels, which every account may see.
 pub(super) mod label {
     /// The name that other listings show for a job that was given none.
@@ -41,8 +43,8 @@ pub(super) const DATE: &str = "%Y-%m-%d %H:%M:%S";
 
 /// A walltime as OAR writes it, such as `2:0:0`.
 pub(super) fn walltime(time: Duration) -> String {
-    let seconds = time.as_secs();
-    format!("{}:{}:{}", seconds / 3600, seconds / 60 % 60, seconds % 60)
+    let [hours, minutes, seconds] = clock::parts(time);
+    format!("{hours}:{minutes}:{seconds}")
 }
 
 /// The parts of an output file's name that lie around each `%jobid%`, with `%jobname%` filled in.

@@ -9,7 +9,7 @@ use wasq_task::{Environment, Identity, OsText, Outcome, Surroundings, Verdict};
 
 use super::kept::{self, DATE, DEFAULT_PROJECT, note};
 use super::resource;
-use crate::common::clock;
+use crate::common::{clock, is_of_the_module_system};
 
 const NODE_FILE: &str = "oar_nodes";
 const PROPERTIES_FILE: &str = "oar_resources";
@@ -20,27 +20,13 @@ const READ_BASHRC: &str = "unset BASH_ENV\nif [ -r ~/.bashrc ]; then . ~/.bashrc
 
 /// What a login on a node would have given, and the submitter's search path.
 const LOGIN_VARIABLES: [&str; 5] = ["HOME", "LOGNAME", "PATH", "SHELL", "USER"];
-/// How the names start that Environment Modules, Lmod and wasq itself work through.
-const SITE_VARIABLES: [&str; 12] = [
-    "BASH_FUNC__module_raw",
-    "BASH_FUNC_ml",
-    "BASH_FUNC_module",
-    "LMOD_",
-    "LOADEDMODULES",
-    "MODULEPATH",
-    "MODULESHOME",
-    "MODULES_",
-    "WASQ_",
-    "_LMFILES_",
-    "_ModuleTable",
-    "__MODULES_",
-];
 
 /// The few of the submitter's variables that reach a job. OAR starts each with a fresh login.
 pub fn login_environment(submitters: &Environment) -> Environment {
     let is_kept = |name: &OsStr| {
         LOGIN_VARIABLES.iter().any(|kept| name == *kept)
-            || SITE_VARIABLES.iter().any(|start| name.as_bytes().starts_with(start.as_bytes()))
+            || name.as_bytes().starts_with(b"WASQ_")
+            || is_of_the_module_system(name.as_bytes())
     };
     let kept = submitters.iter().filter(|(name, _)| is_kept(name));
     let mut env: Environment = kept.map(|(name, value)| (name.clone(), value.clone())).collect();

@@ -15,6 +15,9 @@ use super::values::time::moment_text;
 
 /// The note that holds the number of tasks, where they are more than the chunks.
 pub(super) const OVERCOMMITTED_TASKS: &str = "overcommitted_tasks";
+/// The note of a job that takes whole nodes and gives no number of tasks. It says what a CPU is.
+pub(super) const FILLED_BY: &str = "filled_by";
+pub(super) const WHOLE_CORES: &str = "cores";
 
 /// The starts of the names, after `SLURM_`, of the variables that are set for a job or a step. Others,
 /// such as `SLURM_PARTITION`, are a user's own settings.
@@ -79,13 +82,16 @@ pub fn surroundings(job: &Job, identity: Identity) -> Surroundings {
     let known = notes.iter().filter(|(name, _)| name.starts_with("SLURM_"));
     let mut env = Variables(known.map(|(name, value)| (name.into(), value.clone())).collect());
     describe_job(&mut env, placement, identity);
-    describe_nodes(&mut env, &allocation);
 
     let first = &placement.allotments[0];
     let (tasks, nodes) = (allocation.tasks() as usize, allocation.nodes.len());
     if note("SLURM_NTASKS").is_some() || tasks > nodes {
         env.set(&["SLURM_NTASKS", "SLURM_NPROCS"], tasks);
+    } else if let Some(cpu) = note(FILLED_BY) {
+        // `mpirun` then uses every CPU. With no `SLURM_NTASKS`, `srun` stays at one task a node.
+        allocation.fill(job.launch.ranks.cores_each, cpu == WHOLE_CORES);
     }
+    describe_nodes(&mut env, &allocation);
     match (note("SLURM_MEM_PER_NODE"), note("SLURM_MEM_PER_GPU")) {
         (Some(_), _) => env.set(&["SLURM_MEM_PER_NODE"], first.memory_bytes / MIB),
         (None, None) if kind == Kind::Batch => {

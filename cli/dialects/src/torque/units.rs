@@ -10,6 +10,7 @@ use winnow::error::EmptyError;
 use winnow::prelude::*;
 
 use super::quoted;
+use crate::common::clock;
 
 const MAX_BYTES: u64 = 1 << 60;
 const WORD_BYTES: u128 = 8;
@@ -81,14 +82,14 @@ where
 
 /// `HH:MM:SS`, with as many hours as it takes.
 pub fn clock(time: Duration) -> String {
-    let seconds = time.as_secs();
-    format!("{:02}:{:02}:{:02}", seconds / 3600, seconds / 60 % 60, seconds % 60)
+    let [hours, minutes, seconds] = clock::parts(time);
+    format!("{hours:02}:{minutes:02}:{seconds:02}")
 }
 
 /// `HH:MM`.
 pub fn short_clock(time: Duration) -> String {
-    let minutes = time.as_secs() / 60;
-    format!("{:02}:{:02}", minutes / 60, minutes % 60)
+    let [hours, minutes, _] = clock::parts(time);
+    format!("{hours:02}:{minutes:02}")
 }
 
 /// A size in the largest unit that divides it, such as `1536mb`.

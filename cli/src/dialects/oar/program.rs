@@ -11,7 +11,7 @@ use rustix::fs::Access;
 use wasq_core::Payload;
 use wasq_dialects::common::Notices;
 use wasq_dialects::common::typography::Lookalike;
-use wasq_dialects::oar::sub::{Arguments, Reading, readings, shell_text};
+use wasq_dialects::oar::sub::{Arguments, Reading, line_with_nul, readings, shell_text};
 use wasq_dialects::oar::{OarError, login_environment};
 use wasq_program::{Captured, Found, Problem};
 use wasq_task::{OsText, Program};
@@ -108,9 +108,13 @@ impl Named {
             let name = OsText::from(shell_text([self.name()]));
             return Err(refused(format!("it is not executable; run `chmod +x {name}`")));
         }
+        let saved = self.script();
+        if let Some(line) = saved.as_deref().and_then(line_with_nul) {
+            return Err(refused(format!("{line}it holds a NUL byte; save it as plain text")));
+        }
         let was_cleaned = |captured: &Captured| {
             let cleaned = captured.content.as_ref().and_then(|content| content.read().ok());
-            cleaned.is_some_and(|cleaned| self.script().is_some_and(|saved| *cleaned != *saved))
+            cleaned.zip(saved.as_ref()).is_some_and(|(cleaned, saved)| *cleaned != **saved)
         };
         Ok(found.filter(was_cleaned))
     }

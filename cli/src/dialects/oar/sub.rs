@@ -114,6 +114,7 @@ fn read_files(sub: &mut Sub, notices: &mut Notices) -> Result<(PathBuf, Option<N
             }
         }
         Some((named, Some(script))) => {
+            oarsub::review(&script, notices);
             let scanned = oarsub::parse_script(&script, named.name(), &mut Notices::default());
             if matches!(scanned, Ok(Some(_)) | Err(OarError::Directive { .. })) {
                 let name = named.name().display();

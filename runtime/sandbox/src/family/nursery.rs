@@ -93,6 +93,9 @@ impl<'a> Nursery<'a> {
         confine::take_stdio(streams).during("set up stdin, stdout and stderr")?;
         sys::close_all_except(&[failure.as_fd()]).during("close descriptors")?;
         rustix::process::setrlimit(Resource::Nofile, open_files).during("set resource limits")?;
+        if let Some(inherited) = process.inherited {
+            inherited.apply().during("set the stack's limit")?;
+        }
         if let Some(name) = &process.host_name {
             sys::unshare_host_name()
                 .and_then(|()| set_host_name(name))

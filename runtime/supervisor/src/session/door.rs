@@ -6,7 +6,7 @@ use std::path::Path;
 use std::time::{Duration, Instant};
 
 use serde::de::DeserializeOwned;
-use wasq_sandbox::Channel;
+use wasq_sandbox::{Channel, Inherited};
 use wasq_task::Home;
 
 use super::{DoorError, Io, Spawn, Spawned, WindowSize, doorway};
@@ -76,9 +76,14 @@ impl Door {
     }
 
     /// Starts a further process in the job's sandbox. While the job is suspended, this waits.
+    ///
+    /// It gets the umask and stack limit of a caller that is inside the job, and else the job's.
     pub fn spawn(&self, spawn: Spawn) -> Result<Spawned, DoorError> {
         let Spawn { node, command, env, work_dir, io } = spawn;
-        self.start(io, |terminal| Request::Spawn(Wish { node, command, env, work_dir, terminal }))
+        let inherited = self.is_inside.then(Inherited::of_this_process);
+        self.start(io, |terminal| {
+            Request::Spawn(Wish { node, command, env, work_dir, terminal, inherited })
+        })
     }
 
     /// Starts an attended job's own program. Dropping what is returned cancels the job.

@@ -1,7 +1,7 @@
 //! A request for a further process, and what the supervisor makes of it.
 
 use serde::{Deserialize, Serialize};
-use wasq_sandbox::{Process, WindowSize};
+use wasq_sandbox::{Inherited, Process, WindowSize};
 use wasq_task::{Environment, OsText, printable};
 
 use crate::brief::Brief;
@@ -17,6 +17,7 @@ pub(crate) struct Wish {
     pub env: Environment,
     pub work_dir: Option<OsText>,
     pub terminal: Option<WindowSize>,
+    pub inherited: Option<Inherited>,
 }
 
 impl Wish {
@@ -26,7 +27,7 @@ impl Wish {
         brief: &Brief,
         is_from_outside: bool,
     ) -> Result<Process, String> {
-        let Self { node, command, env: own, work_dir, terminal } = self;
+        let Self { node, command, env: own, work_dir, terminal, inherited } = self;
         let nodes = setting.cores_by_node();
         let first = &nodes[0].0;
         let node = node.unwrap_or_else(|| first.clone());
@@ -44,6 +45,6 @@ impl Wish {
         env.insert(NODE_VARIABLE.into(), (&node).into());
         keep_commands_on_path(&mut env);
         let host_name = (node != *first).then_some(node);
-        Ok(Process { command, env, work_dir: work_dir.into(), host_name, terminal })
+        Ok(Process { command, env, work_dir: work_dir.into(), host_name, terminal, inherited })
     }
 }

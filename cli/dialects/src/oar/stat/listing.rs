@@ -43,8 +43,8 @@ const STATE: Column = column("S", 1, Cell::Left, |it| {
     if is_whole_array(it.view) { "-".into() } else { state_name(it.view)[..1].into() }
 });
 const DURATION: Column = column("Duration", 10, Cell::Right, |it| {
-    let seconds = it.view.status.elapsed.as_secs();
-    format!("{}:{:02}:{:02}", seconds / 3600, seconds / 60 % 60, seconds % 60)
+    let [hours, minutes, seconds] = clock::parts(it.view.status.elapsed);
+    format!("{hours}:{minutes:02}:{seconds:02}")
 });
 const NAME: Column = column("Name", 14, Cell::Cut, |it| it.name().unwrap_or_default().into());
 const SUBMITTED: Column =

@@ -17,4 +17,4 @@ pub(super) use job::checkpoint_signal;
 pub use job::{Site, resubmission};
 pub use options::Sub;
 pub use parameters::parse_parameters;
-pub use script::parse_script;
+pub use script::{line_with_nul, parse_script, review};

@@ -5,7 +5,9 @@ use std::os::unix::ffi::OsStrExt;
 
 use super::options::{JOB_ROWS, Sub};
 use crate::common::typography::Lookalike;
-use crate::common::{Directive, Notices, Options, Origin, Scan, Style, Word, directives};
+use crate::common::{
+    Directive, Notices, Options, Origin, Scan, Style, Word, directives, lines, review_header,
+};
 use crate::oar::OarError;
 
 const SCAN: Scan<'static> =
@@ -23,6 +25,7 @@ pub fn parse_script(
         file: file.into(),
         cause: error.to_string(),
     })?;
+    review(script, notices);
     let options = Options { tables: &[JOB_ROWS], style: Style::Mixed };
     let mut sub = None;
     for Directive { origin, text } in found.into_iter().filter(|line| !line.text.is_empty()) {
@@ -36,6 +39,26 @@ pub fn parse_script(
         return Err(OarError::Directive { file, text, cause });
     }
     Ok(sub)
+}
+
+/// Warns of what is amiss in a script's header, whether or not its `#OAR` lines are read.
+pub fn review(script: &[u8], notices: &mut Notices) {
+    review_header(script, "oarsub", &[SCAN.prefix], notices);
+}
+
+/// The line at which a shell would meet a NUL byte. An archive may follow a script's `exit` or `exec`.
+pub fn line_with_nul(script: &[u8]) -> Option<Origin> {
+    fn words(line: &[u8]) -> impl Iterator<Item = &[u8]> {
+        line.split(|byte| byte.is_ascii_whitespace() || *byte == b';')
+    }
+    let mut lines = lines(script).ok()?.peekable();
+    let interpreter = lines.peek()?.1.strip_prefix(b"#!");
+    if interpreter.is_some_and(|line| !words(line).any(|word| word.ends_with(b"sh"))) {
+        return None;
+    }
+    let leaves = |line| words(line).any(|word| matches!(word, b"exit" | b"exec"));
+    let (origin, line) = lines.find(|(_, line)| line.contains(&0) || leaves(line))?;
+    line.contains(&0).then_some(origin)
 }
 
 /// The option, and its value if it has one.

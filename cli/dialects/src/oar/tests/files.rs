@@ -8,7 +8,7 @@ use wasq_protocol::JobView;
 use super::lab::{Lab, RECORDED, VARIED, words, work};
 use crate::common::Notices;
 use crate::oar::OarError;
-use crate::oar::sub::{Sub, parse_parameters, readings};
+use crate::oar::sub::{Sub, line_with_nul, parse_parameters, readings};
 
 fn scan(lab: &mut Lab, options: &str, lines: &str) -> Result<JobView, OarError> {
     let script = format!("#!/bin/sh\n{lines}\ntrue\n");
@@ -75,6 +75,18 @@ fn a_script_is_read_however_it_was_saved() {
     ] {
         let job = lab.oarsub_with(words("--hold -S ./s.sh"), script).unwrap();
         assert_eq!(lab.field(&job, "message"), "R=2,W=2:0:0,J=B,N=one");
+    }
+}
+
+#[test]
+fn a_nul_byte_counts_only_where_a_shell_would_read_it() {
+    for (script, line) in [
+        ("#!/usr/bin/env bash\necho a\0b\n", "line 2: "),
+        ("\0true\n", "line 1: "),
+        ("#!/bin/sh\ntail -n 1 $0 | tar x; exit\n\0", ""),
+        ("#!/usr/bin/python3\nPK\0", ""),
+    ] {
+        assert_eq!(line_with_nul(script.as_bytes()).unwrap_or_default().to_string(), line);
     }
 }
 

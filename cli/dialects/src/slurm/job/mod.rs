@@ -154,6 +154,7 @@ pub struct Asked {
     pub(super) whole_cores: bool,
     pub(super) least_sockets: Option<u32>,
     pub(super) least_cores_per_socket: Option<u32>,
+    pub(super) least_threads_per_core: Option<u32>,
     pub(super) exclusive: bool,
     pub(super) overcommit: bool,
     pub(super) memory: Option<(MemoryPer, u64)>,

@@ -85,7 +85,11 @@ pub(super) const RESOURCES: &[Row] = &[
         "multithread" => set(&mut a.whole_cores, false),
         _ => Err("expected multithread, nomultithread, compute_bound or memory_bound".into()),
     }),
-    Row::value(&["--threads-per-core", "--ntasks-per-core"], "N", "with 1, a CPU is a whole core", |a, v| set(&mut a.whole_cores, v.count()? == 1)),
+    Row::value(&["--threads-per-core"], "N", "only nodes with this many; with 1, a CPU is a whole core", |a, v| {
+        a.least_threads_per_core = Some(v.count()?).filter(|&threads| threads > 1);
+        set(&mut a.whole_cores, a.least_threads_per_core.is_none())
+    }),
+    Row::value(&["--ntasks-per-core"], "N", "with 1, a CPU is a whole core", |a, v| set(&mut a.whole_cores, v.count()? == 1)),
     Row::value(&["--sockets-per-node"], "N", "only nodes with this many sockets", |a, v| set(&mut a.least_sockets, Some(v.count()?))),
     Row::value(&["--cores-per-socket"], "N", "only nodes with this many cores in each", |a, v| set(&mut a.least_cores_per_socket, Some(v.count()?))),
     // Nodes are ready when a job starts, so both values hold.

@@ -7,11 +7,11 @@ use wasq_core::{
     Dependencies, JobRequest, JobSpec, MailEvents, Payload, Policy, RequestedLimits, Requeue, Start,
 };
 use wasq_protocol::SiteView;
-use wasq_task::{Conduct, Dialect, Environment, Launch, OsText, Recipients};
+use wasq_task::{Conduct, Dialect, Environment, Launch, OsText, Program, Recipients};
 
 use super::{Asked, Kind, MemoryPer, Tool};
 use crate::common::Notices;
-use crate::slurm::surroundings::{OVERCOMMITTED_TASKS, describes_a_job};
+use crate::slurm::surroundings::{FILLED_BY, OVERCOMMITTED_TASKS, WHOLE_CORES, describes_a_job};
 use crate::slurm::values::memory::MIB;
 use crate::slurm::values::time::{UNLIMITED, long_span};
 use crate::slurm::{Error, Files, files};
@@ -80,7 +80,7 @@ impl Asked {
             notices.note("no mail will be sent, because this site has no mail command");
         }
         let mut payload = Payload::new(launch);
-        payload.conduct = self.conduct(setting, tasks);
+        payload.conduct = self.conduct(setting, tasks, payload.launch.program);
         payload.append = self.switches.append.unwrap_or(false);
         payload.mail_to = if site.sends_mail { self.mail_to.clone() } else { Vec::new() };
         // A script's `mpirun` starts this many. Any other program is one task, and runs once.
@@ -191,7 +191,7 @@ impl Asked {
     }
 
     /// The notes are the job's variables, as far as they are known at submission.
-    fn conduct(&self, setting: Setting<'_>, tasks: u32) -> Conduct {
+    fn conduct(&self, setting: Setting<'_>, tasks: u32, program: Program) -> Conduct {
         let number = |count: Option<u32>| count.map(|count| OsText::from(count.to_string()));
         let counts_tasks = self.tasks.or(self.tasks_per_node).or(self.tasks_per_gpu).is_some();
         let gpus = |gpus: &Option<wasq_core::Devices>| number(gpus.as_ref().map(|gpus| gpus.count));
@@ -202,7 +202,13 @@ impl Asked {
         };
         let export = self.export.as_ref().filter(|export| !export.all || !export.named.is_empty());
         let distribution = self.plane.map(|size| if size == 1 { "cyclic" } else { "plane" });
+        // The tasks of `srun`, and the ranks of a wasm program, are counted at submission.
+        let fills_nodes = self.exclusive
+            && matches!(setting.kind, Kind::Batch | Kind::Shell)
+            && !matches!(program, Program::Wasm(_));
+        let cpu = if self.whole_cores { WHOLE_CORES } else { "threads" };
         let notes = [
+            (FILLED_BY, fills_nodes.then(|| cpu.into())),
             (Kind::KEY, setting.kind.name().map(OsText::from)),
             (OVERCOMMITTED_TASKS, number(Some(tasks).filter(|_| self.overcommit))),
             ("SLURM_CPUS_PER_GPU", number(self.cpus_per_gpu)),

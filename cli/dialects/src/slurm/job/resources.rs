@@ -57,9 +57,11 @@ impl Asked {
 
     fn filter(&self) -> Result<Option<Filter>, Error> {
         let mut filters = if self.features.len() == 1 { self.features.clone() } else { Vec::new() };
-        for (property, least) in
-            [("sockets", self.least_sockets), ("cpucore", self.least_cores_per_socket)]
-        {
+        for (property, least) in [
+            ("sockets", self.least_sockets),
+            ("cpucore", self.least_cores_per_socket),
+            ("threads", self.least_threads_per_core),
+        ] {
             let filter = least.map(|least| format!("{property} >= {least}").parse::<Filter>());
             filters.extend(filter.transpose().map_err(Error::unusable)?);
         }

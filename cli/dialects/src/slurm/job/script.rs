@@ -8,7 +8,9 @@ use wasq_core::Timestamp;
 use wasq_task::Environment;
 
 use super::{Asked, Tool};
-use crate::common::{Comments, Notices, Origin, Scan, Word, directives, lines, split_words};
+use crate::common::{
+    Comments, Notices, Origin, Scan, Word, directives, lines, review_header, split_words,
+};
 use crate::slurm::Error;
 use crate::torque;
 
@@ -77,6 +79,7 @@ impl Asked {
         if let Some((origin, _)) = lines(script)?.find(|(_, line)| line.contains(&0)) {
             return Err(Error::NulByte(origin));
         }
+        review_header(script, "sbatch", &["#SBATCH", "#SLURM", "#PBS"], notices);
         let old = words_of(script, "#SLURM", notices)?;
         if let Some(first) = old.first() {
             notices.add(first.origin, "#SLURM is read as #SBATCH, which is its name today");

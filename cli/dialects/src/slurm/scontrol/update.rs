@@ -48,11 +48,8 @@ const KEYS: &[(&str, Change)] = &[
         let cancel_if_unmet = d.job.dependencies.cancel_if_unmet;
         some(&mut d.new.dependencies, Dependencies { cancel_if_unmet, ..dependency::parse(v)? })
     }),
-    ("NumTasks", |d, v| d.chunks(v, |count, _, asked| *count = asked)),
-    ("NumCPUs", |d, v| d.chunks(v, |count, each, asked| match *count {
-        1 => *each = asked,
-        _ => *count = asked.div_ceil(*each),
-    })),
+    ("NumTasks", |d, v| d.tasks(v, |tasks, _, _| tasks)),
+    ("NumCPUs", |d, v| d.tasks(v, |cpus, each, nodes| cpus.div_ceil(each).max(nodes))),
     ("NumNodes", node_counts),
     ("MinMemoryNode", |d, v| d.memory(v, Memory::PerNode)),
     ("MinMemoryCPU", |d, v| d.memory(v, Memory::PerCore)),
@@ -143,17 +140,19 @@ impl Draft<'_> {
         Ok(())
     }
 
-    /// Changes how many tasks there are, and how many cores each has.
-    fn chunks(&mut self, value: &str, change: fn(&mut u32, &mut u32, u32)) -> Result<(), Invalid> {
+    /// Changes how many tasks there are. `from` is given the value, the CPUs of each and the fewest nodes.
+    fn tasks(&mut self, value: &str, from: fn(u32, u32, u32) -> u32) -> Result<(), Invalid> {
         let (asked, _) = words::node_counts(value)?;
         for group in self.groups() {
             let Shape::Chunks {
-                count, each: Chunk::Cores(each) | Chunk::PhysicalCores(each), ..
+                count,
+                each: Chunk::Cores(each) | Chunk::PhysicalCores(each),
+                spread,
             } = &mut group.shape
             else {
                 return Err("the job asks for nodes or sockets, not for tasks".into());
             };
-            change(count, each, asked);
+            *count = from(asked, *each, spread.min_nodes.unwrap_or(1));
         }
         Ok(())
     }

@@ -117,6 +117,16 @@ impl Allocation {
         }
     }
 
+    /// Gives each node as many tasks of `cpus_each` as it has room for.
+    pub(super) fn fill(&mut self, cpus_each: u32, whole_cores: bool) {
+        for node in &mut self.nodes {
+            let there = self.placement.allotments.iter().find(|it| it.node == node.name);
+            let threads =
+                there.filter(|_| whole_cores).map_or(1, |it| it.topology.threads_per_core);
+            node.tasks = node.tasks.max(node.cores / cpus_each.saturating_mul(threads).max(1));
+        }
+    }
+
     pub(super) fn tasks(&self) -> u32 {
         self.nodes.iter().map(|node| node.tasks).sum()
     }

@@ -45,6 +45,12 @@ impl Campus {
         Self::of(nodes.collect())
     }
 
+    /// Two nodes of 2 cores with 2 threads each.
+    pub fn with_threads() -> Self {
+        let layout = Topology { threads_per_core: 2, ..Topology::flat(2) };
+        Self::of(["n1", "n2"].map(|name| NodeOffer::new(name, layout, 8 << 30)).into())
+    }
+
     fn of(nodes: Vec<NodeOffer>) -> Self {
         let mut queues =
             ["debug", "short"].map(|name| Queue { name: name.into(), ..Queue::default() });

@@ -30,7 +30,9 @@ fn tasks_nodes_and_cpus_combine_as_in_slurm() {
         ("-N 2 -n 1", "n1 1 1 1"),
         ("-N 2-3 --ntasks-per-node=3", "n[1-2] 3(x2) 3(x2) 6"),
         ("-n 4 --ntasks-per-node=1", "n[1-4] 1(x4) 1(x4) 4"),
-        ("--exclusive", "n1 4 1 -"),
+        ("--exclusive", "n1 4 4 -"),
+        ("--exclusive -N 2 -c 2", "n[1-2] 4(x2) 2(x2) -"),
+        ("--exclusive -N 2 -n 2", "n[1-2] 4(x2) 1(x2) 2"),
         ("-O -n 11", "n1 1 11 11"),
         ("-w n[2-3]", "n[2-3] 1(x2) 1(x2) -"),
         ("-x n1 -C intel", "n2 1 1 -"),
@@ -214,4 +216,13 @@ fn a_job_that_is_stopped_gets_slurms_last_line() {
     assert_eq!(line(Verdict::Timeout).unwrap(), format!("{start} DUE TO TIME LIMIT ***"));
     assert!(line(Verdict::OutOfMemory).unwrap().contains("oom-kill event(s) in StepId=1.batch"));
     assert_eq!(line(Verdict::Failed), None);
+}
+
+#[test]
+fn a_whole_node_is_filled_with_threads_or_with_cores() {
+    let mut campus = Campus::with_threads();
+    for (options, tasks) in [("--threads-per-core=2", "4"), ("--threads-per-core=1", "2")] {
+        let id = campus.sbatch(&format!("--exclusive {options}"));
+        assert_eq!(campus.variables(id)["SLURM_TASKS_PER_NODE"], tasks);
+    }
 }

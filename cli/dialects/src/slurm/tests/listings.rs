@@ -250,7 +250,7 @@ fn scontrol_update_becomes_an_amendment() {
     assert_eq!(amended("name=a=b").unwrap().name.unwrap(), "a=b");
     assert_eq!(
         amended("NumCPUs=2").unwrap().resources.unwrap().alternatives[0].groups[0].shape,
-        wasq_core::Shape::anywhere(1, 2)
+        wasq_core::Shape::anywhere(2, 1)
     );
     assert!(amended("timelimit=x").unwrap_err().starts_with("Invalid TimeLimit value"));
     assert_eq!(

@@ -64,6 +64,12 @@ fn what_is_not_read_as_it_is_written_gets_a_warning() {
         ("#SBATCH --wrap=true", "<>", "--wrap is ignored"),
         ("#SBATCH --switches=1", "<>", "--switches is ignored"),
         ("#SLURM -J one", "<one>", "#SLURM is read as #SBATCH"),
+        (
+            "#OAR -n one",
+            "<>",
+            "line 2: sbatch ignores #OAR lines; submit this script with `oarsub -S`",
+        ),
+        ("\u{a0}\n#SBATCH -J one", "<one>", "line 2: a shell takes a no-break space"),
         ("#BSUB -J lsf", "<>", "#BSUB lines are ignored"),
         ("#SBATCH -J one\n#PBS -N pbs -l walltime=01:02:03", "<pbs> 1:02:03", "--ignore-pbs"),
     ] {

@@ -28,6 +28,7 @@ fn tasks_go_where_the_job_and_the_options_say() {
     for (job, step, expected) in [
         ("-c 2", "", "n1"),
         ("-N 3", "", "n1 n2 n3"),
+        ("-N 2 --exclusive", "", "n1 n2"),
         ("-N 2 -n 4", "", "n1 n1 n2 n2"),
         ("-N 2 -n 4", "-m cyclic", "n1 n2 n1 n2"),
         ("-N 2 -n 4 -m cyclic", "", "n1 n2 n1 n2"),

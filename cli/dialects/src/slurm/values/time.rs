@@ -48,18 +48,18 @@ fn seconds_of(text: &str) -> Option<u64> {
 
 /// As `squeue` shows it: `5:00`, `1:30:00` or `1-02:00:00`.
 pub fn short_span(span: Duration) -> String {
-    match span.as_secs() {
-        all @ ..3600 => format!("{}:{:02}", all / 60, all % 60),
-        all @ ..DAY => format!("{}:{:02}:{:02}", all / 3600, all / 60 % 60, all % 60),
+    match clock::parts(span) {
+        [0, minutes, seconds] => format!("{minutes}:{seconds:02}"),
+        [hours @ ..24, minutes, seconds] => format!("{hours}:{minutes:02}:{seconds:02}"),
         _ => long_span(span),
     }
 }
 
 /// As `scontrol` and `sacct` show it: `00:05:00` or `1-02:00:00`.
 pub fn long_span(span: Duration) -> String {
-    let all = span.as_secs();
-    let clock = format!("{:02}:{:02}:{:02}", all % DAY / 3600, all / 60 % 60, all % 60);
-    match all / DAY {
+    let [hours, minutes, seconds] = clock::parts(span);
+    let clock = format!("{:02}:{minutes:02}:{seconds:02}", hours % 24);
+    match hours / 24 {
         _ if span >= UNLIMITED => "UNLIMITED".into(),
         0 => clock,
         days => format!("{days}-{clock}"),

@@ -16,9 +16,9 @@ use crate::common::clock;
 
 /// `00:59:42`, `5:20:52` or `1:05:20:52`.
 fn span(time: Duration) -> String {
-    let seconds = time.as_secs();
-    let rest = format!("{:02}:{:02}", seconds / 60 % 60, seconds % 60);
-    match (seconds / 86_400, seconds / 3600 % 24) {
+    let [hours, minutes, seconds] = clock::parts(time);
+    let rest = format!("{minutes:02}:{seconds:02}");
+    match (hours / 24, hours % 24) {
         (0, 0) => format!("00:{rest}"),
         (0, hours) => format!("{hours}:{rest}"),
         (days, hours) => format!("{days}:{hours:02}:{rest}"),

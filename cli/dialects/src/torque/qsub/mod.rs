@@ -19,7 +19,7 @@ pub use options::{JobOptions, QSUB};
 pub use translate::{Caller, Translated};
 
 use super::quoted;
-use crate::common::{Comments, Notices, Scan, directives, split_words};
+use crate::common::{Comments, Notices, Scan, directives, review_header, split_words};
 
 /// What starts a directive, unless `-C` or `PBS_DPREFIX` says otherwise.
 pub const PREFIX: &str = "#PBS";
@@ -83,6 +83,7 @@ impl CommandLine {
     ) -> Result<JobOptions, QsubError> {
         let prefix = self.options.prefix.as_deref().or(prefix).unwrap_or(PREFIX);
         let mut options = parse_script(script, prefix, notices)?;
+        review_header(script, "qsub", &[prefix], notices);
         let mut resources = std::mem::take(&mut options.resources);
         // Its warnings were given the first time.
         QSUB.options().parse(self.words.clone(), &mut options, &mut Notices::default())?;

@@ -6,14 +6,10 @@ use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use wasq_task::{Environment, OsText};
 
 use super::{Caller, JobOptions};
-use crate::common::{Invalid, Notices};
+use crate::common::{Invalid, Notices, is_of_the_module_system};
 
 /// A name from `-v`, and its value unless that is to be the caller's.
 pub type Variable = (String, Option<OsString>);
-
-/// Torque starts a job through a login shell, which sets these. wasq passes on the caller's instead.
-const OF_THE_LOGIN: [&str; 7] =
-    ["PATH", "BASH_ENV", "MODULEPATH", "MODULESHOME", "MODULES_CMD", "MODULEPATH_ROOT", "LMOD_"];
 
 /// Reads `A,B=1,C="x,y"`.
 pub fn parse_list(list: &OsStr) -> Result<Vec<Variable>, Invalid> {
@@ -61,16 +57,9 @@ fn take_value(text: &[u8]) -> Result<(OsString, &[u8]), Invalid> {
     }
 }
 
+/// Torque starts a job through a login shell, which sets these. wasq passes on the caller's instead.
 fn is_of_the_login(name: &[u8]) -> bool {
-    let is_listed = |listed: &str| match listed.ends_with('_') {
-        true => name.starts_with(listed.as_bytes()),
-        false => name == listed.as_bytes(),
-    };
-    let function = name.strip_prefix(b"BASH_FUNC_").unwrap_or_default();
-    OF_THE_LOGIN.into_iter().any(is_listed)
-        || [&b"module"[..], b"_module", b"ml%", b"ml("]
-            .iter()
-            .any(|start| function.starts_with(start))
+    matches!(name, b"PATH" | b"BASH_ENV") || is_of_the_module_system(name)
 }
 
 /// The job's variables, before those of its node.
