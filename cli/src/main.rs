@@ -26,6 +26,7 @@ mod report;
 mod steps;
 mod submission;
 mod text;
+mod unexpanded;
 
 use std::ffi::OsString;
 use std::path::Path;

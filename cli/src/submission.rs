@@ -19,7 +19,7 @@ use crate::failure::Failure;
 use crate::instance::Instance;
 use crate::job_folders::{self, guard, share_toolchain};
 use crate::links::Resolved;
-use crate::places;
+use crate::{places, unexpanded};
 
 /// What describes one job only, and so must not pass from a job to one that it submits.
 const JOB_VARIABLES: [&str; 4] = ["WASQ_JOB_", "WASQ_ARRAY_", "WASQ_NODE", "WASQ_RANK"];
@@ -205,7 +205,7 @@ fn confine_advising(mut launch: Launch, advice: &str) -> Result<Launch, Failure>
     Ok(launch)
 }
 
-fn umask() -> u32 {
+pub fn umask() -> u32 {
     let umask = rustix::process::umask(Mode::empty());
     rustix::process::umask(umask);
     umask.bits()
@@ -219,6 +219,8 @@ pub fn output(spec: &JobSpec, pattern: &Path) -> Result<Option<OutputPattern>, F
     };
     let Some(parsed) = parse(pattern)? else { return Ok(None) };
     let named = parsed.fixed_folder();
+    let rest: PathBuf = pattern.components().skip(named.components().count()).collect();
+    unexpanded::refuse(&named.join(&rest))?;
     let elsewhere = "choose another place for the output";
     let unwritable = |error: io::Error| {
         let cause = format!("cannot write to the output folder {}: {error}", OsText::from(&named));
@@ -226,7 +228,6 @@ pub fn output(spec: &JobSpec, pattern: &Path) -> Result<Option<OutputPattern>, F
     };
     let folder = allowed(spec, Resolved::of(&named).map_err(unwritable)?)?;
     std::fs::create_dir_all(&folder).map_err(unwritable)?;
-    let rest: PathBuf = pattern.components().skip(named.components().count()).collect();
     let file = folder.join(&rest);
     match file.canonicalize() {
         Ok(target) if target == Path::new("/dev/null") => Ok(None),

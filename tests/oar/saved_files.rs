@@ -39,6 +39,9 @@ fn a_script_runs_like_the_clean_one_however_it_was_saved() {
     for options in ["--hold", "--hold -S"] {
         front.sh(&format!("oarsub {options} ./job.sh")).says("submit this script with `qsub`").ok();
     }
+    front.script("job.sh", "#OAR -O $HOME/out\ntrue\n");
+    let refused = front.sh("oarsub -S ./job.sh").says("a new folder named '$HOME'");
+    assert_ne!(refused.code, Some(0));
     front.script("job.sh", "#!/bin/bash\necho a\0b\n");
     front.sh("oarsub ./job.sh").exits(12).says("line 2: it holds a NUL byte");
     front.script("job.sh", b"\xff\xfe#\0!\0");

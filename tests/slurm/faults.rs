@@ -79,6 +79,14 @@ fn options_are_read_as_meant_and_work_is_not_lost() {
         [world.read("moved"), world.read("moved.sh")],
         ["went on\n".into(), world.read("job.sh")]
     );
+    for line in
+        ["sbatch -o '~/z' job.sh", "sbatch -e '%j/$HOME/z' job.sh", "srun --output=~/z true"]
+    {
+        world.shell(line).exits(1).says("no shell expands anything in a directive");
+    }
+    assert!(!world.work.join("~").exists());
+    world.folder("$made");
+    sbatch(&world, "-H -o '$made/new/$z' job.sh");
     world.shell("sbatch --threads-per-core=9 job.sh").exits(1).says("threads");
     world.shell("sbatch -o job.sh/out job.sh").exits(1).says("cannot write to the output folder");
     world.shell("sbatch -i missing job.sh").exits(1).says("cannot read");

@@ -61,6 +61,7 @@ fn what_could_never_run_or_would_lose_its_output_is_refused_at_once() {
     user.write("lost.sh", "#!/bin/bsh\ntrue\n");
     for (options, code, cause) in [
         ("-o job.sh/log job.sh", 1, "cannot write to the output folder"),
+        ("-o '$UNSET/log' job.sh", 1, "a new folder named '$UNSET'"),
         ("lost.sh", 1, "/bin/bsh"),
         ("-S /bin/bsh job.sh", 1, "/bin/bsh"),
         ("-d nowhere job.sh", 1, "nowhere"),

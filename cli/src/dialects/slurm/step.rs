@@ -2,7 +2,6 @@
 
 use std::path::{Path, PathBuf};
 
-use rustix::fs::Mode;
 use wasq_core::{JobId, JobState};
 use wasq_dialects::slurm::step::{self, Allocation, TaskEnd};
 use wasq_dialects::slurm::{Asked, Error, moment_text, scontrol};
@@ -16,7 +15,8 @@ use super::{Call, Stop};
 use crate::instance::Instance;
 use crate::links::Resolved;
 use crate::steps::{self, Cut, Input, Labels, NativeMpi, StepEnd, StepPlan, StepTask};
-use crate::submission::{self, now};
+use crate::submission::{self, now, umask};
+use crate::unexpanded;
 
 /// The way into a job from outside it.
 pub(super) fn door_of(id: JobId) -> Result<Door, Stop> {
@@ -85,6 +85,7 @@ pub(super) fn run(call: &mut Call, asked: &Asked, door: &Door) -> Result<u8, Sto
         resolved => resolved.path,
     };
     work_dir.metadata().map_err(unusable)?;
+    asked.typed_outputs().try_for_each(|file| unexpanded::refuse(&work_dir.join(file)))?;
     let mut commands = match switches.multi_prog {
         true => programs(call, asked, &work_dir, layout.tasks())?,
         false => Vec::new(),
@@ -123,12 +124,6 @@ pub(super) fn run(call: &mut Call, asked: &Asked, door: &Door) -> Result<u8, Sto
     let end = steps::launch(door, plan)?;
     tell_end(&end, &nodes, &format!("{}.{number}", terms.identity.id));
     Ok(end.exit_code())
-}
-
-fn umask() -> u32 {
-    let umask = rustix::process::umask(Mode::empty());
-    rustix::process::umask(umask);
-    umask.bits()
 }
 
 fn programs(

@@ -99,6 +99,11 @@ impl Asked {
         is_plain && has_one && self.gpus.is_none()
     }
 
+    /// What `--output` and `--error` name, with no placeholder filled in.
+    pub fn typed_outputs(&self) -> impl Iterator<Item = &Path> {
+        self.output.iter().chain(&self.errors).map(Path::new)
+    }
+
     /// A batch script's streams.
     pub fn files(&self, work_dir: &Path, notices: &mut Notices) -> Files {
         let is_array = self.array.is_some();
