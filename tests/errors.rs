@@ -65,7 +65,7 @@ fn requests_that_no_node_can_ever_meet() {
     let world = World::new();
     world.add_example("hello.wat");
     refused_by_both(&world, "-c 100000 hello.wat", "asks for 100000 cores");
-    refused_by_both(&world, "--mem 900T hello.wat", "asks for 900 TiB of memory");
+    refused_by_both(&world, "--mem 900T hello.wat", "asks for 1 core, 900 TiB");
 }
 
 #[test]
@@ -74,7 +74,7 @@ fn submissions_that_would_lose_their_output_or_never_start() {
     world.add_example("hello.wat");
     world.folder("folder");
     for (option, cause) in [
-        ("--output logs/%j.out", "logs/ does not exist"),
+        ("--output hello.wat/%j.out", "cannot write to the output folder"),
         ("--output folder", "not a plain file"),
         ("--output %q.out", "'%q'"),
         ("--queue fast", "no queue named 'fast'"),
@@ -111,15 +111,17 @@ fn what_goes_missing_after_submission_is_on_record() {
     let no_grant = world.submit("--hold --dir ../data hello.wat");
     world.shell("cp /bin/true tool").ok();
     let no_binary = world.submit("--hold tool");
-    world.shell("rm -r logs ../data tool").ok();
-    for (id, missing) in [(no_output, "logs/out"), (no_grant, "/data"), (no_binary, "/tool")] {
+    // A folder that is merely gone would be made again.
+    world.shell("rm -r logs ../data tool; touch logs").ok();
+    for (id, cause) in [
+        (no_output, "logs/out: Not a directory"),
+        (no_grant, "/data: No such file"),
+        (no_binary, "/tool: No such file"),
+    ] {
         world.wasq(&["release", &id]).ok();
         let outcome = world.outcome(&id);
         assert_eq!(outcome["verdict"], "failed");
-        assert!(
-            outcome["message"].as_str().unwrap().contains(&format!("{missing}: No such file")),
-            "{outcome}"
-        );
+        assert!(outcome["message"].as_str().unwrap().contains(cause), "{outcome}");
     }
 }
 

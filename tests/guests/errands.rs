@@ -35,7 +35,9 @@ fn errand(words: &[&str]) -> io::Result<String> {
         ["rmdir", path] => fs::remove_dir(path).map(done)?,
         ["stdin"] => io::read_to_string(io::stdin())?,
         ["byte"] => io::stdin().read(&mut [0]).map(|count| count.to_string())?,
-        ["index"] => std::env::var("WASQ_ARRAY_INDEX").map_or(Ok(String::new()), fs::read_to_string)?,
+        ["index"] => {
+            std::env::var("WASQ_ARRAY_INDEX").map_or(Ok(String::new()), fs::read_to_string)?
+        }
         ["random"] => std::hash::RandomState::new().hash_one(0).to_string(),
         ["clock"] => format!("{:?}", UNIX_EPOCH.elapsed()),
         ["sleep", seconds] => {
