@@ -7,7 +7,7 @@ use std::task::{Context, Poll, Waker};
 use wasmtime::{AsContextMut, Func, Result, Val};
 
 use super::Over;
-use super::turns::SLICE;
+use super::actor::SLICE;
 use crate::guest::Guest;
 use crate::job::Job;
 use crate::wasi::Stop;

@@ -5,6 +5,7 @@
 //! compute side by side. Threads that share memory could notice each other at any instruction, so they
 //! keep the turn while they compute. So does a rank whose memory others may use, through MPI.
 
+mod actor;
 mod calls;
 mod pace;
 mod turns;

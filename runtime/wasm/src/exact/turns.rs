@@ -12,10 +12,9 @@ use std::thread::{self, Thread};
 use std::time::{Duration, Instant};
 
 use super::Exact;
+use super::actor::{Actor, Doing, PACE_UNIT};
 use crate::lock;
 
-/// How much fuel a thread burns between pauses.
-pub(super) const SLICE: u64 = 250_000;
 /// No clock goes past this, about 146 years, so that sums of times cannot overflow.
 const END_OF_TIME: u64 = 1 << 62;
 /// What any call to the host takes, so that a loop of them lets time pass.
@@ -24,8 +23,6 @@ const CALL_NANOS: u64 = 50;
 const SPAWN_NANOS: u64 = 10_000;
 /// With a seed, a thread starts up to this much late.
 const MOST_SKEW_NANOS: u64 = 200_000;
-/// A thread's pace is in nanoseconds for this much fuel. With a seed it is up to three times as many.
-const PACE_UNIT: u64 = 256;
 /// How long a thread with a processor to itself watches for its turn before it sleeps.
 const SPIN_TIME: Duration = Duration::from_micros(100);
 const NOBODY: usize = usize::MAX;
@@ -74,37 +71,6 @@ struct State {
     /// The fuel of each rank's retired threads.
     retired_fuel: Vec<u64>,
     chance: fastrand::Rng,
-}
-
-struct Actor {
-    rank: u32,
-    doing: Doing,
-    /// Its clock, and all its fuel, at its last turn.
-    time: u64,
-    fuel: u64,
-    /// How often it has paused since, each time after a known amount of fuel.
-    pauses: u64,
-    /// Its next turn is no earlier than this.
-    bound: u64,
-    /// How many host calls it is inside, since a call may call the guest back.
-    depth: u32,
-    pace: u64,
-    /// Decides between equal clocks.
-    lot: u64,
-    /// It keeps the turn while it computes.
-    is_serial: bool,
-    is_halted: bool,
-    thread: Option<Thread>,
-}
-
-#[derive(Clone, Copy, PartialEq, Eq)]
-enum Doing {
-    Computing,
-    /// It has the turn, or wants it at its bound.
-    Acting,
-    /// Until its bound, or until it is woken.
-    Waiting,
-    Retired,
 }
 
 impl Turns {
@@ -413,21 +379,5 @@ impl State {
             None => self.actors.push(actor),
         }
         ActorId(index)
-    }
-}
-
-impl Actor {
-    /// The first pause after a turn may come at once, so it shows nothing.
-    fn fuel_at_least(&self) -> u64 {
-        self.fuel + self.pauses.saturating_sub(1) * SLICE
-    }
-
-    fn nanos_until(&self, fuel: u64) -> u64 {
-        fuel.saturating_sub(self.fuel).saturating_mul(self.pace) / PACE_UNIT
-    }
-
-    fn advance(&mut self, fuel: u64, nanos: u64) {
-        self.time += self.nanos_until(fuel) + nanos;
-        (self.fuel, self.pauses, self.bound) = (self.fuel.max(fuel), 0, self.time);
     }
 }

@@ -60,7 +60,7 @@ pub(super) enum Origin {
 
 pub(crate) struct File {
     /// `None` is empty to read, and discards what is written.
-    fd: Option<OwnedFd>,
+    pub(super) fd: Option<OwnedFd>,
     kind: FileType,
     access: Access,
     origin: Origin,
@@ -220,32 +220,6 @@ impl File {
         Ok(count)
     }
 
-    /// How much a real pipe holds at any moment is chance.
-    fn fill(&self, host: &Host, buffer: &mut [u8], at: At) -> Result<usize> {
-        if matches!(at, At::Offset(_)) {
-            return Err(Errno::SPIPE.into());
-        }
-        host.flush_lines();
-        let recorder =
-            if let Some(Tap::Stdin(recorder)) = &self.tap { Some(recorder) } else { None };
-        let mut done = 0;
-        if let Some(ahead) = recorder.and_then(|recorder| recorder.read_ahead.as_ref()) {
-            done = self.unexplained(io::read(ahead, &mut *buffer))?;
-        }
-        while let Some(fd) = self.fd.as_ref().filter(|_| done < buffer.len()) {
-            match self
-                .when_ready(&host.clock, PollFlags::IN, || io::read(fd, &mut buffer[done..]))?
-            {
-                0 => break,
-                count => done += count,
-            }
-        }
-        recorder
-            .iter()
-            .for_each(|recorder| recorder.read_stdin(&buffer[..done], done < buffer.len()));
-        Ok(done)
-    }
-
     /// Writes all of `bytes`, or as many as the disk limit allows before it ends the task. The
     /// count is short only if the system failed after taking some.
     pub fn write(&self, host: &Host, bytes: &[u8], at: At) -> Result<usize> {
@@ -317,7 +291,7 @@ impl File {
         Ok(count)
     }
 
-    fn when_ready(
+    pub(super) fn when_ready(
         &self,
         clock: &Clock,
         flags: PollFlags,

@@ -6,11 +6,14 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 
+use rustix::event::PollFlags;
 use rustix::fs::{FileType, Stat};
+use rustix::io::{self, Errno};
 
-use super::{Dir, Entry, Handle, Host, Result};
+use super::{At, Dir, Entry, File, Handle, Host, Result};
 use crate::exact::CALENDAR_START;
 use crate::lock;
+use crate::recorder::Tap;
 
 const FOLDER_BYTES: i64 = 4096;
 const ENTRIES_AT_ONCE: usize = 64;
@@ -42,6 +45,34 @@ impl Host {
             lock(open).insert(dir.path.clone(), entries);
         }
         Ok(batch)
+    }
+}
+
+impl File {
+    /// How much a real pipe holds at any moment is chance.
+    pub(super) fn fill(&self, host: &Host, buffer: &mut [u8], at: At) -> Result<usize> {
+        if matches!(at, At::Offset(_)) {
+            return Err(Errno::SPIPE.into());
+        }
+        host.flush_lines();
+        let recorder =
+            if let Some(Tap::Stdin(recorder)) = &self.tap { Some(recorder) } else { None };
+        let mut done = 0;
+        if let Some(ahead) = recorder.and_then(|recorder| recorder.read_ahead.as_ref()) {
+            done = self.unexplained(io::read(ahead, &mut *buffer))?;
+        }
+        while let Some(fd) = self.fd.as_ref().filter(|_| done < buffer.len()) {
+            match self
+                .when_ready(&host.clock, PollFlags::IN, || io::read(fd, &mut buffer[done..]))?
+            {
+                0 => break,
+                count => done += count,
+            }
+        }
+        recorder
+            .iter()
+            .for_each(|recorder| recorder.read_stdin(&buffer[..done], done < buffer.len()));
+        Ok(done)
     }
 }
 
