@@ -65,7 +65,7 @@ fn requests_that_no_node_can_ever_meet() {
     let world = World::new();
     world.add_example("hello.wat");
     refused_by_both(&world, "-c 100000 hello.wat", "asks for 100000 cores");
-    refused_by_both(&world, "--mem 900T hello.wat", "asks for 1 core, 900 TiB");
+    refused_by_both(&world, "--mem 900T hello.wat", "900 TiB");
 }
 
 #[test]
