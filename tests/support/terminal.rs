@@ -7,6 +7,7 @@ use std::os::unix::process::CommandExt;
 use std::process::{Child, Command};
 use std::time::Instant;
 
+use nix::sys::signal::{SigHandler, Signal, signal};
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::pty::{self, OpenptFlags};
 use rustix::termios::{LocalModes, Winsize, tcgetattr, tcsetwinsize};
@@ -41,13 +42,19 @@ impl Terminal {
                 command.env(name, value);
             }
         }
-        let take_terminal = || {
-            rustix::process::setsid()?;
-            Ok(rustix::process::ioctl_tiocsctty(rustix::stdio::stdin())?)
-        };
         #[expect(unsafe_code, reason = "only the child can take a controlling terminal")]
-        // SAFETY: the closure makes two system calls, and neither allocates nor takes a lock.
-        let command = unsafe { command.pre_exec(take_terminal) };
+        // SAFETY: the closure only makes system calls. It installs no handler, and neither
+        // allocates nor takes a lock.
+        let command = unsafe {
+            command.pre_exec(|| {
+                // As at a login, even if the tests run under `nohup` or in the background.
+                for from_terminal in [Signal::SIGHUP, Signal::SIGINT, Signal::SIGQUIT] {
+                    signal(from_terminal, SigHandler::SigDfl)?;
+                }
+                rustix::process::setsid()?;
+                Ok(rustix::process::ioctl_tiocsctty(rustix::stdio::stdin())?)
+            })
+        };
         let child = command.stdin(stream()).stdout(stream()).stderr(stream()).spawn().unwrap();
         Self { child, far_end: stream(), master: Some(master.into()), screen: Vec::new(), seen: 0 }
     }
