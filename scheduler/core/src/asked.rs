@@ -4,6 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
+use wasq_task::printable;
 
 use crate::{Amendment, Job, JobRequest, Memory, Resources};
 
@@ -43,7 +44,7 @@ impl Asked {
             let shared = alike.filter(|alike| ***alike == request.resources);
             shared.cloned().unwrap_or_else(|| Arc::new(request.resources.clone()))
         });
-        let project = request.project.as_deref().map(Arc::from);
+        let project = request.project.as_deref().map(|project| printable(project).into());
         Self { resources, walltime: request.limits.walltime, project }
     }
 }
