@@ -46,6 +46,8 @@ impl FrontEnd {
     fn typed(&self, line: &str) -> Command {
         let mut command = self.program("sh");
         command.args(["-c", line]).env("HOME", self.root.join("home"));
+        // As under cron, which is the harder case.
+        command.env_remove("SHELL");
         command
     }
 

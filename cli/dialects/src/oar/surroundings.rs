@@ -30,6 +30,8 @@ pub fn login_environment(submitters: &Environment) -> Environment {
     };
     let kept = submitters.iter().filter(|(name, _)| is_kept(name));
     let mut env: Environment = kept.map(|(name, value)| (name.clone(), value.clone())).collect();
+    // A login always sets it, and GNU parallel runs its remote commands with it.
+    env.entry("SHELL".into()).or_insert_with(|| "/bin/sh".into());
     env.insert("BASH_ENV".into(), in_folder(START_UP_FILES[0]).into());
     env.insert("TERM".into(), "unknown".into());
     env
