@@ -167,6 +167,8 @@ impl JobOptions {
             ranks: self.ranks(),
             profile,
             repeat: self.repeat.repeat(captured.program, profile)?,
+            inputs: Vec::new(),
+            cache: false,
             ..submission::plain_launch(captured, work_dir()?)
         })
     }

@@ -140,6 +140,8 @@ fn launch(terms: &Terms, top: &Path, receipt: &Path) -> Option<Launch> {
         grants: others.iter().filter(|folder| !folder.private).map(grant).collect::<Option<_>>()?,
         ranks: terms.ranks,
         repeat: Some(Box::new(repeat)),
+        inputs: Vec::new(),
+        cache: false,
         ..Launch::new(Program::Wasm(terms.module), receipt, staged(work)?)
     })
 }

@@ -38,6 +38,11 @@ impl Home {
         self.run.join("node.sock")
     }
 
+    /// The socket at which the agent connects a job to its other nodes.
+    pub fn switchboard(&self) -> PathBuf {
+        self.run.join("switchboard.sock")
+    }
+
     /// The folder of the sockets through which owners enter their running jobs.
     pub fn doors(&self) -> PathBuf {
         self.run.join("jobs")
@@ -83,8 +88,23 @@ impl Home {
         self.state.join("spool")
     }
 
+    /// Where jobs that do not run in place have their files laid out.
+    pub fn stages(&self) -> PathBuf {
+        self.state.join("stages")
+    }
+
+    /// The keys and certificates of the controller or the node, and what a controller has issued.
+    pub fn keys(&self) -> PathBuf {
+        self.state.join("keys")
+    }
+
+    /// What the controller knows of its pilot jobs.
+    pub fn pilots(&self) -> PathBuf {
+        self.state.join("pilots")
+    }
+
     /// All the folders above.
-    pub fn inner_folders(&self) -> [PathBuf; 7] {
+    pub fn inner_folders(&self) -> [PathBuf; 10] {
         [
             self.run.clone(),
             self.database(),
@@ -93,6 +113,9 @@ impl Home {
             self.cache(),
             self.builds(),
             self.spool(),
+            self.stages(),
+            self.keys(),
+            self.pilots(),
         ]
     }
 

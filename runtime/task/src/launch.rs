@@ -121,6 +121,12 @@ pub struct Launch {
     pub profile: Profile,
     /// Makes a wasm program reproducible.
     pub repeat: Option<Box<Repeat>>,
+    /// Files and folders declared with `--input`: absolute, with no symbolic link in them.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub inputs: Vec<OsText>,
+    /// A native program sees only its inputs, and an earlier run on the same ones may stand for it.
+    #[serde(default)]
+    pub cache: bool,
 }
 
 impl Launch {
@@ -140,6 +146,8 @@ impl Launch {
             umask: 0o022,
             profile: Profile::Strict,
             repeat: None,
+            inputs: Vec::new(),
+            cache: false,
         }
     }
 }

@@ -16,6 +16,7 @@ mod repeat;
 pub mod supervision;
 mod text;
 pub mod units;
+mod wire;
 
 pub use allotment::{Allotment, ArrayPlace, Identity, Placement, Properties, Topology};
 pub use conduct::{Conduct, Dialect, Recipients, Signal, Surroundings, Warning};
@@ -26,3 +27,4 @@ pub use limits::Limits;
 pub use outcome::{Outcome, Verdict};
 pub use repeat::Repeat;
 pub use text::{OsText, printable};
+pub use wire::{Wire, WireKeys};

@@ -59,6 +59,20 @@ pub struct Job {
     pub withheld_devices: Vec<OsText>,
     /// The most real memory that all the jobs of this instance may hold together, on virtual nodes.
     pub shared_memory_bytes: Option<u64>,
+    /// Set if its nodes are several machines. The limits and processors are then this one's share.
+    pub part: Option<Part>,
+    /// A folder that stands for `/`. The job's own folders and files lie under it, and it sees them
+    /// at the paths that its launch names.
+    pub stage: Option<OsText>,
+}
+
+/// One machine's part of a job.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Part {
+    /// The node that this machine is. The job's first runs its script, and gives its outcome.
+    pub node: String,
+    /// What the agents know the attempt by.
+    pub lease: u64,
 }
 
 impl Job {
@@ -75,6 +89,8 @@ impl Job {
             devices: Vec::new(),
             withheld_devices: Vec::new(),
             shared_memory_bytes: None,
+            part: None,
+            stage: None,
         }
     }
 }

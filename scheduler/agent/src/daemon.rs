@@ -129,8 +129,10 @@ impl Agent {
         match message {
             ToAgent::Welcome => self.welcomed = true,
             // The controller takes back a lease that the next agent has never heard of.
-            ToAgent::Start(_) if self.leave_by.is_some() => {}
-            ToAgent::Start(assignment) => self.leases.start(assignment),
+            ToAgent::Start(_) | ToAgent::Follow(_) if self.leave_by.is_some() => {}
+            ToAgent::Start(assignment) | ToAgent::Follow(assignment) => {
+                self.leases.start(assignment)
+            }
             ToAgent::Steer(lease, steering) => self.leases.steer(lease, steering),
             ToAgent::Forget(lease) => {
                 self.leases.forget(lease);

@@ -14,6 +14,7 @@ pub fn describe(topology: Topology, memory_bytes: u64) -> Machine {
     let devices = Path::new("/dev");
     let driver_files = GPU_DRIVER_FILES.iter().map(|name| devices.join(name));
     Machine {
+        traits: Default::default(),
         name: name(),
         topology,
         memory_bytes,

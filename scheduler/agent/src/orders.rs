@@ -11,7 +11,7 @@ use wasq_task::{Identity, OsText, Placement};
 const OPTIONAL_VARIABLES: [&str; 3] = ["WASQ_ARRAY_ID", "WASQ_ARRAY_INDEX", "WASQ_PROJECT"];
 
 pub fn job(assignment: &Assignment, cpus: Vec<usize>) -> Job {
-    let Assignment { lease, job, payload, placement, hardware, private_output } = assignment;
+    let Assignment { lease, job, payload, placement, hardware, private_output, .. } = assignment;
     let mut launch = payload.launch.clone();
     for name in OPTIONAL_VARIABLES {
         launch.env.remove(&name.into());
@@ -28,6 +28,8 @@ pub fn job(assignment: &Assignment, cpus: Vec<usize>) -> Job {
         devices: hardware.devices.clone(),
         withheld_devices: hardware.withheld_devices.clone(),
         shared_memory_bytes: hardware.shared_memory_bytes,
+        part: None,
+        stage: None,
     }
 }
 

@@ -204,6 +204,8 @@ impl Builder<'_> {
         let arguments = call.arguments.iter().map(OsText::from);
         let launch = Launch {
             repeat: None,
+            inputs: Vec::new(),
+            cache: false,
             program: Program::Binary,
             path: call.tool.into(),
             command: [call.tool.into()].into_iter().chain(arguments).collect(),

@@ -70,8 +70,15 @@ impl Dispatch {
                 let Start { lease, job, placement, hardware } = *start;
                 let payload = views.payload(&job, lease.tasks.clone(), Variables::With);
                 let payload = payload.map_err(|cause| unreadable(&lease, &cause))?;
-                let assignment =
-                    Assignment { lease, job, payload, placement, hardware, private_output };
+                let assignment = Assignment {
+                    lease,
+                    job,
+                    payload,
+                    placement,
+                    hardware,
+                    private_output,
+                    crew: None,
+                };
                 (link, ToAgent::Start(Box::new(assignment)))
             }
         };

@@ -90,8 +90,14 @@ mod tests {
         let (site, topology) = (Site::default(), Topology::flat(4));
         let (gpu_files, gpu_driver_files) = (texts(&["/g0", "/g1"]), texts(&["/ctl"]));
         let name = String::from("lab");
-        let machine =
-            Machine { name, topology, memory_bytes: 1 << 30, gpu_files, gpu_driver_files };
+        let machine = Machine {
+            name,
+            topology,
+            memory_bytes: 1 << 30,
+            gpu_files,
+            gpu_driver_files,
+            traits: Default::default(),
+        };
         assert_eq!(offers(&site, &machine)[0].devices[GPU].count, 2);
 
         let given = |devices| {

@@ -86,8 +86,14 @@ impl Rig {
         let (engine, (link, mut orders)) = (thread.handle(), unbounded_channel());
         let (name, topology) = ("node".into(), Topology::flat(1));
         let (gpu_files, gpu_driver_files, leases) = Default::default();
-        let machine =
-            Machine { name, topology, memory_bytes: 1 << 30, gpu_files, gpu_driver_files };
+        let machine = Machine {
+            name,
+            topology,
+            memory_bytes: 1 << 30,
+            gpu_files,
+            gpu_driver_files,
+            traits: Default::default(),
+        };
         let hello =
             Box::new(Hello { protocol: PROTOCOL_VERSION, machine, journal: JournalId(1), leases });
         engine.send(Command::AgentJoined { agent: AgentId::LOCAL, link: link.clone(), hello });

@@ -5,6 +5,7 @@
 
 mod codec;
 
+use std::net::SocketAddr;
 use std::ops::Range;
 use std::path::Path;
 use std::sync::Arc;
@@ -15,7 +16,7 @@ use serde::{Deserialize, Serialize};
 use tonic::transport::{Channel, Endpoint};
 use wasq_core::{Cancellation, Job, JournalId, Lease, LeaseId, LeaseReport, Payload};
 use wasq_task::codec::MAX_FRAME_BYTES;
-use wasq_task::{Environment, OsText, Placement, Signal, Topology};
+use wasq_task::{ContentHash, Environment, OsText, Placement, Properties, Signal, Topology};
 
 pub use generated::nodes_client::NodesClient;
 pub use generated::nodes_server::{Nodes, NodesServer};
@@ -51,6 +52,27 @@ pub struct Machine {
     pub gpu_files: Vec<OsText>,
     /// The device files that every user of one of those GPUs needs too.
     pub gpu_driver_files: Vec<OsText>,
+    /// What sets it apart from other machines.
+    pub traits: Traits,
+}
+
+/// What decides which jobs a machine can take, beside its size.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Traits {
+    /// Its processor architecture, as `uname -m` names it.
+    pub architecture: String,
+    /// Its processor's features and its sandbox's abilities, and what its owner has added.
+    pub properties: Properties,
+    /// It cannot confine native programs.
+    pub wasm_only: bool,
+    /// It does not have the controller's files and accounts.
+    pub apart: bool,
+    /// The one account whose jobs it can run in place, if its agent is not root.
+    pub only_for: Option<u32>,
+    /// The port at which the other nodes of a job reach it.
+    pub peer_port: Option<u16>,
+    /// How much longer its agent will live.
+    pub lifetime: Option<Duration>,
 }
 
 /// From an agent to the controller.
@@ -79,6 +101,31 @@ pub struct Assignment {
     pub hardware: Hardware,
     /// Output files are for their owner alone, because other accounts share the instance.
     pub private_output: bool,
+    /// Set if its nodes are several machines.
+    pub crew: Option<Crew>,
+}
+
+/// The machines of a lease. The first leads: it is steered, and it reports.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Crew {
+    /// Each once, in the order of the placement.
+    pub members: Vec<Member>,
+    /// Which of them this is sent to.
+    pub own: usize,
+    /// The messages of MPI are encrypted too.
+    pub encrypts_mpi: bool,
+}
+
+/// One machine of a lease.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Member {
+    /// The node that it is.
+    pub node: String,
+    /// Where its agent listens. An unspecified host is the controller's, by whatever address that
+    /// is reached.
+    pub address: SocketAddr,
+    /// The hash of the certificate that it must show.
+    pub certificate: ContentHash,
 }
 
 /// What a lease gets of its agent's machine.
@@ -118,6 +165,8 @@ pub enum ToAgent {
     Welcome,
     /// Run a lease.
     Start(Box<Assignment>),
+    /// Take part in a lease that another agent leads, for as long as that one says.
+    Follow(Box<Assignment>),
     /// Change the course of a lease.
     Steer(LeaseId, Steering),
     /// Drop all trace of a lease, and stop it if it still runs.

@@ -1,0 +1,1 @@
+//! A folder as a list of hashed files, to lay out elsewhere.

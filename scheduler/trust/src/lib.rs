@@ -1,0 +1,1 @@
+//! Join tokens, certificates and mutual TLS.
