@@ -250,7 +250,7 @@ impl Caller {
 
 /// A copy is made by `cp`: a descriptor open for writing here could be inherited by another test's
 /// child, and the kernel executes no file that is open for writing.
-fn link_or_copy(source: &Path, target: &Path) {
+pub(super) fn link_or_copy(source: &Path, target: &Path) {
     if fs::hard_link(source, target).is_err() {
         assert!(Command::new("cp").arg(source).arg(target).status().unwrap().success());
     }
