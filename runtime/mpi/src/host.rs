@@ -44,8 +44,8 @@ pub trait Pace: Send + Sync + 'static {
     /// A delay of up to `most` that the seed decides.
     fn jitter(&self, most: u64) -> u64;
 
-    /// Gives up the turn until this time, or until the rank is woken. `false` if the thread must stop.
-    fn wait(&self, until: Option<u64>) -> bool;
+    /// Gives up the turn until the rank is woken. `false` if the thread must stop.
+    fn wait(&self) -> bool;
 
     /// Ends the waits of a rank's threads.
     fn wake(&self, rank: u16);

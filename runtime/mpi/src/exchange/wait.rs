@@ -8,7 +8,6 @@ use crate::call::Call;
 use crate::diagnosis::{Awaited, Cause, Need};
 use crate::error::{Error, Result};
 use crate::sync::Ticket;
-use crate::transport::Network;
 
 /// How often the inbox is looked at between offers of the processor to other threads.
 const SPINS: u32 = 256;
@@ -152,16 +151,8 @@ impl Call<'_> {
             return Err(Error::Stopped);
         }
         self.unlock();
-        let wait_in_turns = |network: &Network, until| {
-            if !network.pace.wait(until) && !rank.has_exited() {
-                job.stop(Cause::Outside);
-            }
-        };
         let may_have_news = match &job.network {
-            Some(network) => {
-                let arrival = network.next_arrival(rank.number);
-                arrival.map(|time| wait_in_turns(network, Some(time))).is_some()
-            }
+            Some(network) => network.await_arrival(rank.number),
             // A packet may be stuck behind a slot whose sender has lost its processor.
             None => rank.bell.wait_at_most(ticket, QUIET_TIME) || !rank.inbox.is_empty(),
         };
@@ -172,7 +163,11 @@ impl Call<'_> {
         self.unlock();
         job.monitor.sleep(job, rank, ticket, need, relays, || match &job.network {
             Some(_) if rank.bell.has_rung(ticket) => {}
-            Some(network) => wait_in_turns(network, None),
+            Some(network) => {
+                if !network.pace.wait() && !rank.has_exited() {
+                    job.stop(Cause::Outside);
+                }
+            }
             None => rank.bell.wait(ticket),
         });
         Ok(())

@@ -56,9 +56,13 @@ impl Network {
         self.pace.spend(MISS_NANOS);
     }
 
-    /// When the next packet for `rank` arrives, if one is on its way.
-    pub fn next_arrival(&self, rank: u16) -> Option<u64> {
-        lock(&self.links)[usize::from(rank)].arrivals.front().copied()
+    /// Lets time pass until the next packet for `rank` has arrived. `false` if none is on its way.
+    ///
+    /// Nothing can overtake that packet, so the rank keeps its turn. To ask for another it would have
+    /// to wait until the sender's next call, and the two would never compute side by side.
+    pub fn await_arrival(&self, rank: u16) -> bool {
+        let arrival = lock(&self.links)[usize::from(rank)].arrivals.front().copied();
+        arrival.map(|time| self.pace.spend(time.saturating_sub(self.pace.now()))).is_some()
     }
 
     /// Whether a packet for `rank` has arrived, which must then be read.

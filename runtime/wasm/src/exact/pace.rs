@@ -19,8 +19,8 @@ impl wasq_mpi::Pace for Pace {
         self.0.jitter(most)
     }
 
-    fn wait(&self, until: Option<u64>) -> bool {
-        self.0.wait(until).is_ok()
+    fn wait(&self) -> bool {
+        self.0.wait(None).is_ok()
     }
 
     fn wake(&self, rank: u16) {
