@@ -39,7 +39,7 @@ pub use check::{CheckError, MAX_PROGRAM_BYTES, check};
 pub use code::TrustedCode;
 pub use engine::{Engine, EngineError, Exactness, STACK_BYTES, Settings};
 pub use exact::{Exact, Modelled};
-pub use invocation::{Ending, Folder, Invocation, Place};
+pub use invocation::{Ending, Folder, Invocation, Place, Spread};
 pub use mpi::imports_mpi;
 pub use needs::{MAX_RANKS, RunnerNeeds};
 pub use program::Program;

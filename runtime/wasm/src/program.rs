@@ -48,6 +48,9 @@ impl Program {
         invocation: Invocation,
         overtime: impl FnMut() -> Duration + Send + 'static,
     ) -> Ending {
+        if invocation.spread.is_some() {
+            return Outcome::new(Verdict::Error, "cannot run ranks on several machines").into();
+        }
         let mut slot = lock(&self.worker);
         let deadline = Deadline::after(invocation.limits.walltime, Box::new(overtime));
         if invocation.ranks != 1 || !self.is_simple {

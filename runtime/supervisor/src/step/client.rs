@@ -130,6 +130,7 @@ impl Supervised {
             synchronous_sends: step.ranks.synchronous_sends,
             exact: None,
             recording: None,
+            spread: None,
         };
         let ending = program.run_extendable(invocation, overtime);
         if let Some(fuel_used) = ending.outcome.fuel_used {

@@ -114,5 +114,6 @@ fn invocation(
         synchronous_sends: setting.job.launch.ranks.synchronous_sends,
         exact: repeat.map(|repeat| Exact { seed: repeat.seed, fast_clocks: repeat.fast_clocks }),
         recording,
+        spread: None,
     }
 }

@@ -191,6 +191,7 @@ impl Job {
             synchronous_sends: false,
             exact: None,
             recording: None,
+            spread: None,
         }
     }
 
