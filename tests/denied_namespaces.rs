@@ -3,7 +3,7 @@
 use crate::support::{Caller, Target, World, has_namespaces};
 
 /// Where namespaces are allowed, the caller is put in one in which it can make no more.
-fn denied(world: &World) -> Caller {
+pub fn denied(world: &World) -> Caller {
     let deny = "echo 0 > /proc/sys/user/max_user_namespaces
                 exec setpriv --bounding-set=-all --inh-caps=-all \"$@\"";
     let wrapper = ["unshare", "-Ur", "sh", "-c", deny, "sh"].map(String::from);

@@ -5,5 +5,6 @@ mod attendance;
 mod doors;
 mod orders;
 mod queued;
+mod stages;
 mod streams;
 mod surroundings;

@@ -4,7 +4,8 @@ use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
-use wasq_task::{Environment, Grant, Home, OsText, Program};
+use rustix::fs::Access;
+use wasq_task::{Environment, Grant, Home, Launch, OsText, Program};
 use wasq_toolchain::{FOLDER_VARIABLE, Store};
 
 use crate::failure::Failure;
@@ -46,6 +47,55 @@ pub fn parse_grant(text: OsString) -> Result<Grant, String> {
     Ok(Grant { path: path.into(), writable })
 }
 
+pub fn parse_input(text: OsString) -> Result<OsText, String> {
+    let resolved = Resolved::of(text.as_ref()).map_err(|error| error.to_string())?;
+    if let Some(cause) = resolved.objection() {
+        return Err(format!("{cause}; {}", links::HINT));
+    }
+    let path = resolved.path;
+    let found = path.metadata().map_err(|error| error.to_string())?;
+    if is_the_systems(&path) || !(found.is_file() || found.is_dir()) {
+        return Err("an input must be a plain file or a folder of yours".into());
+    }
+    if is_state(&path) {
+        return Err("this is wasq's own state, which no job may see".into());
+    }
+    rustix::fs::access(&path, Access::READ_OK).map_err(|error| error.to_string())?;
+    Ok(path.into())
+}
+
+/// `inputs` in order, without those that lie in another.
+pub fn outermost(mut inputs: Vec<OsText>) -> Vec<OsText> {
+    inputs.sort_by(|one, other| one.as_path().cmp(other.as_path()));
+    inputs.dedup_by(|inner, outer| inner.as_path().starts_with(outer.as_path()));
+    inputs
+}
+
+/// Lets a `strict` job read the declared folders that it would not otherwise see.
+pub fn grant_inputs(launch: &mut Launch) -> Result<(), Failure> {
+    for input in &launch.inputs {
+        let work_dir = (!launch.hide_work_dir).then_some(&launch.work_dir);
+        let mut given = launch.grants.iter().map(|grant| &grant.path).chain(work_dir);
+        if given.any(|folder| input.as_path().starts_with(folder.as_path())) {
+            continue;
+        }
+        if input.as_path().is_dir() {
+            launch.grants.push(Grant { path: input.clone(), writable: false });
+        } else if launch.repeat.is_some() {
+            let cause = format!("the input {input} is outside the folders of a reproducible job");
+            return Err(Failure::new(cause, "grant its folder with --dir FOLDER:ro"));
+        }
+    }
+    Ok(())
+}
+
+fn is_state(path: &Path) -> bool {
+    let states = places::all_homes().into_iter().filter_map(|home| home.state.canonicalize().ok());
+    states.map(|state| Home::at(&state)).any(|home| {
+        path == home.state || home.inner_folders().iter().any(|part| path.starts_with(part))
+    })
+}
+
 /// Why a `strict` job may not have the real working folder, if it may not.
 ///
 /// One that holds the home folder is given only as far as a grant covers it, which is then added
@@ -55,12 +105,6 @@ pub fn guard(
     home_folders: &[PathBuf],
     grants: &mut Vec<Grant>,
 ) -> Result<Option<&'static str>, Failure> {
-    let states = places::all_homes().into_iter().filter_map(|home| home.state.canonicalize().ok());
-    let instances: Vec<Home> = states.map(|state| Home::at(&state)).collect();
-    let is_state = |path: &Path| {
-        let holds = |home: &Home| home.inner_folders().iter().any(|part| path.starts_with(part));
-        instances.iter().any(|home| path == home.state || holds(home))
-    };
     if let Some(Grant { path, .. }) = grants.iter().find(|grant| is_state(grant.path.as_path())) {
         let cause = format!("{path} is wasq's own state, which no job may see");
         return Err(Failure::new(cause, "keep the job's files in another folder"));

@@ -13,7 +13,7 @@ use wasq_task::{Environment, Grant, Launch, Limits, OsText, Profile, Program, Ra
 use wasq_wasm::MAX_RANKS;
 
 use crate::failure::Failure;
-use crate::job_folders::{parse_grant, work_dir};
+use crate::job_folders::{grant_inputs, outermost, parse_grant, parse_input, work_dir};
 use crate::repeat_options::RepeatOptions;
 use crate::submission;
 
@@ -58,6 +58,11 @@ pub struct JobOptions {
     /// Lets the job use a folder; with :ro, only read it
     #[arg(long = "dir", value_name = "PATH[:ro]", value_parser = OsStringValueParser::new().try_map(parse_grant))]
     pub grants: Vec<Grant>,
+
+    /// Declares a file or folder that the job reads: what is shipped to a node without your files, and
+    /// all that a native job sees with --cache
+    #[arg(long = "input", value_name = "PATH", value_parser = OsStringValueParser::new().try_map(parse_input))]
+    inputs: Vec<OsText>,
 
     /// Sets a variable; NAME alone passes on its present value
     #[arg(long = "env", value_name = "NAME=VALUE", value_parser = OsStringValueParser::new().try_map(parse_variable))]
@@ -160,17 +165,21 @@ impl JobOptions {
         if self.fuel.is_some() && captured.program == Program::Binary {
             say!("wasq: note: --fuel counts wasm instructions, and this is a native binary");
         }
-        submission::confine(Launch {
+        let mut launch = submission::confine(Launch {
             command: self.command(),
             env: self.environment(submission::inherited(profile)),
             grants: self.grants.clone(),
             ranks: self.ranks(),
             profile,
             repeat: self.repeat.repeat(captured.program, profile)?,
-            inputs: Vec::new(),
+            inputs: outermost(self.inputs.clone()),
             cache: false,
             ..submission::plain_launch(captured, work_dir()?)
-        })
+        })?;
+        if profile == Profile::Strict {
+            grant_inputs(&mut launch)?;
+        }
+        Ok(launch)
     }
 }
 

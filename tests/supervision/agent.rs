@@ -85,6 +85,7 @@ pub fn task(world: &World) -> Task {
         errors: Errors::WithOutput,
         append: false,
         more_follow: false,
+        lookup: false,
     }
 }
 
@@ -108,7 +109,7 @@ impl Agent {
         Self::adopt_as(world, world, job)
     }
 
-    fn adopt_as(world: &World, runner: &Caller, job: Job) -> Self {
+    pub fn adopt_as(world: &World, runner: &Caller, job: Job) -> Self {
         let state = world.state();
         std::fs::create_dir_all(home(world).run).unwrap();
         if let Some(uid) = world.uid {

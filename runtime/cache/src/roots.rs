@@ -3,10 +3,10 @@
 //! A record comes from a sandbox or a stranger, so no link and no `..` in its paths is followed.
 
 use std::ffi::OsStr;
-use std::os::fd::OwnedFd;
+use std::os::fd::{BorrowedFd, OwnedFd};
 use std::path::{Component, Path, PathBuf};
 
-use rustix::fs::{CWD, Mode, OFlags, ResolveFlags, openat2};
+use rustix::fs::{Mode, OFlags, ResolveFlags, openat2};
 use rustix::io::{Errno, Result};
 
 use crate::Folder;
@@ -16,8 +16,8 @@ pub struct Roots<'a> {
     /// As the guest has them. Of two with one path, the later wins.
     pub folders: &'a [Folder],
     /// What the guest takes for `/`.
-    pub top: &'a Path,
-    /// Folders that no job may use.
+    pub top: BorrowedFd<'a>,
+    /// Folders that no job may use, by the guest's paths.
     pub hidden: &'a [PathBuf],
 }
 
@@ -27,9 +27,8 @@ impl Roots<'_> {
         let inner = path.strip_prefix("/").map_err(|_| Errno::INVAL)?;
         let holders = self.folders.iter().filter(|folder| path.starts_with(folder.path.as_path()));
         let root = holders.max_by_key(|folder| folder.path.len()).ok_or(Errno::ACCESS)?;
-        let real = self.top.join(inner);
         let is_hidden =
-            |hidden: &PathBuf| real.starts_with(hidden) && (to_change || real != *hidden);
+            |hidden: &PathBuf| path.starts_with(hidden) && (to_change || path != hidden);
         if !inner.components().all(|part| matches!(part, Component::Normal(_)))
             || root.private
             || to_change && !root.writable
@@ -37,12 +36,13 @@ impl Roots<'_> {
         {
             return Err(Errno::ACCESS);
         }
-        let (folder, name) = match (real.parent(), path.file_name()) {
+        let (folder, name) = match (inner.parent(), path.file_name()) {
             (Some(parent), Some(name)) if path != root.path.as_path() => (parent, name),
-            _ => (&*real, OsStr::new(".")),
+            _ => (inner, OsStr::new(".")),
         };
         let flags = OFlags::PATH | OFlags::DIRECTORY | OFlags::CLOEXEC;
-        Ok((openat2(CWD, folder, flags, Mode::empty(), ResolveFlags::NO_SYMLINKS)?, name))
+        let folder = Path::new(".").join(folder);
+        Ok((openat2(self.top, folder, flags, Mode::empty(), ResolveFlags::NO_SYMLINKS)?, name))
     }
 }
 

@@ -2,6 +2,7 @@
 
 use std::fs::File;
 use std::io::{self, Seek, SeekFrom, Write};
+use std::os::fd::AsFd;
 use std::path::{Component, Path};
 
 use rustix::fs::{self, FileType, Mode, OFlags};
@@ -72,7 +73,8 @@ pub fn stage(receipt: &Entry, top: &Path) -> Result<(Vec<u8>, File), StageError>
             .map_or(Err(Errno::INVAL.into()), |inner| std::fs::create_dir_all(top.join(inner)));
         made.map_err(at(path))?;
     }
-    let roots = Roots { folders: &summary.terms.folders, top, hidden: &[] };
+    let opened = File::open(top).map_err(at(&top.into()))?;
+    let roots = Roots { folders: &summary.terms.folders, top: opened.as_fd(), hidden: &[] };
     for (path, fact) in &summary.record.facts {
         lay(receipt, &roots, path, fact).map_err(at(path))?;
     }

@@ -55,10 +55,13 @@ fn apply(plan: Plan) -> Result<(), RulesetError> {
 
 fn rights_for(kind: &Kind) -> Option<BitFlags<AccessFs>> {
     match kind {
-        Kind::Host(Access::ReadOnly) | Kind::Proc | Kind::Own(_) | Kind::File { .. } => {
-            Some(AccessFs::from_read(KNOWN))
-        }
+        Kind::Host(Access::ReadOnly)
+        | Kind::Staged(_, Access::ReadOnly)
+        | Kind::Proc
+        | Kind::Own(_)
+        | Kind::File { .. } => Some(AccessFs::from_read(KNOWN)),
         Kind::Host(Access::ReadWrite | Access::Device)
+        | Kind::Staged(_, Access::ReadWrite | Access::Device)
         | Kind::Scratch { .. }
         | Kind::Terminals
         | Kind::Socket(_) => Some(AccessFs::from_all(KNOWN)),

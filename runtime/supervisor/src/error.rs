@@ -19,6 +19,14 @@ pub enum TaskError {
         /// What must stay hidden or read-only.
         inner: OsText,
     },
+    /// Without namespaces, a file cannot be shown without the rest of its folder.
+    #[error(
+        "the input {path} cannot be shown alone without namespaces; grant its folder with --dir"
+    )]
+    LoneInput {
+        /// The file.
+        path: OsText,
+    },
     /// The working folder has been removed or renamed since the job was submitted.
     #[error("its working folder {path} is not there any more")]
     WorkDirGone {
@@ -78,6 +86,7 @@ impl TaskError {
         let verdict = match self {
             Self::Sandbox(SandboxError::Path { .. } | SandboxError::Exec { .. })
             | Self::CannotHide { .. }
+            | Self::LoneInput { .. }
             | Self::WorkDirGone { .. }
             | Self::Input { .. }
             | Self::Output { .. }

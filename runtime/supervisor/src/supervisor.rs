@@ -40,7 +40,7 @@ impl Supervisor {
     /// Takes on `job`, and its umask. `captured` is its program, if that was never stored.
     pub fn new(host: Host, job: Job, captured: Option<Content>) -> Result<Self, TaskError> {
         rustix::process::umask(Mode::from(job.launch.umask & 0o777));
-        let code = CodeCache::new(ContentStore::new(&host.home.compiled(), job.account.uid));
+        let code = CodeCache::new(ContentStore::new(&host.home.compiled(), job.owner));
         Ok(Self { setting: Setting::new(host, job)?, captured, code, warm: None })
     }
 
@@ -144,7 +144,7 @@ fn content<'a>(
     captured: Option<&'a Content>,
     hash: ContentHash,
 ) -> Result<Cow<'a, [u8]>, TaskError> {
-    let store = || ContentStore::new(&setting.host.home.content(), setting.job.account.uid);
+    let store = || ContentStore::new(&setting.host.home.content(), setting.job.owner);
     Ok(match captured {
         Some(content) => content.read()?,
         None => store().read(hash)?.into(),

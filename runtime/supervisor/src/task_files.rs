@@ -2,7 +2,8 @@
 //!
 //! Another job, or another user of a shared folder, may have put something at their paths. So they
 //! are opened with the job's own rights, and only if they are plain files. No link is followed for
-//! a `strict` job, and for any job none that stands in the place of an output file itself.
+//! a `strict` job, and for any job none that stands in the place of an output file itself. A job
+//! with a stage has them there.
 
 use std::fs::File;
 use std::io::Write;
@@ -10,7 +11,7 @@ use std::os::fd::{AsFd, OwnedFd};
 use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 
-use rustix::fs::{CWD, Mode, OFlags, ResolveFlags};
+use rustix::fs::{Mode, OFlags, ResolveFlags};
 use rustix::io::Errno;
 use wasq_task::OsText;
 use wasq_task::supervision::{Errors, Task};
@@ -42,7 +43,9 @@ impl TaskFiles {
         };
         output?;
         if let Some(path) = task.input.as_ref().filter(is_real) {
-            let opened = setting.identity.act(|| open_input(setting, path.as_path()))?;
+            let top = Top::of(setting)?;
+            let read = || plain(top.open(path.as_path(), OFlags::RDONLY, Mode::empty()));
+            let opened = setting.identity.act(read)?;
             self.input =
                 Some(opened.map_err(|cause| TaskError::Input { path: path.clone(), cause })?);
         }
@@ -71,10 +74,6 @@ impl TaskFiles {
     }
 }
 
-fn open_input(setting: &Setting, path: &Path) -> Result<File, String> {
-    plain(open(setting, path, OFlags::RDONLY, Mode::empty()))
-}
-
 pub(crate) fn open_output(
     setting: &Setting,
     path: &OsText,
@@ -82,40 +81,54 @@ pub(crate) fn open_output(
 ) -> Result<File, TaskError> {
     let flags = OFlags::WRONLY | OFlags::CREATE | OFlags::APPEND | OFlags::NOFOLLOW;
     let mode = Mode::from(if setting.job.private_output { 0o600 } else { 0o666 });
-    let create = || open(setting, path.as_path(), flags, mode);
+    let top = Top::of(setting)?;
+    let create = || top.open(path.as_path(), flags, mode);
     let mut opened = setting.identity.act(create)?;
     if let (Err(Errno::NOENT), Some(folder)) = (&opened, path.as_path().parent()) {
         // It must not come back, empty, as one of the missing folders.
         setting.check_work_dir()?;
-        opened = setting.identity.act(|| make_folders(setting, folder).and_then(|_| create()))?;
+        opened = setting.identity.act(|| top.make_folders(folder).and_then(|_| create()))?;
     }
     let checked = plain(opened).and_then(|file| make_ready(setting, file, append));
     checked.map_err(|cause| TaskError::Output { path: path.clone(), cause })
 }
 
-fn open(setting: &Setting, path: &Path, flags: OFlags, mode: Mode) -> rustix::io::Result<OwnedFd> {
-    // Without NONBLOCK, opening a FIFO would wait for its other end.
-    let flags = flags | OFlags::NONBLOCK | OFlags::NOCTTY | OFlags::CLOEXEC;
-    rustix::fs::openat2(CWD, path, flags, mode, links(setting))
+/// Where a job's paths start, and how they are followed.
+struct Top {
+    folder: OwnedFd,
+    resolve: ResolveFlags,
 }
 
-/// The links under `/proc` would lead to the supervisor's own descriptors.
-fn links(setting: &Setting) -> ResolveFlags {
-    if setting.is_strict() { ResolveFlags::NO_SYMLINKS } else { ResolveFlags::NO_MAGICLINKS }
-}
+impl Top {
+    fn of(setting: &Setting) -> std::io::Result<Self> {
+        let resolve = match setting.stage() {
+            Some(_) => ResolveFlags::NO_SYMLINKS | ResolveFlags::IN_ROOT,
+            None if setting.is_strict() => ResolveFlags::NO_SYMLINKS,
+            // The links under `/proc` would lead to the supervisor's own descriptors.
+            None => ResolveFlags::NO_MAGICLINKS,
+        };
+        Ok(Self { folder: setting.open_top()?, resolve })
+    }
 
-fn make_folders(setting: &Setting, path: &Path) -> rustix::io::Result<OwnedFd> {
-    let flags = OFlags::PATH | OFlags::DIRECTORY | OFlags::CLOEXEC;
-    let find = || rustix::fs::openat2(CWD, path, flags, Mode::empty(), links(setting));
-    match (find(), path.parent().zip(path.file_name())) {
-        (Err(Errno::NOENT), Some((parent, name))) => {
-            match rustix::fs::mkdirat(make_folders(setting, parent)?, name, Mode::from(0o777)) {
-                // Another task of the array may have been quicker.
-                Ok(()) | Err(Errno::EXIST) => find(),
-                Err(errno) => Err(errno),
+    fn open(&self, path: &Path, flags: OFlags, mode: Mode) -> rustix::io::Result<OwnedFd> {
+        // Without NONBLOCK, opening a FIFO would wait for its other end.
+        let flags = flags | OFlags::NONBLOCK | OFlags::NOCTTY | OFlags::CLOEXEC;
+        rustix::fs::openat2(&self.folder, path, flags, mode, self.resolve)
+    }
+
+    fn make_folders(&self, path: &Path) -> rustix::io::Result<OwnedFd> {
+        let flags = OFlags::PATH | OFlags::DIRECTORY | OFlags::CLOEXEC;
+        let find = || rustix::fs::openat2(&self.folder, path, flags, Mode::empty(), self.resolve);
+        match (find(), path.parent().zip(path.file_name())) {
+            (Err(Errno::NOENT), Some((parent, name))) => {
+                match rustix::fs::mkdirat(self.make_folders(parent)?, name, Mode::from(0o777)) {
+                    // Another task of the array may have been quicker.
+                    Ok(()) | Err(Errno::EXIST) => find(),
+                    Err(errno) => Err(errno),
+                }
             }
+            (found, _) => found,
         }
-        (found, _) => found,
     }
 }
 

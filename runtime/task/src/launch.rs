@@ -122,7 +122,7 @@ pub struct Launch {
     /// Makes a wasm program reproducible.
     pub repeat: Option<Box<Repeat>>,
     /// Files and folders declared with `--input`: absolute, with no symbolic link in them.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[serde(default)]
     pub inputs: Vec<OsText>,
     /// A native program sees only its inputs, and an earlier run on the same ones may stand for it.
     #[serde(default)]
@@ -149,5 +149,14 @@ impl Launch {
             inputs: Vec::new(),
             cache: false,
         }
+    }
+
+    /// Whether an earlier run may stand for this one.
+    pub fn uses_cache(&self) -> bool {
+        let is_asked = match &self.repeat {
+            Some(repeat) => repeat.cache && repeat.receipt.is_none(),
+            None => self.cache,
+        };
+        is_asked && self.profile == Profile::Strict
     }
 }

@@ -41,7 +41,9 @@ pub enum Order {
 pub struct Job {
     /// Whose rights the tasks have.
     pub account: Account,
-    /// What they run. Captured content is in the account's content store on this node.
+    /// Whose content, compiled code and cache they use. It differs under a throwaway id.
+    pub owner: u32,
+    /// What they run. Captured content is in the owner's content store on this node.
     pub launch: Launch,
     /// What each may use.
     pub limits: Limits,
@@ -80,6 +82,7 @@ impl Job {
     pub fn unqueued(account: Account, launch: Launch, limits: Limits, cpus: Vec<usize>) -> Self {
         Self {
             account,
+            owner: account.uid,
             launch,
             limits,
             cpus,
@@ -127,4 +130,7 @@ pub struct Task {
     pub append: bool,
     /// More tasks may follow. If not, nothing of the job is left by the time the outcome is sent.
     pub more_follow: bool,
+    /// Only the cache is consulted. A miss is answered with nil in the place of an outcome, and
+    /// leaves no trace.
+    pub lookup: bool,
 }

@@ -19,6 +19,7 @@ pub fn job(assignment: &Assignment, cpus: Vec<usize>) -> Job {
     launch.env.extend(placement_variables(placement));
     Job {
         account: job.owner,
+        owner: job.owner.uid,
         launch,
         limits: lease.limits(job),
         cpus,
@@ -66,6 +67,7 @@ pub fn task(assignment: &Assignment, task: u32) -> Task {
         errors,
         append: payload.append || lease.restarts > 0 || shares_file,
         more_follow: !(lease.last && task + 1 == lease.tasks.end),
+        lookup: false,
     }
 }
 

@@ -168,7 +168,7 @@ impl JobSpec {
 fn validate_texts(payload: &Payload) -> Result<(), SpecError> {
     let launch = &payload.launch;
     let grants = launch.grants.iter().map(|grant| &grant.path);
-    let paths = [&launch.path, &launch.work_dir].into_iter().chain(grants);
+    let paths = [&launch.path, &launch.work_dir].into_iter().chain(grants).chain(&launch.inputs);
     let variables = launch.env.iter().flat_map(|(name, value)| [name, value]);
     let variables = variables.chain(&payload.merely_inherited);
     let arguments = launch.command.iter().chain(payload.task_arguments.iter().flatten());

@@ -1,7 +1,7 @@
 //! What a sandbox sees of the file system, as data.
 //!
-//! Every path is absolute, and is the same inside and outside. A deeper entry lies on top of a
-//! shallower one, and of two at one path the later lies on top.
+//! Every path is absolute, and unless it is staged it is the same inside and outside. A deeper entry
+//! lies on top of a shallower one, and of two at one path the later lies on top.
 
 mod mounts;
 mod system;
@@ -29,6 +29,9 @@ pub enum Access {
 pub(crate) enum Kind<'a> {
     /// The host's file or folder, opened with the account's rights and following no link.
     Host(Access),
+    /// A file or folder that wasq has laid out elsewhere. The account need not be able to reach it
+    /// there, and no link is followed.
+    Staged(PathBuf, Access),
     /// One of wasq's own files from elsewhere, read-only, whether or not the account can reach it.
     Own(PathBuf),
     /// An empty folder in memory that the payload may fill.
@@ -76,6 +79,11 @@ impl<'a> View<'a> {
     /// Shows a file or folder of the host's.
     pub fn show(&mut self, path: &Path, access: Access) {
         self.add(path, Kind::Host(access));
+    }
+
+    /// Shows at `path` what has been laid out for the job at `source`.
+    pub fn show_staged(&mut self, path: &Path, source: &Path, access: Access) {
+        self.add(path, Kind::Staged(source.to_owned(), access));
     }
 
     /// Adds an empty folder, held in memory, that takes up to `bytes`.
@@ -130,12 +138,21 @@ impl<'a> View<'a> {
 
     /// How the host's `path` can be reached through this view, if at all.
     pub fn access_to(&self, path: &Path) -> Option<Access> {
-        let above = self.entries.iter().filter(|entry| path.starts_with(&entry.path));
-        match above.max_by_key(|entry| entry.path.as_os_str().len()).map(|entry| &entry.kind) {
+        match self.kind_over(path) {
             Some(&Kind::Host(access)) => Some(access),
             Some(_) => None,
             None => (self.profile == Profile::Account).then_some(Access::ReadWrite),
         }
+    }
+
+    /// How the staged `path` can be reached through this view, if at all.
+    pub fn access_to_staged(&self, path: &Path) -> Option<Access> {
+        if let Some(&Kind::Staged(_, access)) = self.kind_over(path) { Some(access) } else { None }
+    }
+
+    fn kind_over(&self, path: &Path) -> Option<&Kind<'a>> {
+        let above = self.entries.iter().filter(|entry| path.starts_with(&entry.path));
+        above.max_by_key(|entry| entry.path.as_os_str().len()).map(|entry| &entry.kind)
     }
 
     fn add(&mut self, path: impl Into<PathBuf>, kind: Kind<'a>) {

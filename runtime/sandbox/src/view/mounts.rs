@@ -75,21 +75,29 @@ fn unusable(path: &Path, cause: io::Error) -> SandboxError {
 }
 
 fn open_own(entry: &Entry) -> Result<Option<OwnedFd>, SandboxError> {
-    let Kind::Own(source) = &entry.kind else { return Ok(None) };
-    copy_mount(CWD, source, READ_ONLY).map(Some).during(format_args!("show {}", source.display()))
+    match &entry.kind {
+        Kind::Own(source) => {
+            copy_mount(CWD, source, READ_ONLY).during(format_args!("show {}", source.display()))
+        }
+        Kind::Staged(source, access) => copy_mount(CWD, source, restrictions(*access))
+            .map_err(|cause| unusable(&entry.path, cause)),
+        _ => return Ok(None),
+    }
+    .map(Some)
+}
+
+fn restrictions(access: Access) -> Attr {
+    match access {
+        Access::ReadOnly => READ_ONLY,
+        Access::ReadWrite => NO_DEVICES,
+        Access::Device => Attr::MOUNT_ATTR_RDONLY,
+    }
 }
 
 fn open_source(entry: &Entry) -> Result<Option<OwnedFd>, SandboxError> {
     let mount = match entry.kind {
-        Kind::Host(access) => {
-            let restrictions = match access {
-                Access::ReadOnly => READ_ONLY,
-                Access::ReadWrite => NO_DEVICES,
-                Access::Device => Attr::MOUNT_ATTR_RDONLY,
-            };
-            copy_mount(CWD, &entry.path, restrictions)
-                .map_err(|cause| unusable(&entry.path, cause))?
-        }
+        Kind::Host(access) => copy_mount(CWD, &entry.path, restrictions(access))
+            .map_err(|cause| unusable(&entry.path, cause))?,
         Kind::Scratch { bytes } => {
             // Each file costs the kernel about a page, so the size bounds their number too.
             let (size, files) = (bytes.max(1).to_string(), (bytes / 4096 + 64).to_string());

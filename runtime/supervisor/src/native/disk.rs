@@ -26,7 +26,7 @@ impl DiskGauge {
             return Self { in_memory: Vec::new() };
         }
         let writable = setting.grants().filter(|grant| grant.writable);
-        let folders = writable.map(|grant| grant.path.as_path().to_owned());
+        let folders = writable.map(|grant| setting.real_path(grant.path.as_path()));
         let folders = folders.chain((!setting.is_strict()).then(|| TMP.into()));
         Self { in_memory: folders.filter_map(|path| held(&path).map(|at| (path, at))).collect() }
     }

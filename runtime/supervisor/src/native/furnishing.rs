@@ -71,16 +71,25 @@ pub(super) fn add_program<'a>(
 ) -> Result<PathBuf, TaskError> {
     let original = setting.job.launch.path.as_path();
     let Some(text) = script else {
-        if view.access_to(original).is_none() {
-            view.show(original, Access::ReadOnly);
+        if setting.stage_lacks(original) {
+            // It is one of the system's.
+            if view.access_to(original).or(view.access_to_staged(original)).is_none() {
+                view.show(original, Access::ReadOnly);
+            }
+        } else if setting.access_in(view, original).is_none() {
+            setting.show(view, original, Access::ReadOnly);
         }
         return Ok(original.to_owned());
     };
     let copy = Path::new(SCRIPTS).join(original.file_name().unwrap_or("script".as_ref()));
     view.file(&copy, text, 0o755);
-    let is_there =
-        || original.is_file() && original.canonicalize().is_ok_and(|real| real == original);
-    if !setting.identity.act(is_there)? {
+    let real = setting.real_path(original);
+    let is_there = || real.is_file() && real.canonicalize().is_ok_and(|found| found == real);
+    let is_there = match setting.stage() {
+        Some(_) => view.access_to(original).is_none() && is_there(),
+        None => setting.identity.act(is_there)?,
+    };
+    if !is_there {
         return Ok(copy);
     }
     view.alias(original, &copy);

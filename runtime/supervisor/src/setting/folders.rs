@@ -16,7 +16,12 @@ const WITHHELD: &str = "/dev/wasq/withheld";
 impl Setting {
     pub(crate) fn check_work_dir(&self) -> Result<(), TaskError> {
         let is_gone = || self.work_dir().try_exists().is_ok_and(|exists| !exists);
-        if !self.job.launch.hide_work_dir && self.identity.act(is_gone)? {
+        let is_gone = match self.stage() {
+            _ if self.job.launch.hide_work_dir => false,
+            Some(_) => self.stage_lacks(self.work_dir()),
+            None => self.identity.act(is_gone)?,
+        };
+        if is_gone {
             return Err(TaskError::WorkDirGone { path: self.work_dir().into() });
         }
         Ok(())
@@ -32,7 +37,21 @@ impl Setting {
     pub(crate) fn grants(&self) -> impl Iterator<Item = Grant> {
         let launch = &self.job.launch;
         let work_dir = Grant { path: launch.work_dir.clone(), writable: true };
-        (!launch.hide_work_dir).then_some(work_dir).into_iter().chain(launch.grants.clone())
+        // A stage is not given the toolchain.
+        let is_there = |grant: &&Grant| grant.writable || !self.stage_lacks(grant.path.as_path());
+        let granted = launch.grants.iter().filter(is_there).cloned();
+        (!launch.hide_work_dir).then_some(work_dir).into_iter().chain(granted)
+    }
+
+    /// The declared inputs that a `strict` job would not otherwise see. It can only read them.
+    pub(crate) fn lone_inputs(&self) -> Vec<&Path> {
+        let inputs = self.job.launch.inputs.iter().filter(|_| self.is_strict());
+        let mut lone: Vec<&Path> = inputs.map(OsText::as_path).collect();
+        if !lone.is_empty() {
+            let granted: Vec<Grant> = self.grants().collect();
+            lone.retain(|input| !granted.iter().any(|it| input.starts_with(it.path.as_path())));
+        }
+        lone
     }
 
     /// The folders of every instance that exist here, with links resolved.
@@ -53,8 +72,13 @@ impl Setting {
         }
         for grant in self.grants() {
             let access = if grant.writable { Access::ReadWrite } else { Access::ReadOnly };
-            if view.access_to(grant.path.as_path()) != Some(access) {
-                view.show(grant.path.as_path(), access);
+            if self.access_in(view, grant.path.as_path()) != Some(access) {
+                self.show(view, grant.path.as_path(), access);
+            }
+        }
+        for input in self.lone_inputs() {
+            if self.access_in(view, input).is_none() {
+                self.show(view, input, Access::ReadOnly);
             }
         }
         for folder in self.state_folders() {
@@ -113,6 +137,16 @@ impl Setting {
             |path: &Path, writable| Folder { host: path.into(), guest: path.into(), writable };
         let granted = self.grants().map(|grant| in_place(grant.path.as_path(), grant.writable));
         let files = files.folder().map(|folder| in_place(folder, false));
-        paths.iter().map(|path| in_place(path, true)).chain(granted).chain(files).collect()
+        let mut folders: Vec<Folder> =
+            paths.iter().map(|path| in_place(path, true)).chain(granted).collect();
+        // In the sandbox, the folder of a lone input holds nothing else of the host's.
+        for holder in self.lone_inputs().into_iter().filter_map(Path::parent) {
+            let is_given = folders.iter().any(|folder| holder.starts_with(&folder.guest));
+            if !is_given && !holder.starts_with(self.work_dir()) {
+                folders.push(in_place(holder, false));
+            }
+        }
+        folders.extend(files);
+        folders
     }
 }

@@ -2,6 +2,7 @@
 
 mod folders;
 mod nodes;
+mod stage;
 mod variables;
 
 use std::io;
@@ -61,6 +62,11 @@ impl Setting {
     pub(crate) fn new(host: Host, mut job: Job) -> Result<Self, TaskError> {
         if job.placement.as_ref().is_some_and(|placement| placement.is_virtual) {
             job.cpus.clear();
+        }
+        if let Some(stage) = &mut job.stage {
+            *stage = stage.as_path().canonicalize()?.into();
+            // An `account` job would see the machine's own files.
+            job.launch.profile = Profile::Strict;
         }
         job.withheld_devices.retain(|device| !job.devices.contains(device));
         let pool = job.shared_memory_bytes.map(|memory_bytes| {

@@ -6,6 +6,7 @@
 use std::fs::File;
 use std::io::{self, Read, Seek};
 use std::ops::Range;
+use std::os::fd::{AsFd, OwnedFd};
 use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 
@@ -66,7 +67,7 @@ impl Setting {
         }
     }
 
-    /// What the guest takes for `/`.
+    /// What the launch's paths start with in the place of `/`.
     fn top(&self) -> &Path {
         self.repeat()
             .and_then(|repeat| repeat.stage.as_ref())
@@ -122,7 +123,16 @@ impl Setting {
     }
 
     pub(crate) fn cache(&self) -> Cache {
-        Cache::new(&self.host.home.cache(), self.job.account.uid)
+        Cache::new(&self.host.home.cache(), self.job.owner)
+    }
+
+    /// What the guest takes for `/`, and the folders beneath it that the guest cannot use.
+    pub(crate) fn open_roots(&self) -> io::Result<(OwnedFd, Vec<PathBuf>)> {
+        match self.repeat().and_then(|repeat| repeat.stage.as_ref()) {
+            Some(replayed) => Ok((File::open(replayed.as_path())?.into(), Vec::new())),
+            None if self.stage().is_some() => Ok((self.open_top()?, Vec::new())),
+            None => Ok((self.open_top()?, self.state_folders())),
+        }
     }
 
     /// Runs `work` on the job's folders, with the job's rights.
@@ -131,8 +141,8 @@ impl Setting {
         terms: &Terms,
         work: impl FnOnce(&Roots) -> T,
     ) -> Result<T, TaskError> {
-        let hidden = self.state_folders();
-        let roots = Roots { folders: &terms.folders, top: self.top(), hidden: &hidden };
+        let (top, hidden) = self.open_roots()?;
+        let roots = Roots { folders: &terms.folders, top: top.as_fd(), hidden: &hidden };
         Ok(self.identity.act(|| work(&roots))?)
     }
 }
@@ -164,8 +174,8 @@ pub(crate) fn consult(
         Err(_) if repeat.receipt.is_none() => return Ok(Consulted::Miss(None)),
         files => files?,
     };
-    let hidden = setting.state_folders();
-    let roots = Roots { folders: &terms.folders, top: setting.top(), hidden: &hidden };
+    let (top, hidden) = setting.open_roots()?;
+    let roots = Roots { folders: &terms.folders, top: top.as_fd(), hidden: &hidden };
     let (mut checker, mut failure) = (Checker::new(&roots), None);
     let mut holds = |entry: &Entry| {
         let record = &entry.summary.record;

@@ -19,12 +19,19 @@ pub(super) struct StandIns {
 }
 
 impl StandIns {
-    /// Points the private ones of `folders` at new folders, which are empty or hold `files`.
+    /// Points the private ones of `folders` at new folders, which are empty or hold `files`, and the
+    /// others at the job's stage.
     pub(super) fn put_into(
         setting: &Setting,
         folders: &mut Folders,
         files: &JobFiles,
     ) -> Result<Self, TaskError> {
+        if let Some(input) = setting.lone_inputs().first() {
+            return Err(TaskError::LoneInput { path: (*input).into() });
+        }
+        for folder in folders.others.iter_mut().chain([&mut folders.work_dir]) {
+            folder.host = setting.real_path(&folder.host);
+        }
         let replace = |folder: &mut Folder| {
             let private = std::os::unix::fs::PermissionsExt::from_mode(0o700);
             let make =
