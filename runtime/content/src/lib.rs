@@ -1,11 +1,12 @@
 //! Files stored under their blake3 hash.
 //!
 //! Each account has a folder of its own, so knowing a hash grants nothing. An entry appears whole
-//! and synced, or not at all.
+//! or not at all, and is synced unless it can be had again.
 
 mod captured;
+mod hashing;
 
-use std::fs::{DirBuilder, File};
+use std::fs::{DirBuilder, File, Metadata};
 use std::io::{self, Read, Write};
 use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
@@ -14,6 +15,7 @@ use tempfile::NamedTempFile;
 use wasq_task::ContentHash;
 
 pub use captured::Content;
+pub use hashing::hash_file;
 
 /// Why content could not be stored or read.
 #[derive(Debug, thiserror::Error)]
@@ -120,6 +122,19 @@ impl ContentStore {
         std::fs::remove_file(&path).map_err(at(&path))
     }
 
+    /// The keys of all entries, with what the file system knows of each. Drafts are removed, so
+    /// none may be in use.
+    pub fn take_stock(&self) -> Result<Vec<(ContentHash, Metadata)>, ContentError> {
+        let mut entries = Vec::new();
+        for file in std::fs::read_dir(&self.folder).map_err(at(&self.folder))?.flatten() {
+            match blake3::Hash::from_hex(file.file_name().as_encoded_bytes()) {
+                Ok(key) => entries.extend(file.metadata().map(|found| (key.into(), found))),
+                Err(_) => std::fs::remove_file(file.path()).map_err(at(&file.path()))?,
+            }
+        }
+        Ok(entries)
+    }
+
     fn create_folder(&self) -> io::Result<()> {
         DirBuilder::new().recursive(true).mode(0o700).create(&self.folder)?;
         // The root may be new too, and a name lasts only once the folder that holds it is synced.
@@ -147,6 +162,18 @@ impl Draft {
     pub fn keep(self) -> Result<ContentHash, ContentError> {
         let hash = self.hasher.finalize().into();
         self.keep_under(hash).map(|()| hash)
+    }
+
+    /// The hash of the pieces so far.
+    pub fn hash(&self) -> ContentHash {
+        self.hasher.finalize().into()
+    }
+
+    /// Stores the pieces without waiting for the disk. After a crash of the machine the entry may
+    /// be damaged.
+    pub fn keep_unsynced(self) -> Result<(), ContentError> {
+        let path = self.store.path(self.hash());
+        self.file.persist(&path).map(drop).map_err(|error| at(&path)(error.into()))
     }
 
     fn keep_under(self, key: ContentHash) -> Result<(), ContentError> {
