@@ -4,6 +4,7 @@
 //! reports on every lease that it knows, so nothing depends on what an earlier stream delivered.
 
 mod codec;
+pub mod shipping;
 
 use std::net::SocketAddr;
 use std::ops::Range;
