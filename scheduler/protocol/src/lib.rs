@@ -7,6 +7,7 @@ mod listing;
 pub mod lock;
 mod message;
 pub mod node;
+pub mod pilot;
 mod refusal;
 pub mod socket;
 mod view;
