@@ -9,7 +9,7 @@ use std::time::Duration;
 use rustix::process::{Uid, getegid, geteuid};
 use wasq_content::ContentStore;
 use wasq_supervisor::session::{Door, DoorError, Ended, Io, Spawn, Spawned};
-use wasq_task::supervision::{Errors, Job, Order, Task};
+use wasq_task::supervision::{Errors, Job, Order, Task, Word};
 use wasq_task::{
     Account, Allotment, Environment, Home, Identity, Launch, Limits, OsText, Outcome, Placement,
     Profile, Program, Topology, Verdict, codec,
@@ -156,7 +156,10 @@ impl Agent {
     }
 
     pub fn outcome(&self) -> Outcome {
-        codec::read_frame(&self.socket).unwrap().expect("the supervisor has gone")
+        match codec::read_frame(&self.socket).unwrap() {
+            Some(Word::Ended(outcome)) => outcome,
+            other => panic!("the supervisor said {other:?}"),
+        }
     }
 
     #[track_caller]

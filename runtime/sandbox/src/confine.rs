@@ -33,6 +33,7 @@ pub(crate) fn run(plan: Plan, payload: &Payload, has_cpuset: bool) -> Result<i32
             plan.identity.take_for_good()?;
             match execute(plan, exec, has_cpuset)? {}
         }
+        Payload::Idle => Ok(0),
         Payload::Call { function, channel, terminal } => {
             if terminal.is_some() {
                 terminal::lead_session(*terminal).during("start a session")?;

@@ -14,7 +14,9 @@ use crate::cgroup::Cgroup;
 use crate::error::During;
 use crate::family::{Family, Nursery, Order, set_host_name};
 use crate::sys::{self, Alone};
-use crate::{Channel, Exit, Payload, Plan, SandboxError, Stdio, Terminal, confine, landlock, view};
+use crate::{
+    Channel, Exec, Exit, Payload, Plan, SandboxError, Stdio, Terminal, confine, landlock, view,
+};
 
 /// From inside the sandbox to the supervisor.
 #[derive(Serialize, Deserialize)]
@@ -45,14 +47,15 @@ pub(crate) fn run(
         let child_signals = SigSet::from(SIGCHLD);
         child_signals.thread_block().during("block signals")?;
         let has_cpuset = cgroup.is_some_and(Cgroup::has_cpuset);
-        let first = sys::fork(alone, || {
+        let start = || {
             confine::run(plan, payload, has_cpuset).unwrap_or_else(|error| {
                 // If the supervisor is gone there is nobody left to tell.
                 let _ = control.send(&Report::Failed(error), &[]);
                 confine::NOT_STARTED
             })
-        });
-        let first = first.during("start a process")?;
+        };
+        let first = (!matches!(payload, Payload::Idle)).then(|| sys::fork(alone, start));
+        let first = first.transpose().during("start a process")?;
         let mut family = Family::new(first, has_terminal, Nursery::new(alone, plan, has_cpuset));
         let attached: Vec<BorrowedFd> = handles.iter().map(AsFd::as_fd).collect();
         let told = control.send(&Report::Built { has_terminal }, &attached);
@@ -98,6 +101,7 @@ fn shed_inheritance(
             Stdio::Guarded(streams) | Stdio::Lent(streams) => kept.extend(streams),
             Stdio::Terminal(_) => {}
         },
+        Payload::Idle => {}
         Payload::Call { channel, terminal, .. } => {
             kept.extend([channel.as_fd()].into_iter().chain(*terminal));
         }
@@ -129,21 +133,26 @@ fn build(
             Stdio::Terminal(_) => Ok(()),
         }
         .during("set up stdin, stdout and stderr")?;
-        if plan.is_strict() {
-            sys::raise_loopback().during("turn on the private loopback interface")?;
-        }
+    }
+    if plan.is_strict() && !matches!(payload, Payload::Call { .. }) {
+        sys::raise_loopback().during("turn on the private loopback interface")?;
     }
     view::build(plan.view, plan.identity)
 }
 
 /// Returns the master side of the program's terminal, if it is to have one.
 fn prepare_for_native(plan: Plan, payload: &Payload) -> Result<Option<OwnedFd>, SandboxError> {
-    let Payload::Exec(exec) = payload else { return Ok(None) };
     let mut master = None;
-    if let Stdio::Terminal(size) = exec.stdio {
-        let terminal = Terminal::open(size).during("make a terminal")?;
-        confine::take_stdio([terminal.slave.as_fd(); 3]).during("take the terminal")?;
-        master = Some(terminal.master);
+    match *payload {
+        Payload::Call { .. } => return Ok(None),
+        // Landlock would let the job open the files behind the supervisor's streams.
+        Payload::Idle => confine::forget_stdio().during("close stdin, stdout and stderr")?,
+        Payload::Exec(Exec { stdio: Stdio::Terminal(size), .. }) => {
+            let terminal = Terminal::open(size).during("make a terminal")?;
+            confine::take_stdio([terminal.slave.as_fd(); 3]).during("take the terminal")?;
+            master = Some(terminal.master);
+        }
+        Payload::Exec(_) => {}
     }
     // Here, so that all the job's processes are in one domain: two could not signal each other.
     landlock::restrict(plan).map(|()| master)

@@ -62,6 +62,8 @@ pub struct Pool {
 pub enum Payload<'a> {
     /// A native program.
     Exec(Exec<'a>),
+    /// Nothing but the native programs that are spawned later. It ends only when it is told to.
+    Idle,
     /// Our own code, which may compute, use files and start threads, and nothing else.
     Call {
         /// Returns the exit code. It runs in a forked process in which every descriptor is closed

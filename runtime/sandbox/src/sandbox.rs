@@ -67,7 +67,7 @@ impl Sandbox {
     /// # Errors
     /// Fails if the caller has more than one thread, or if any part of the wall cannot be built.
     pub fn start(plan: Plan, payload: &Payload) -> Result<Self, SandboxError> {
-        let is_native = matches!(payload, Payload::Exec(_));
+        let is_native = matches!(payload, Payload::Exec(_) | Payload::Idle);
         assert!(plan.namespaces || !is_native, "a native program never runs without namespaces");
         assert!(
             plan.view.has_system() || !is_native,

@@ -7,8 +7,9 @@ use std::time::Duration;
 
 use nix::sys::signal::{SigSet, Signal};
 use nix::sys::signalfd::{SfdFlags, SignalFd};
+use rustix::io::Errno;
 use wasq_sandbox::Refusals;
-use wasq_task::supervision::Job;
+use wasq_task::supervision::{Job, Word};
 use wasq_task::units::{Size, Time};
 use wasq_task::{Outcome, Verdict};
 
@@ -25,6 +26,15 @@ pub struct Stop {
 impl Stop {
     pub(crate) fn new(verdict: Verdict, message: impl Display) -> Self {
         Self { verdict, message: message.to_string(), signal: None }
+    }
+
+    /// For a follower's part, which has done nothing wrong.
+    pub(crate) fn dismissal() -> Self {
+        Self::new(Verdict::Completed, Outcome::exited(0).message)
+    }
+
+    pub(crate) fn is_dismissal(&self) -> bool {
+        self.verdict == Verdict::Completed
     }
 
     pub(crate) fn killed_by(signal: i32) -> Self {
@@ -64,6 +74,16 @@ impl Stop {
         Self::new(Verdict::OutOfDisk, format_args!("wrote more than its limit of {}", Size(limit)))
     }
 
+    /// `None` if it is only that the reader has gone.
+    pub(crate) fn unwritable_output(errno: Errno) -> Option<Self> {
+        let verdict = match errno {
+            Errno::PIPE => return None,
+            Errno::NOSPC | Errno::DQUOT | Errno::FBIG => Verdict::OutOfDisk,
+            _ => Verdict::Failed,
+        };
+        Some(Self::new(verdict, format_args!("its output could not be written: {errno}")))
+    }
+
     /// The outcome of a task that ended badly by itself after this limit refused it something.
     pub(crate) fn explain(self, own: Outcome) -> Outcome {
         Outcome { verdict: self.verdict, message: self.message, ..own }
@@ -95,6 +115,9 @@ pub enum Interruption {
 pub trait Control: AsFd {
     /// Takes the next interruption.
     fn read(&mut self) -> Interruption;
+
+    /// Passes on what the task's other machines must know.
+    fn tell(&mut self, _word: &Word) {}
 }
 
 /// The signals that a terminal or `kill` sends to a command in the foreground.

@@ -6,9 +6,10 @@ use std::time::{Duration, Instant};
 
 use rustix::process::Signal;
 use wasq_sandbox::{Sandbox, Target};
-use wasq_task::supervision::Job;
+use wasq_task::supervision::{Job, Spent, Word};
 use wasq_task::{Limits, Recipients, Warning};
 
+use crate::crew::Gathering;
 use crate::session::Attendant;
 use crate::stopwatch::Stopwatch;
 use crate::waiting::{Interest, wait};
@@ -16,11 +17,14 @@ use crate::{Control, Interruption, Stop};
 
 /// A warning that is due at the start waits this long, so that the task can set its handler.
 const EARLIEST_WARNING: Duration = Duration::from_secs(1);
+/// A limit over several machines is reported on in so many steps.
+const SPENDING_STEPS: u64 = 64;
 
 #[derive(Clone, Copy)]
 pub(crate) enum Source {
     Control,
     Attendant,
+    Followers,
 }
 
 /// What is left to do about an interruption, which depends on what kind of program runs.
@@ -50,6 +54,10 @@ pub(crate) struct Course<'a> {
     control: &'a mut dyn Control,
     pub attendant: Option<Attendant>,
     pub stopwatch: Stopwatch,
+    /// What the followers of a wasm task print.
+    pub gathering: Gathering,
+    /// Set if the task is on several machines: its limits, and what they have been told of its use.
+    shared: Option<(Limits, Spent)>,
     /// `None` once it has been sent.
     warning: Option<Warning>,
     is_ending: bool,
@@ -57,8 +65,46 @@ pub(crate) struct Course<'a> {
 
 impl<'a> Course<'a> {
     pub(crate) fn new(job: &Job, control: &'a mut dyn Control) -> Self {
-        let (stopwatch, warning) = (Stopwatch::start(job.limits.walltime), job.conduct.warning);
-        Self { control, attendant: None, stopwatch, warning, is_ending: false }
+        // Only the lead keeps the time, since two clocks would race for the verdict.
+        let walltime = if job.follows() { Limits::MAX_WALLTIME } else { job.limits.walltime };
+        Self {
+            control,
+            attendant: None,
+            stopwatch: Stopwatch::start(walltime),
+            gathering: Gathering::default(),
+            shared: job.part.as_ref().map(|_| (job.limits, Spent::default())),
+            warning: job.conduct.warning.filter(|_| !job.follows()),
+            is_ending: false,
+        }
+    }
+
+    /// Tells the task's other machines, if it has any.
+    pub(crate) fn tell(&mut self, word: &Word) {
+        if self.shared.is_some() {
+            self.control.tell(word);
+        }
+    }
+
+    /// Tells them all that was used here.
+    pub(crate) fn tell_at_last(&mut self, spent: impl FnOnce() -> Spent) {
+        if self.shared.is_some() {
+            self.control.tell(&Word::Spent(spent()));
+        }
+    }
+
+    /// Tells them what has been used here, once that has grown by a step.
+    pub(crate) fn spend(&mut self, spent: impl FnOnce() -> Spent) {
+        let Some((limits, told)) = &mut self.shared else { return };
+        let spent = spent();
+        let has_grown = |limit: Option<u64>, now: u64, then: u64| {
+            limit.is_some_and(|limit| now.saturating_sub(then) > limit / SPENDING_STEPS)
+        };
+        if has_grown(limits.fuel, spent.fuel, told.fuel)
+            || has_grown(limits.disk_bytes, spent.disk_bytes, told.disk_bytes)
+        {
+            *told = spent;
+            self.control.tell(&Word::Spent(spent));
+        }
     }
 
     pub(crate) fn interests<T>(&self, name: fn(Source) -> T) -> Vec<Interest<'_, T>> {
@@ -66,6 +112,7 @@ impl<'a> Course<'a> {
         let line = self.attendant.as_ref().and_then(Attendant::line);
         interests
             .extend(line.map(|line| Interest::readable(line.as_fd(), name(Source::Attendant))));
+        interests.extend(self.gathering.interests(|| name(Source::Followers)));
         interests
     }
 
@@ -73,6 +120,7 @@ impl<'a> Course<'a> {
     pub(crate) fn hear(&mut self, source: Source, sandbox: Option<&mut Sandbox>) -> Option<Duty> {
         let interruption = match source {
             Source::Control => self.control.read(),
+            Source::Followers => return self.gathering.advance().err().map(Duty::Stop),
             Source::Attendant => {
                 return match self.attendant.as_mut()?.hear() {
                     // A flood of these must leave the init room for the supervisor's own orders.
@@ -124,6 +172,17 @@ impl<'a> Course<'a> {
         Ok(None)
     }
 
+    /// For a part in which nothing runs.
+    pub(crate) fn await_stop(&mut self) -> io::Result<Stop> {
+        loop {
+            for source in wait(&self.interests(|source| source), self.deadline())? {
+                if let Some(stop) = self.hear(source, None).and_then(Duty::without_handlers) {
+                    return Ok(stop);
+                }
+            }
+        }
+    }
+
     /// When the walltime is up, as things stand.
     pub(crate) fn deadline(&self) -> Instant {
         self.stopwatch.when(self.stopwatch.walltime)
@@ -141,9 +200,9 @@ impl<'a> Course<'a> {
 
     pub(crate) fn take_warning(&mut self, now: Instant) -> Option<Duty> {
         self.warning_time().filter(|&time| now >= time)?;
-        self.warning
-            .take()
-            .map(|Warning { signal, .. }| Duty::Signal(signal.number, target(signal.to)))
+        let Warning { signal, .. } = self.warning.take()?;
+        self.tell(&Word::Warned(signal));
+        Some(Duty::Signal(signal.number, target(signal.to)))
     }
 }
 

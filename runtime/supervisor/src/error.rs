@@ -63,6 +63,12 @@ pub enum TaskError {
         /// What the runner said.
         reason: String,
     },
+    /// One of the job's other machines cannot be reached.
+    #[error("{reason}")]
+    Unreachable {
+        /// What the agent said.
+        reason: String,
+    },
     /// The captured program is missing or damaged.
     #[error(transparent)]
     Content(#[from] ContentError),
@@ -93,6 +99,7 @@ impl TaskError {
             | Self::Program { .. } => Verdict::Failed,
             Self::Sandbox(_)
             | Self::Unloadable { .. }
+            | Self::Unreachable { .. }
             | Self::Content(_)
             | Self::Engine(_)
             | Self::Io(_) => Verdict::Error,

@@ -7,6 +7,7 @@
 mod brief;
 mod control;
 mod course;
+mod crew;
 mod dialects;
 mod ending;
 mod error;

@@ -2,14 +2,17 @@
 
 use std::os::fd::{AsFd, BorrowedFd};
 use std::os::unix::net::UnixStream;
+use std::time::Instant;
 
 use wasq_task::codec::{self, CodecError};
-use wasq_task::supervision::{Order, Task};
-use wasq_task::{Outcome, Verdict};
+use wasq_task::supervision::{Job, Order, Task, Word};
+use wasq_task::{Limits, Outcome, Verdict};
 
 use crate::brief::Brief;
 use crate::course::Course;
+use crate::crew::Gathering;
 use crate::task_files::TaskFiles;
+use crate::waiting::{Interest, wait};
 use crate::{Control, Dialects, Ending, Host, Interruption, Stop, Supervisor};
 
 /// Why a supervisor gave up on its agent.
@@ -42,7 +45,7 @@ pub fn serve(host: Host, socket: UnixStream, dialects: &dyn Dialects) -> Result<
         if agent.is_gone {
             break;
         }
-        codec::write_frame(&agent.socket, &outcome)?;
+        codec::write_frame(&agent.socket, &Word::Ended(outcome))?;
     }
     Ok(())
 }
@@ -59,25 +62,54 @@ fn run(
     let mut files = TaskFiles::default();
     let opened = if setting.job.conduct.attended { Ok(()) } else { files.open(setting, task) };
     let ending = opened.and_then(|()| supervisor.run_task(&brief, files.streams(), &mut course));
-    let ending = ending.unwrap_or_else(|error| Ending::from(error.outcome()));
+    let mut ending = ending.unwrap_or_else(|error| Ending::from(error.outcome()));
     if ending.outcome.verdict == Verdict::Error {
         tracing::error!("a task could not be run: {}", ending.outcome.message);
     }
     if !task.more_follow {
         supervisor.retire();
     }
+    let Course { attendant, mut gathering, .. } = course;
+    if leads_others(&supervisor.setting().job) {
+        agent.settle(&mut ending.outcome, &mut gathering);
+    }
     let farewell = dialects.farewell(&supervisor.setting().job, task.identity, &ending.outcome);
     let notice = ending.notice_with(farewell.as_deref());
-    match course.attendant {
+    match attendant {
         Some(attendant) => attendant.take_leave(&ending.outcome, notice),
         None => files.add_to_stderr(&notice),
     }
     ending.outcome
 }
 
+fn leads_others(job: &Job) -> bool {
+    job.part.is_some() && !job.follows()
+}
+
 struct Agent {
     socket: UnixStream,
     is_gone: bool,
+}
+
+impl Agent {
+    /// Trades this machine's outcome for the whole task's, and takes the followers' last lines.
+    fn settle(&mut self, outcome: &mut Outcome, gathering: &mut Gathering) {
+        self.tell(&Word::Over(outcome.clone()));
+        while !self.is_gone {
+            let mut interests = vec![Interest::readable(self.socket.as_fd(), true)];
+            interests.extend(gathering.interests(|| false));
+            let ready = wait(&interests, Instant::now() + Limits::MAX_WALLTIME);
+            if ready.is_ok_and(|is_agent| !is_agent.contains(&true)) {
+                gathering.advance_or_note();
+                continue;
+            }
+            match codec::read_frame(&self.socket) {
+                Ok(Some(Order::Settle(whole))) => return *outcome = gathering.finish(whole),
+                Ok(Some(_)) => {}
+                Ok(None) | Err(_) => self.is_gone = true,
+            }
+        }
+    }
 }
 
 impl AsFd for Agent {
@@ -96,11 +128,17 @@ impl Control for Agent {
             Ok(Some(Order::Resume)) => Interruption::Resume,
             Ok(Some(Order::Signal(signal))) => Interruption::Signal(signal),
             Ok(Some(Order::Walltime(walltime))) => Interruption::Walltime(walltime),
-            Ok(Some(Order::Adopt(_) | Order::Run(_)) | None) | Err(_) => {
+            Ok(Some(Order::Dismiss)) => Interruption::Stop(Stop::dismissal()),
+            Ok(Some(Order::Adopt(_) | Order::Run(_) | Order::Settle(_)) | None) | Err(_) => {
                 self.is_gone = true;
                 let message = "was ended because its node agent went away";
                 Interruption::Stop(Stop::new(Verdict::NodeLost, message))
             }
         }
+    }
+
+    fn tell(&mut self, word: &Word) {
+        // An agent that has gone shows at the next read.
+        let _ = codec::write_frame(&self.socket, word);
     }
 }

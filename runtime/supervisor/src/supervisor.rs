@@ -3,11 +3,12 @@ use std::os::fd::BorrowedFd;
 
 use rustix::fs::Mode;
 use wasq_content::{Content, ContentStore};
-use wasq_task::supervision::Job;
+use wasq_task::supervision::{Job, Word};
 use wasq_task::{ContentHash, Environment, Program};
 
 use crate::brief::Brief;
 use crate::course::Course;
+use crate::crew::Layout;
 use crate::session::await_attendant;
 use crate::setting::Setting;
 use crate::step::Steps;
@@ -77,6 +78,13 @@ impl Supervisor {
         streams: Streams,
         course: &mut Course,
     ) -> Result<Ending, TaskError> {
+        if self.setting.job.follows() {
+            // The ranks start only when every machine has its wires.
+            course.tell(&Word::Ready);
+            if Layout::of(&self.setting, brief).is_none() {
+                return Ok(course.await_stop()?.outcome().into());
+            }
+        }
         let mut wiring = Wiring::Given(streams);
         if self.setting.job.conduct.attended {
             match await_attendant(&mut Steps::new(&self.setting, brief, &mut self.code), course)? {
@@ -97,7 +105,9 @@ impl Supervisor {
         let files = (&wiring, spools.as_ref());
         let (mut ending, recorded) = match self.try_wasm(hash, brief, files, course) {
             // The damaged code is gone now, and nothing has run.
-            Err(TaskError::Unloadable { .. }) => self.try_wasm(hash, brief, files, course),
+            Err(TaskError::Unloadable { .. }) if self.setting.job.part.is_none() => {
+                self.try_wasm(hash, brief, files, course)
+            }
             other => other,
         }?;
         if let Some((terms, spools)) = terms.zip(spools) {

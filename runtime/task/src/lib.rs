@@ -14,6 +14,7 @@ mod outcome;
 pub mod record;
 mod repeat;
 pub mod supervision;
+pub mod switchboard;
 mod text;
 pub mod units;
 mod wire;

@@ -1,15 +1,17 @@
 //! What a node agent and a supervisor process say to each other, as frames on a socket.
 //!
 //! The agent sends [`Order::Adopt`] once, then one [`Order::Run`] at a time. The supervisor answers
-//! each `Run` with one [`Outcome`](crate::Outcome), whatever goes wrong. When the socket closes, it
-//! kills what is running, cleans up and exits.
+//! each `Run` with one [`Word::Ended`], whatever goes wrong. When the socket closes, it kills what
+//! is running, cleans up and exits.
 
+use std::net::IpAddr;
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Account, Conduct, Environment, Identity, Launch, Limits, OsText, Placement, Signal, Verdict,
+    Account, Conduct, Environment, Identity, Launch, Limits, OsText, Outcome, Placement, Signal,
+    Verdict,
 };
 
 /// From the agent to a supervisor.
@@ -34,6 +36,43 @@ pub enum Order {
     Signal(Signal),
     /// Gives the running task another walltime, counted from its start.
     Walltime(Duration),
+    /// Ends a follower's part at once, because the task is over on the lead.
+    Dismiss,
+    /// Answers [`Word::Over`] with the outcome of the task on all its machines.
+    Settle(Outcome),
+}
+
+/// From a supervisor to the agent. All but the first two are for a job on several machines.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub enum Word {
+    /// The last word on a task.
+    Ended(Outcome),
+    /// The last word on a task that was only looked up in the cache, and is not there.
+    Miss,
+    /// A follower's part can be reached.
+    Ready,
+    /// The lead has begun the task's grace, which the other parts are to begin too.
+    Stopping {
+        /// Why it must end.
+        verdict: Verdict,
+        /// The outcome's message.
+        message: String,
+    },
+    /// The lead has sent the task its warning.
+    Warned(Signal),
+    /// What this part has used so far.
+    Spent(Spent),
+    /// The lead's part has ended so, and it waits for [`Order::Settle`].
+    Over(Outcome),
+}
+
+/// Use of the limits that hold over all the machines of a task.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Spent {
+    /// Wasm instructions.
+    pub fuel: u64,
+    /// Bytes written.
+    pub disk_bytes: u64,
 }
 
 /// What the tasks of one job on one set of cores have in common.
@@ -73,11 +112,32 @@ pub struct Job {
 pub struct Part {
     /// The node that this machine is. The job's first runs its script, and gives its outcome.
     pub node: String,
-    /// What the agents know the attempt by.
-    pub lease: u64,
+    /// All the job's machines, the lead first.
+    pub addresses: Vec<(String, IpAddr)>,
+    /// They all see the same files at the same paths.
+    pub shares_files: bool,
+    /// The job's stderr goes where its stdout does.
+    pub joins_streams: bool,
+}
+
+impl Part {
+    /// The node that runs the script, keeps the time and writes the output.
+    pub fn lead(&self) -> &str {
+        self.addresses.first().map_or(&self.node, |(node, _)| node)
+    }
+
+    /// Whether this machine is that one.
+    pub fn leads(&self) -> bool {
+        self.lead() == self.node
+    }
 }
 
 impl Job {
+    /// Whether this is a part of the job that another machine leads.
+    pub fn follows(&self) -> bool {
+        self.part.as_ref().is_some_and(|part| !part.leads())
+    }
+
     /// A job outside the queue, which the command that asked for it supervises.
     pub fn unqueued(account: Account, launch: Launch, limits: Limits, cpus: Vec<usize>) -> Self {
         Self {

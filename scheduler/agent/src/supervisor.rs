@@ -10,7 +10,7 @@ use tokio::net::UnixStream;
 use tokio::process::{Child, Command};
 use tokio_stream::StreamExt;
 use tokio_util::codec::{FramedRead, LengthDelimitedCodec};
-use wasq_task::supervision::Order;
+use wasq_task::supervision::{Order, Word};
 use wasq_task::{Outcome, codec};
 
 use crate::Config;
@@ -62,7 +62,10 @@ impl Supervisor {
 
     /// The running task's outcome, or `None` if there will never be one. Safe to cancel.
     pub async fn outcome(&mut self) -> Option<Outcome> {
-        codec::decode(&self.socket.next().await?.ok()?).ok()
+        match codec::decode(&self.socket.next().await?.ok()?) {
+            Ok(Word::Ended(outcome)) => Some(outcome),
+            _ => None,
+        }
     }
 
     pub fn kill(&mut self) {

@@ -58,7 +58,8 @@ struct Spawned {
 }
 
 pub(crate) struct Family<'a> {
-    first: Pid,
+    /// `None` in an idle sandbox.
+    first: Option<Pid>,
     first_has_terminal: bool,
     first_exit: Option<Exit>,
     spawned: Vec<Spawned>,
@@ -68,7 +69,7 @@ pub(crate) struct Family<'a> {
 }
 
 impl<'a> Family<'a> {
-    pub(crate) fn new(first: Pid, first_has_terminal: bool, nursery: Nursery<'a>) -> Self {
+    pub(crate) fn new(first: Option<Pid>, first_has_terminal: bool, nursery: Nursery<'a>) -> Self {
         Self {
             first,
             first_has_terminal,
@@ -116,7 +117,7 @@ impl<'a> Family<'a> {
                 other => return other.is_ok(),
             };
             let exit = Some(ExitStatus::from_raw(status.as_raw()).into());
-            if pid == self.first && self.first_exit.is_none() {
+            if Some(pid) == self.first && self.first_exit.is_none() {
                 self.first_exit = exit;
             } else if let Some(at) = self.spawned.iter().position(|child| child.pid == pid)
                 && let Some(line) = self.spawned.swap_remove(at).line
@@ -132,6 +133,7 @@ impl<'a> Family<'a> {
             Order::Signal { number, to } => {
                 if (number, to) == (SIGKILL, Target::All) {
                     self.spawned.clear();
+                    self.end_idling();
                 }
                 self.signal(number, to);
             }
@@ -149,8 +151,15 @@ impl<'a> Family<'a> {
         }
     }
 
+    fn end_idling(&mut self) {
+        if self.first.is_none() {
+            self.first_exit = Some(Exit::Code(0));
+        }
+    }
+
     fn terminate(&mut self) {
         self.is_terminating = true;
+        self.end_idling();
         self.signal(SIGTERM, Target::All);
         // A shell on a terminal ignores that, and would keep its prompt for the whole grace.
         if self.first_has_terminal {
@@ -164,14 +173,18 @@ impl<'a> Family<'a> {
 
     /// A signal that cannot be sent has nobody left to go to.
     fn signal(&self, number: i32, to: Target) {
-        match to {
-            Target::Spawned => self.spawned.iter().for_each(|child| to_group(child.pid, number)),
+        // Once it has ended, its id may be someone else's.
+        match (to, self.first.filter(|_| self.first_exit.is_none())) {
+            (Target::Spawned, _) => {
+                self.spawned.iter().for_each(|child| to_group(child.pid, number));
+            }
             // Every process in this namespace but its init.
-            Target::All if self.is_alone_in_namespace() => drop(sys::kill(-1, number)),
-            // Its id may be someone else's by now.
-            _ if self.first_exit.is_some() => {}
-            Target::FirstGroup => to_group(self.first, number),
-            Target::First | Target::All => drop(sys::kill(self.first.as_raw_pid(), number)),
+            (Target::All, _) if self.is_alone_in_namespace() => drop(sys::kill(-1, number)),
+            (_, None) => {}
+            (Target::FirstGroup, Some(first)) => to_group(first, number),
+            (Target::First | Target::All, Some(first)) => {
+                sys::kill(first.as_raw_pid(), number);
+            }
         }
     }
 

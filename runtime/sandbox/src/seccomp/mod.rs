@@ -90,6 +90,10 @@ const SETS_A_MODE: &[(c_long, u8)] = &[
 /// For the wasm runner and the compiler.
 pub(crate) fn for_own_code() -> Filter {
     let mut filter = Filter::default();
+    // This would connect a broken wire of MPI's to any address of the host's network.
+    for (call, flags) in [(SYS_sendmsg, 2), (SYS_sendto, 3)] {
+        filter.when(call, flags, Test::AnyBit(bits(MSG_FASTOPEN)), Answer::Fail(EPERM));
+    }
     filter.always(ALLOWED_TO_OWN_CODE, Answer::Allow);
     filter.always(ALSO_ALLOWED_TO_OWN_CODE, Answer::Allow);
     filter.when(SYS_clone, 0, Test::AnyBit(bits(CLONE_THREAD)), Answer::Allow);

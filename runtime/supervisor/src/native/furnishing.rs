@@ -31,14 +31,23 @@ pub(super) fn add_commands(setting: &Setting, view: &mut View) {
     }
 }
 
-/// Makes the names that the job takes this machine to have lead to it.
+/// Makes the names of the job's nodes lead to them, as far as it has a network.
 pub(super) fn add_node_names(setting: &Setting, view: &mut View) {
-    let nodes = setting.cores_by_node();
-    let count = if setting.is_virtual() { nodes.len() } else { setting.host_name().iter().count() };
+    let on_loopback = |names: Vec<String>| {
+        let addresses = (FIRST_NODE_ADDRESS.to_bits()..).map(|bits| Ipv4Addr::from(bits).into());
+        names.into_iter().zip(addresses).collect()
+    };
+    let hosts = match &setting.job.part {
+        Some(part) if !setting.is_strict() => part.addresses.clone(),
+        _ if setting.is_virtual() => {
+            on_loopback(setting.cores_by_node().into_iter().map(|(name, _)| name).collect())
+        }
+        _ => on_loopback(setting.host_name().map(str::to_owned).into_iter().collect()),
+    };
     let mut lines = Vec::new();
-    for (address, (name, _)) in (FIRST_NODE_ADDRESS.to_bits()..).zip(&nodes[..count]) {
+    for (name, address) in hosts {
         // Writing to memory cannot fail.
-        let _ = writeln!(lines, "{}\t{name}", Ipv4Addr::from_bits(address));
+        let _ = writeln!(lines, "{address}\t{name}");
     }
     if !lines.is_empty() {
         amend(view, "hosts", &lines);

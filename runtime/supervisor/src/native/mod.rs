@@ -11,6 +11,7 @@ use std::os::fd::AsFd;
 use std::path::{Path, PathBuf};
 
 use wasq_sandbox::{Channel, Exec, Payload, Resources, Sandbox, Stdio, View};
+use wasq_task::supervision::Word;
 use wasq_task::{OsText, Outcome};
 
 use crate::brief::Brief;
@@ -61,6 +62,14 @@ pub(crate) fn run(
     let (path, command) = command_line(setting, brief, script, program);
 
     let judge = Judge::new(setting);
+    let resources = Resources { file_bytes: job.limits.disk_bytes, ..setting.resources() };
+    if job.follows() {
+        let sandbox = Sandbox::start(setting.plan(&view, resources), &Payload::Idle)?;
+        steps.listen(listener);
+        steps.open_door()?;
+        course.tell(&Word::Ready);
+        return Watch::new(setting, course, Output::default(), steps, judge).run(sandbox);
+    }
     let (mut output, mut pipes) = (Output::default(), None);
     let stdio = match &attendance {
         Some(Io::Streams(lent)) => Stdio::Lent(lent.each_ref().map(AsFd::as_fd)),
@@ -76,7 +85,6 @@ pub(crate) fn run(
             Stdio::Guarded([streams.stdin.unwrap_or(empty.as_fd()), stdout.as_fd(), stderr.as_fd()])
         }
     };
-    let resources = Resources { file_bytes: job.limits.disk_bytes, ..setting.resources() };
     let env = &setting.environment(&brief.env);
     let exec = Exec { path: &path, command: &command, env, work_dir: setting.work_dir(), stdio };
     let mut sandbox = Sandbox::start(setting.plan(&view, resources), &Payload::Exec(exec))?;

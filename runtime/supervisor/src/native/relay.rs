@@ -10,7 +10,6 @@ use rustix::fs::{FileType, OFlags};
 use rustix::io::Errno;
 use rustix::pty::OpenptFlags;
 use rustix::termios::{self, OptionalActions, OutputModes};
-use wasq_task::Verdict;
 
 use crate::waiting::Interest;
 use crate::{Stop, Streams};
@@ -127,15 +126,7 @@ impl<'a> Relay<'a> {
                 // With its pipe closed, the job gets SIGPIPE, as it would with no wasq between.
                 self.source = None;
                 self.unsent.clear();
-                let verdict = match errno {
-                    Errno::PIPE => return Ok(()),
-                    Errno::NOSPC | Errno::DQUOT | Errno::FBIG => Verdict::OutOfDisk,
-                    _ => Verdict::Failed,
-                };
-                return Err(Stop::new(
-                    verdict,
-                    format_args!("its output could not be written: {errno}"),
-                ));
+                return Stop::unwritable_output(errno).map_or(Ok(()), Err);
             }
         }
         Ok(())

@@ -17,18 +17,27 @@ pub(super) struct Judge<'a> {
     ledger: Option<Ledger>,
     peak_memory_bytes: u64,
     peak_processes: u64,
+    latest: Usage,
 }
 
 impl<'a> Judge<'a> {
     /// Must be made before the task can write.
     pub(super) fn new(setting: &'a Setting) -> Self {
         let (disk, ledger) = (DiskGauge::new(setting), Ledger::of(setting));
-        Self { setting, disk, ledger, peak_memory_bytes: 0, peak_processes: 0 }
+        Self {
+            setting,
+            disk,
+            ledger,
+            peak_memory_bytes: 0,
+            peak_processes: 0,
+            latest: Usage::default(),
+        }
     }
 
     /// Takes a sample, and returns the limit that the task has passed, if any.
     pub(super) fn sample(&mut self, sandbox: &mut Sandbox, printed: u64) -> Option<Stop> {
         let usage = sandbox.sample();
+        self.latest = usage;
         self.peak_memory_bytes = self.peak_memory_bytes.max(usage.memory_bytes);
         self.peak_processes = self.peak_processes.max(usage.processes);
         let memory_bytes = self.setting.job.limits.memory_bytes;
@@ -52,7 +61,11 @@ impl<'a> Judge<'a> {
         }
     }
 
-    fn written_bytes(&self, usage: Usage, printed: u64) -> u64 {
+    pub(super) fn latest_sample(&self) -> Usage {
+        self.latest
+    }
+
+    pub(super) fn written_bytes(&self, usage: Usage, printed: u64) -> u64 {
         printed + self.disk.file_bytes(usage, printed)
     }
 

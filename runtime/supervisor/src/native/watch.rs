@@ -4,7 +4,8 @@ use std::os::fd::AsFd;
 use std::time::{Duration, Instant};
 
 use rustix::process::Signal;
-use wasq_sandbox::{Sandbox, Target};
+use wasq_sandbox::{Sandbox, Target, Usage};
+use wasq_task::supervision::{Spent, Word};
 use wasq_task::{Outcome, Verdict};
 
 use super::relay::Output;
@@ -85,6 +86,7 @@ impl<'a, 'c> Watch<'a, 'c> {
         self.course.begin_to_end();
         let finished = sandbox.finish()?;
         self.drain()?;
+        self.course.tell_at_last(|| spent(&self.judge, &self.steps, &self.output, finished.usage));
         let outcome = self.judge.outcome(&finished, self.stop, self.output.printed());
         Ok(Outcome { wall_seconds, fuel_used: self.steps.fuel_used(), ..outcome })
     }
@@ -149,6 +151,8 @@ impl<'a, 'c> Watch<'a, 'c> {
             tracing::warn!("a job cannot be entered: {error}");
         }
         let breach = self.judge.sample(sandbox, self.output.printed());
+        let usage = self.judge.latest_sample();
+        self.course.spend(|| spent(&self.judge, &self.steps, &self.output, usage));
         let breach = breach.or_else(|| self.keep_suspended(sandbox));
         self.kill_for(sandbox, breach);
         let is_suspended = self.course.stopwatch.is_suspended();
@@ -172,6 +176,8 @@ impl<'a, 'c> Watch<'a, 'c> {
 
     fn carry_out(&mut self, sandbox: &mut Sandbox, duty: Option<Duty>) {
         match duty {
+            // It gives no verdict, so a limit that was passed since the last sample still does.
+            Some(Duty::Stop(stop)) if stop.is_dismissal() => self.kill(sandbox),
             Some(Duty::Stop(stop)) => self.ask_to_stop(sandbox, stop),
             // This ends the task, and a frozen one would not notice until it was resumed.
             Some(Duty::Signal(number, to))
@@ -190,6 +196,8 @@ impl<'a, 'c> Watch<'a, 'c> {
             return self.kill_for(sandbox, Some(stop));
         }
         self.course.begin_to_end();
+        let Outcome { verdict, message, .. } = stop.outcome();
+        self.course.tell(&Word::Stopping { verdict, message });
         sandbox.terminate();
         (self.stop, self.phase) = (Some(stop), Phase::Grace(Instant::now() + self.grace));
     }
@@ -197,6 +205,10 @@ impl<'a, 'c> Watch<'a, 'c> {
     fn kill_for(&mut self, sandbox: &Sandbox, breach: Option<Stop>) {
         let Some(stop) = breach else { return };
         self.stop.get_or_insert(stop);
+        self.kill(sandbox);
+    }
+
+    fn kill(&mut self, sandbox: &Sandbox) {
         if !matches!(self.phase, Phase::Killed(_)) {
             self.course.begin_to_end();
             sandbox.kill();
@@ -230,4 +242,9 @@ impl<'a, 'c> Watch<'a, 'c> {
             return Ok(());
         }
     }
+}
+
+fn spent(judge: &Judge, steps: &Steps, output: &Output, usage: Usage) -> Spent {
+    let disk_bytes = judge.written_bytes(usage, output.printed());
+    Spent { fuel: steps.fuel_used().unwrap_or(0), disk_bytes }
 }

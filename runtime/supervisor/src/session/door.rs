@@ -18,7 +18,7 @@ const PATIENCE: Duration = Duration::from_secs(10);
 /// A connection to the supervisor of a running task.
 #[derive(Debug)]
 pub struct Door {
-    channel: Channel,
+    pub(crate) channel: Channel,
     terms: Terms,
     is_inside: bool,
 }

@@ -8,10 +8,15 @@ impl Setting {
         self.job.placement.as_ref().is_some_and(|placement| placement.is_virtual)
     }
 
-    /// The name of the job's first node, unless that is the machine's own.
+    /// The node that the sandbox is on: the job's first, or the follower that this machine is.
+    pub(crate) fn own_node(&self) -> &str {
+        let first = || Some(&self.job.placement.as_ref()?.allotments.first()?.node);
+        self.job.part.as_ref().map(|part| &part.node).or_else(first).unwrap_or(&self.machine_name)
+    }
+
+    /// That node's name, unless it is the machine's own.
     pub(crate) fn host_name(&self) -> Option<&str> {
-        let first = &self.job.placement.as_ref()?.allotments.first()?.node;
-        (*first != self.machine_name).then_some(first)
+        Some(self.own_node()).filter(|&node| node != self.machine_name)
     }
 
     /// Each of the job's nodes once, the first one first. There is at least one.

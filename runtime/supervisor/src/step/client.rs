@@ -81,7 +81,7 @@ pub struct Step {
 /// The supervisor of the job that this process is part of.
 #[derive(Debug)]
 pub struct Supervised {
-    channel: Channel,
+    pub(crate) channel: Channel,
     /// What the job was given.
     pub terms: Terms,
 }

@@ -11,6 +11,7 @@ mod wish;
 
 use serde::{Deserialize, Serialize};
 use wasq_sandbox::WindowSize;
+use wasq_task::supervision::Part;
 use wasq_task::{Dialect, Grant, Home, Identity, Limits, OsText, Placement, Profile, Ranks};
 
 pub use client::{ModuleFile, Step, StepError, Supervised};
@@ -37,6 +38,8 @@ pub(crate) enum Request {
     Spawn(Wish),
     /// Starts an attended task's own program, as `Spawn` would another.
     Attend { terminal: Option<WindowSize> },
+    /// [`Accepted`] brings a stream on which the agent connects a call, or else a wire of `world`.
+    Dial { node: String, world: Option<u64> },
 }
 
 /// What a step starts under.
@@ -58,6 +61,8 @@ pub struct Terms {
     pub slots: Vec<(String, u32)>,
     /// The kernel's numbers of the processors that the job can run on. Never empty.
     pub cpus: Vec<usize>,
+    /// Set if its nodes are several machines. Memory, processes and processors are then this one's.
+    pub part: Option<Part>,
     folders: Vec<Grant>,
     home: Option<[OsText; 2]>,
 }

@@ -7,17 +7,18 @@ use std::io;
 use std::os::fd::{AsFd, OwnedFd};
 
 use wasq_sandbox::{Channel, Sandbox, WindowSize};
+use wasq_task::switchboard::Purpose;
 use wasq_task::{Grant, Limits, Verdict};
 
 use super::lender::{Lender, read_module};
 use super::{Accepted, Request, Terms, Wish};
-use crate::Stop;
 use crate::brief::Brief;
 use crate::session::{Doorway, Io};
 use crate::setting::Setting;
 use crate::stopwatch::Stopwatch;
 use crate::waiting::Interest;
 use crate::wasm::CodeCache;
+use crate::{Stop, crew};
 
 /// From each side. Further connections wait, which keeps the supervisor within its descriptors.
 const MAX_INSIDE: usize = 400;
@@ -193,6 +194,10 @@ impl<'a> Steps<'a> {
                 return code.map_or(Ok(()), |code| self.lender.send(id, channel, code));
             }
             Request::Spawn(wish) => self.spawn(wish, &attached, is_outside, sandbox),
+            Request::Dial { node, world } => {
+                let purpose = world.map_or(Purpose::Call, Purpose::Step);
+                crew::dial(self.setting, &node, purpose).map(|line| OwnedFd::from(line).into())
+            }
             Request::Attend { terminal } => self.attend(terminal, attached),
         };
         let channel = &self.connections[&id].channel;
@@ -250,6 +255,7 @@ impl<'a> Steps<'a> {
             dialect: job.conduct.dialect,
             slots: setting.slots(self.brief),
             cpus: setting.cpus.clone(),
+            part: job.part.clone(),
             folders: folders.clone(),
             home: has_queue.then(|| [(&home.state).into(), (&home.run).into()]),
         }

@@ -7,11 +7,12 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 use wasq_sandbox::Channel;
-use wasq_task::{Environment, Limits, OsText};
-use wasq_wasm::{Engine, Exact, Folder, Invocation, Place, Recording, TrustedCode};
+use wasq_task::{Environment, Limits, OsText, Wire, WireKeys};
+use wasq_wasm::{Engine, Exact, Folder, Invocation, Place, Recording, Spread, TrustedCode};
 
 use super::repeat::{MAX_SPOOL_BYTES, Recorded};
 use crate::Ending;
+use crate::crew::Layout;
 use crate::setting::Setting;
 
 /// The first message. The compiled code is attached.
@@ -19,7 +20,8 @@ use crate::setting::Setting;
 pub(super) struct Load;
 
 /// One task. Those of stdin, stdout and stderr that it has are attached, in that order, and then its
-/// spool and what was read ahead of stdin, if it is recorded.
+/// spool and what was read ahead of stdin, if it is recorded. Each of its wires follows in a message
+/// of its own, which holds the keys.
 #[derive(Serialize, Deserialize)]
 pub(super) struct Assignment {
     pub env: Environment,
@@ -27,6 +29,8 @@ pub(super) struct Assignment {
     pub walltime: Duration,
     /// How many ranks go on each node in turn, if there are several of both.
     pub slots: Vec<(String, u32)>,
+    /// Set if its ranks are on several machines.
+    pub layout: Option<Layout>,
     pub has_stream: [bool; 3],
     /// The guest's folders that are thrown away.
     pub private: Vec<OsText>,
@@ -35,7 +39,8 @@ pub(super) struct Assignment {
 /// The answer to an assignment.
 #[derive(Serialize, Deserialize)]
 pub(super) enum Answer {
-    Ended(Ending, Option<Recorded>),
+    /// With what counted against the disk limit.
+    Ended(Ending, u64, Option<Recorded>),
     /// The walltime seems up. The supervisor says how much has been added to it, as a `Duration`.
     AnyOvertime,
     /// The code is damaged. Nothing ran, and the runner is of no further use.
@@ -58,21 +63,39 @@ pub(super) fn serve(
     let code = TrustedCode::from_cache(code.ok_or(io::ErrorKind::UnexpectedEof)?.into());
     let program = engine.load(code);
     let shared = Arc::new(channel.try_clone()?);
-    while let Some((assignment, streams)) = channel.receive::<Assignment>()? {
+    while let Some((mut assignment, streams)) = channel.receive::<Assignment>()? {
+        let spread = assignment.layout.take().map(|it| receive_wires(channel, setting, it));
+        let spread = spread.transpose()?;
         let answer = match &program {
             Ok(program) => {
-                let invocation = invocation(setting, folders, assignment, streams);
+                let invocation = invocation(setting, folders, assignment, streams, spread);
                 let supervisor = Arc::clone(&shared);
                 let overtime = move || ask_for_overtime(&supervisor).unwrap_or_default();
                 let mut ending = program.run_extendable(invocation, overtime);
                 let place = ending.record.take().map(|place| place.map_err(|why| why.to_string()));
-                Answer::Ended(ending.into(), place.map(Recorded))
+                let disk_bytes = ending.disk_bytes;
+                Answer::Ended(ending.into(), disk_bytes, place.map(Recorded))
             }
             Err(error) => Answer::Unloadable(error.to_string()),
         };
         channel.send(&answer, &[])?;
     }
     Ok(())
+}
+
+fn receive_wires(channel: &Channel, setting: &Setting, layout: Layout) -> io::Result<Spread> {
+    let wire = |_| {
+        let received = channel.receive::<Option<WireKeys>>()?;
+        let wire =
+            received.and_then(|(keys, mut socket)| Some(Wire { socket: socket.pop()?, keys }));
+        wire.ok_or(io::Error::from(io::ErrorKind::UnexpectedEof))
+    };
+    Ok(Spread {
+        wires: layout.others().map(wire).collect::<io::Result<_>>()?,
+        shares_files: setting.job.part.as_ref().is_some_and(|part| part.shares_files),
+        machine_of: layout.machine_of,
+        here: layout.here,
+    })
 }
 
 fn ask_for_overtime(channel: &Channel) -> Option<Duration> {
@@ -85,6 +108,7 @@ fn invocation(
     folders: &Folders,
     assignment: Assignment,
     streams: Vec<OwnedFd>,
+    spread: Option<Spread>,
 ) -> Invocation {
     let mut streams = streams.into_iter();
     let [stdin, stdout, stderr] =
@@ -114,6 +138,6 @@ fn invocation(
         synchronous_sends: setting.job.launch.ranks.synchronous_sends,
         exact: repeat.map(|repeat| Exact { seed: repeat.seed, fast_clocks: repeat.fast_clocks }),
         recording,
-        spread: None,
+        spread,
     }
 }

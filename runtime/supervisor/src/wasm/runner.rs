@@ -9,6 +9,7 @@ use std::time::Duration;
 
 use rustix::process::Signal;
 use wasq_sandbox::{Channel, Exit, Plan, Resources, Sandbox, View};
+use wasq_task::supervision::Spent;
 use wasq_task::{ContentHash, Outcome, Verdict, printable};
 use wasq_wasm::{Engine, RECORDER_BYTES, RunnerNeeds};
 
@@ -18,6 +19,7 @@ use super::unmounted::{self, StandIns};
 use super::{CodeCache, Compilation, Wiring, confine, namespaces_are_denied};
 use crate::brief::{Brief, JobFiles};
 use crate::course::Course;
+use crate::crew::{Layout, Links};
 use crate::ending::killed_by;
 use crate::ledger::Ledger;
 use crate::setting::Setting;
@@ -120,12 +122,19 @@ impl Runner {
         (wiring, spools): (&Wiring, Option<&Spools>),
         course: &mut Course,
     ) -> Result<(Ran, Option<Self>), TaskError> {
+        let links = match Layout::of(setting, brief) {
+            Some(layout) => match Links::make(setting, layout, wiring.streams(), course)? {
+                Ok(links) => Some(links),
+                Err(stop) => return Ok(((stop.outcome().into(), None), None)),
+            },
+            None => None,
+        };
         if let Some(stop) = course.await_resumption()? {
             return Ok(((stop.outcome().into(), None), None));
         }
         course.stopwatch.restart();
         let walltime = course.stopwatch.walltime;
-        match self.assign(setting, brief, wiring, spools, walltime) {
+        match self.assign(setting, brief, (wiring, spools), links, walltime) {
             Err(error) if error.kind() == std::io::ErrorKind::BrokenPipe => {}
             other => other?,
         }
@@ -151,7 +160,9 @@ impl Runner {
                         break Some(course.timeout());
                     }
                 }
-                Ok(Some((Answer::Ended(ending, recorded), _))) => {
+                Ok(Some((Answer::Ended(ending, disk_bytes, recorded), _))) => {
+                    let fuel = ending.outcome.fuel_used.unwrap_or(0);
+                    course.tell_at_last(|| Spent { fuel, disk_bytes });
                     // What a private folder refuses is not on record.
                     let recorded = recorded.filter(|_| !self.sandbox.sample().scratch_is_full);
                     let (ending, warm) = self.conclude(setting, ending, course, walltime);
@@ -171,11 +182,11 @@ impl Runner {
         &self,
         setting: &Setting,
         brief: &Brief,
-        wiring: &Wiring,
-        spools: Option<&Spools>,
+        (wiring, spools): (&Wiring, Option<&Spools>),
+        links: Option<Links>,
         walltime: Duration,
     ) -> std::io::Result<()> {
-        let streams = wiring.streams();
+        let streams = links.as_ref().and_then(Links::streams).unwrap_or(wiring.streams());
         let files = spools.into_iter().flat_map(|it| [it.spool.as_fd(), it.read_ahead.as_fd()]);
         let attached: Vec<BorrowedFd> = streams.into_iter().flatten().chain(files).collect();
         let folders = spools.map(|_| setting.folder_terms(brief)).unwrap_or_default();
@@ -186,22 +197,29 @@ impl Runner {
             arguments: brief.arguments.clone(),
             walltime,
             slots: slots.filter(|nodes| nodes.len() > 1).unwrap_or_default(),
+            layout: links.as_ref().map(|links| links.layout.clone()),
             has_stream: streams.map(|fd| fd.is_some()),
             private: folders.into_iter().filter(|it| it.private).map(|it| it.path).collect(),
         };
-        self.channel.send(&assignment, &attached)
+        self.channel.send(&assignment, &attached)?;
+        let mut wires = links.iter().flat_map(|links| &links.wires);
+        wires.try_for_each(|wire| self.channel.send(&wire.keys, &[wire.socket.as_fd()]))
     }
 
     /// For a task that the runner has seen to its end, under the walltime that it was `assigned`.
     fn conclude(
         mut self,
         setting: &Setting,
-        ending: Ending,
+        mut ending: Ending,
         course: &Course,
         assigned: Duration,
     ) -> (Ending, Option<Self>) {
         // A suspension may have crossed its answer.
         self.sandbox.resume();
+        if setting.job.follows() && ending.outcome.verdict == Verdict::NodeLost {
+            // A wire has broken. Whatever ended its far end is the cause.
+            ending.outcome = Stop::dismissal().explain(ending.outcome);
+        }
         let mut ending = distrust(ending);
         let outcome = &mut ending.outcome;
         if !course.stopwatch.suspended().is_zero() {
