@@ -70,7 +70,7 @@ async fn relay(mut inbound: Streaming<FromAgent>, link: AgentLink, engine: Engin
             return;
         }
     };
-    engine.send(Command::AgentJoined { agent, link: link.clone(), hello });
+    engine.send(Command::AgentJoined { agent, link: link.clone(), hello, contact: None });
     while let Ok(Some(message)) = inbound.message().await {
         let link = link.clone();
         match message {

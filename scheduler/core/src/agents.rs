@@ -1,65 +1,17 @@
-//! Agents that come and go, and changes to the nodes and the policy.
+//! Agents that come and go, and nodes that are drained.
 
-use std::collections::HashMap;
 use std::sync::Arc;
 
 use wasq_task::printable;
 
 use crate::{
-    AgentId, Change, Drain, JournalId, LeaseId, NodeId, NodeOffer, NodeRecord, Order, Policy,
-    Rejection, Scheduler,
+    AgentId, Change, Drain, JournalId, LeaseId, NodeId, NodeOffer, Order, Rejection, Scheduler,
 };
 
 /// The most of a drain's reason that is kept.
 const MAX_REASON_BYTES: usize = 500;
 
 impl Scheduler {
-    pub(crate) fn configure(
-        &mut self,
-        policy: Arc<Policy>,
-        offers: Vec<(AgentId, Vec<NodeOffer>)>,
-    ) {
-        let mut nodes = self.node_records();
-        for (agent, offers) in offers {
-            self.replace_offers(&mut nodes, agent, offers);
-        }
-        if policy != self.policy || nodes != self.node_records() {
-            // Use so far fades at the old rate.
-            for lease in self.leases.values() {
-                self.ledger.settle(self.jobs[&lease.job].payer, self.now);
-            }
-            self.policy = policy;
-            self.promises.clear();
-            self.forecast = Default::default();
-            self.rebuild(nodes);
-        }
-    }
-
-    fn replace_offers(
-        &mut self,
-        nodes: &mut Vec<Arc<NodeRecord>>,
-        agent: AgentId,
-        offers: Vec<NodeOffer>,
-    ) {
-        let mut wanted: Vec<NodeRecord> = nodes.iter().map(|node| (**node).clone()).collect();
-        wanted.iter_mut().for_each(|node| node.retired |= node.agent == agent);
-        let names = wanted.iter().map(|node| node.offer.name.clone());
-        let mut places: HashMap<String, usize> = names.zip(0..).collect();
-        for offer in offers {
-            let place = *places.entry(offer.name.clone()).or_insert(wanted.len());
-            let drained = wanted.get(place).and_then(|old| old.drained.clone());
-            let record = NodeRecord { offer, agent, retired: false, drained };
-            if place < wanted.len() { wanted[place] = record } else { wanted.push(record) }
-        }
-        for (id, record) in (0..).zip(wanted) {
-            if nodes.get(id as usize).is_none_or(|old| **old != record) {
-                let (place, record) = (id as usize, Arc::new(record));
-                self.out.changes.push(Change::Node { node: NodeId(id), record: record.clone() });
-                if place < nodes.len() { nodes[place] = record } else { nodes.push(record) }
-            }
-        }
-    }
-
     pub(crate) fn drain(
         &mut self,
         names: &[String],
@@ -67,7 +19,7 @@ impl Scheduler {
     ) -> Result<(), Rejection> {
         let cluster = &mut self.board.cluster;
         let find = |name: &String| {
-            let found = cluster.find(name).filter(|&node| cluster.present.contains(node));
+            let found = cluster.find(name).filter(|&node| cluster.is_real(node));
             found.ok_or_else(|| Rejection::UnknownNode { node: printable(name) })
         };
         let drain = drain.map(|Drain { reason, by, since }| {
@@ -89,15 +41,15 @@ impl Scheduler {
         self.loosened = true;
     }
 
-    fn leases_at(&self, agent: AgentId) -> Vec<LeaseId> {
-        self.leases.values().filter(|lease| lease.agent == agent).map(|lease| lease.id).collect()
-    }
-
     pub(crate) fn set_connected(&mut self, agent: AgentId, is_connected: bool) {
-        match is_connected {
-            true => self.connected.insert(agent),
-            false => self.connected.remove(&agent),
-        };
+        if is_connected {
+            self.connected.insert(agent);
+            self.absences.end(agent);
+        } else if self.connected.remove(&agent) {
+            self.absences.begin(agent, self.now);
+        } else {
+            return;
+        }
         let own = self.board.cluster.nodes.iter_mut().filter(|node| node.record.agent == agent);
         own.for_each(|node| node.up = is_connected);
         self.leases_at(agent).into_iter().for_each(|lease| self.reseat(lease));
@@ -120,15 +72,23 @@ impl Scheduler {
         let mut known = known.to_vec();
         known.sort_unstable();
         for id in self.leases_at(agent) {
+            let lease = &self.leases[&id];
             match (remembers, known.binary_search(&id)) {
+                // If it follows, its lead knows how it fares.
+                _ if lease.agent != agent => {}
                 (true, Ok(_)) => self.repeat_orders(id),
                 (true, Err(_)) => self.never_arrived(id),
-                (false, _) => self.lost(id),
+                (false, _) => {
+                    let node = &self.board.cluster.node(lease.shares[0].node).record.offer.name;
+                    self.lost(
+                        id,
+                        format!("was lost: node {node} restarted and has no record of it"),
+                    );
+                }
             }
         }
-        let is_stale = |id: &LeaseId| self.leases.get(id).is_none_or(|lease| lease.agent != agent);
-        let stale = known.into_iter().filter(is_stale);
-        self.out.orders.extend(stale.map(|lease| (agent, Order::Forget(lease))));
+        known.retain(|&id| self.lease_at(agent, id).is_none());
+        self.out.orders.extend(known.into_iter().map(|lease| (agent, Order::Forget(lease))));
         if self.shutting_down {
             self.out.orders.push((agent, Order::Shutdown));
         }

@@ -15,6 +15,7 @@ use crate::{
 /// The request that would give `job` with `change` made.
 fn request_for(job: &Job, change: &Amendment) -> JobRequest {
     let mut resources = change.resources.clone().unwrap_or_else(|| (*job.resources).clone());
+    resources.platform = job.resources.platform.clone();
     if change.walltime.is_some() {
         resources.alternatives.iter_mut().for_each(|one| one.walltime = change.walltime);
     }

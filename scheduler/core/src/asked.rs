@@ -65,7 +65,7 @@ impl Job {
             } else {
                 drop_default_memory(&mut new);
             }
-            resources = new;
+            resources = Resources { platform: resources.platform, ..new };
         }
         if change.walltime.is_some() {
             resources.alternatives.iter_mut().for_each(|one| one.walltime = None);

@@ -10,7 +10,7 @@ use wasq_task::{Outcome, Signal};
 
 use crate::{
     AgentId, Amendment, Cancellation, Change, Drain, Job, JobId, JobRequest, JournalId, Lease,
-    LeaseId, LeaseReport, NodeOffer, Past, Policy, Selector, Submitter,
+    LeaseId, LeaseReport, NodeOffer, Past, Policy, Prospect, Selector, Submitter,
 };
 
 /// Something that has happened.
@@ -54,11 +54,21 @@ pub enum Event {
         /// The leases that it knows of.
         leases: Vec<LeaseId>,
     },
-    /// An agent takes no new leases until it joins again. Those that it has stay its own.
+    /// An agent takes no new leases until it joins again. Those that it has stay its own for
+    /// [`Policy::lost_after`].
     AgentLeft {
         /// Which agent.
         agent: AgentId,
     },
+    /// An agent has gone for good, with its nodes and whatever ran on them.
+    AgentRetired {
+        /// Which agent.
+        agent: AgentId,
+        /// What follows its node's name in a lost job's message, such as `was revoked`.
+        cause: String,
+    },
+    /// These are all the nodes that can be had on demand.
+    Expect(Vec<Prospect>),
     /// An agent reports on a lease.
     Report {
         /// Which agent.
@@ -119,7 +129,7 @@ pub enum Control {
 /// a signal.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Order {
-    /// Run a lease.
+    /// Run a lease, and lead its other machines.
     Start(Lease),
     /// Hand back the tasks of a lease that have not started.
     Recall {
@@ -149,6 +159,7 @@ pub enum Order {
         walltime: Duration,
     },
     /// Drop all trace of a lease: its results are on record, or it is not the agent's to run.
+    /// The other machines of a lease get this too, when it closes.
     Forget(LeaseId),
     /// Stop all tasks, report them, and exit.
     Shutdown,

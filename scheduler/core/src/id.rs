@@ -1,4 +1,4 @@
-//! The numbers that name jobs, leases, nodes and agents. None is ever used twice.
+//! The numbers that name jobs, leases, nodes and agents. Only a node's is ever used twice.
 
 use std::fmt;
 use std::str::FromStr;
@@ -13,7 +13,7 @@ pub struct JobId(pub u64);
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct LeaseId(pub u64);
 
-/// A node's place in the order in which the core came to know them.
+/// A node's place among the nodes. Once it has gone for good, a later one may get the place.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct NodeId(pub u32);
 
@@ -24,6 +24,8 @@ pub struct AgentId(pub u32);
 impl AgentId {
     /// The one on the machine that the controller runs on.
     pub const LOCAL: Self = Self(0);
+    /// Stands for those that pilots may bring. It never joins.
+    pub const EXPECTED: Self = Self(u32::MAX);
 }
 
 impl fmt::Display for JobId {

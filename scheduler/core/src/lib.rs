@@ -4,6 +4,7 @@
 //! event durable, all or none, before sending its [`Order`]s or answering anyone. A scheduler
 //! restored from those changes then carries on where the old one stopped.
 
+mod absence;
 mod admission;
 mod agents;
 mod amend;
@@ -13,6 +14,7 @@ mod board;
 mod booking;
 mod control;
 mod cores;
+mod crew;
 mod dependency;
 mod event;
 mod filter;
@@ -27,16 +29,20 @@ mod line;
 mod live;
 mod marks;
 mod node;
+mod offers;
 mod output;
 mod pass;
+mod platform;
 mod policy;
 mod progress;
+mod prospects;
 mod records;
 mod rejection;
 mod reports;
 mod request;
 mod resources;
 mod scheduler;
+mod setback;
 mod spec;
 mod standing;
 mod status;
@@ -63,11 +69,13 @@ pub use ledger::UsageRecord;
 pub use marks::Mark;
 pub use node::{DeviceOffer, JournalId, NodeOffer, NodeRecord};
 pub use output::{OutputError, OutputPattern};
+pub use platform::{Lifetime, NodeTraits, Platform, Unfit};
 pub use policy::{
     Access, Backfill, DEFAULT_QUEUE, Defaults, Holder, NodeSet, Policy, Preemption,
     PriorityWeights, Queue, QueueLimits, Quota, Reservation, Rule,
 };
 pub use progress::{Progress, TaskResult};
+pub use prospects::Prospect;
 pub use records::{Change, Counters, JobRecords, Records};
 pub use rejection::{Lack, Rejection};
 pub use request::{

@@ -9,6 +9,7 @@ use crate::board::Payer;
 use crate::dependency::{Seen, Watch};
 use crate::line::Place;
 use crate::marks::Marks;
+use crate::setback::Setback;
 use crate::{Job, JobId, JobState, LeaseId, Progress, Timestamp};
 
 /// Whether a job is trying to start a task.
@@ -41,6 +42,7 @@ pub(crate) struct LiveJob {
     /// The mean time of the tasks last reported.
     pub pace: Option<Duration>,
     pub last_start: Timestamp,
+    pub setback: Option<Box<Setback>>,
     /// What it waits for, each with the number of its condition.
     pub watches: Vec<(JobId, Watch, usize)>,
     /// What those that wait for all of it were last told.
@@ -65,6 +67,7 @@ impl LiveJob {
             is_preempting: false,
             pace: None,
             last_start: Timestamp(0),
+            setback: None,
             watches: Vec::new(),
             told: Seen::default(),
             counted: None,

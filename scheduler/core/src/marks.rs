@@ -41,6 +41,7 @@ pub(crate) enum Stop {
     Cancel { by: Arc<str> },
     Requeue { by: Arc<str> },
     Preempt { by: JobId },
+    Lost { message: Arc<str> },
 }
 
 impl Stop {
@@ -48,6 +49,7 @@ impl Stop {
         match self {
             Self::Cancel { .. } | Self::Requeue { .. } => Verdict::Cancelled,
             Self::Preempt { .. } => Verdict::Preempted,
+            Self::Lost { .. } => Verdict::NodeLost,
         }
     }
 
@@ -56,6 +58,7 @@ impl Stop {
             Self::Cancel { by } => format!("was cancelled by {by}"),
             Self::Requeue { by } => format!("was queued again by {by}"),
             Self::Preempt { by } => format!("was killed to make room for job {by}"),
+            Self::Lost { message } => message.to_string(),
         }
     }
 }

@@ -6,7 +6,7 @@ use std::ops::Range;
 use serde::{Deserialize, Serialize};
 use wasq_task::{Properties, Topology};
 
-use crate::{AgentId, Drain};
+use crate::{AgentId, Drain, NodeTraits};
 
 /// Names an unbroken record of what an agent has started. While it stays the same, a lease that the
 /// agent does not know never started there.
@@ -26,6 +26,9 @@ pub struct NodeOffer {
     pub properties: Properties,
     /// Its countable devices, by kind.
     pub devices: BTreeMap<String, DeviceOffer>,
+    /// Which jobs it can take.
+    #[serde(default)]
+    pub traits: NodeTraits,
 }
 
 /// A node's devices of one kind.
@@ -55,8 +58,8 @@ impl NodeOffer {
 
     /// A node with no properties or devices.
     pub fn new(name: impl Into<String>, topology: Topology, memory_bytes: u64) -> Self {
-        let (properties, devices) = Default::default();
-        Self { name: name.into(), topology, memory_bytes, properties, devices }
+        let (properties, devices, traits) = Default::default();
+        Self { name: name.into(), topology, memory_bytes, properties, devices, traits }
     }
 
     /// The built-in properties, overlaid with the site's.
@@ -73,6 +76,7 @@ impl NodeOffer {
             ("memcore", (mebibytes / u64::from(layout.cores().max(1))).to_string()),
         ];
         let mut all = Properties::from(built_in.map(|(name, value)| (name.to_owned(), value)));
+        all.extend(self.traits.architecture.clone().map(|name| ("arch".to_owned(), name)));
         for (kind, devices) in &self.devices {
             all.insert(kind.clone(), devices.count.to_string());
             all.extend(devices.model.clone().map(|model| (format!("{kind}_model"), model)));

@@ -28,6 +28,8 @@ pub struct Policy {
     pub backfill: Backfill,
     /// Nodes that are set aside for some users at some times.
     pub reservations: Vec<Reservation>,
+    /// How long a node may stay away before its jobs count as lost.
+    pub lost_after: Duration,
 }
 
 /// Where jobs wait.
@@ -226,6 +228,7 @@ impl Default for Policy {
             quotas: Vec::new(),
             backfill: Backfill::default(),
             reservations: Vec::new(),
+            lost_after: Duration::from_secs(2 * 60),
         }
     }
 }

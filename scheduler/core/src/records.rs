@@ -29,6 +29,8 @@ pub enum Change {
         /// Its journal.
         journal: JournalId,
     },
+    /// An agent has gone for good.
+    AgentGone(AgentId),
     /// A node is new, or something about it has changed.
     Node {
         /// Which node.
@@ -89,9 +91,9 @@ pub enum Change {
 pub struct Records {
     /// The highest ids given out.
     pub counters: Counters,
-    /// Every agent that has ever joined.
+    /// Every agent that has joined and has not gone for good.
     pub agents: Vec<(AgentId, JournalId)>,
-    /// Every node that there has ever been, in order of id.
+    /// The nodes, retired ones included, in order of id.
     pub nodes: Vec<NodeRecord>,
     /// What users and projects have used.
     pub usage: Vec<UsageRecord>,

@@ -12,21 +12,26 @@ use wasq_task::{Outcome, Verdict};
 use crate::marks::Stop;
 use crate::{
     AgentId, CopyOf, Dependencies, Job, JobId, LeaseId, LeaseReport, Mark, Milestone,
-    MilestoneKind, Progress, Requeue, Scheduler, Start, TaskEnd, TaskResult,
+    MilestoneKind, Progress, Requeue, Scheduler, Start, TaskEnd, TaskResult, Timestamp,
 };
 
 impl Scheduler {
     /// Applies a report, and says whether the agent still holds the lease.
-    pub(crate) fn report(&mut self, agent: AgentId, report: LeaseReport) -> bool {
+    pub(crate) fn report(&mut self, agent: AgentId, mut report: LeaseReport) -> bool {
         let Some(old) = self.leases.get(&report.lease).filter(|lease| lease.agent == agent) else {
             return false;
         };
         let (old, granted) = (old.clone(), Arc::new(self.granted(old)));
+        self.note_setback(&old, &mut report);
         let (mut next, mut since, mut first_start) = (old.tasks.start, old.since, None);
         for TaskEnd { task, started_at, ended_at, outcome } in report.ended {
             if task != next || task >= old.tasks.end {
                 continue;
             }
+            let (started_at, ended_at) = match agent {
+                AgentId::LOCAL => (started_at, ended_at),
+                _ => by_our_clock(started_at..ended_at, since.min(self.now)..self.now),
+            };
             let standstill =
                 if first_start.is_none() { old.standstill(ended_at) } else { Duration::ZERO };
             (next, since) = (next + 1, ended_at);
@@ -70,11 +75,9 @@ impl Scheduler {
     }
 
     /// Any task of the lease may have started, so none may run again unasked.
-    pub(crate) fn lost(&mut self, id: LeaseId) {
+    pub(crate) fn lost(&mut self, id: LeaseId, message: String) {
         let lease = &self.leases[&id];
         let granted = self.granted(lease);
-        let node = &granted.nodes[0].node;
-        let message = format!("was lost: node {node} restarted and has no record of it");
         let result = TaskResult {
             tasks: lease.tasks.clone(),
             granted: Some(Arc::new(granted)),
@@ -184,8 +187,20 @@ impl Scheduler {
     }
 }
 
-/// Records have a bounded size and plain text, whatever an agent sends.
-fn within_bounds(outcome: Outcome) -> Outcome {
+/// Another machine's clock may be wrong, so only the length of a run is believed, and that only as far
+/// as it is `possible`.
+fn by_our_clock(said: Range<Timestamp>, possible: Range<Timestamp>) -> (Timestamp, Timestamp) {
+    let length = said.end.since(said.start).min(possible.end.since(possible.start));
+    let start = said.start.clamp(possible.start, possible.end - length);
+    (start, start + length)
+}
+
+/// Records have a bounded size, plain text and real numbers, whatever an agent sends.
+fn within_bounds(mut outcome: Outcome) -> Outcome {
+    const MOST_SECONDS: f64 = 1e12;
+    for seconds in [&mut outcome.wall_seconds, &mut outcome.cpu_seconds] {
+        *seconds = if *seconds > 0.0 { seconds.min(MOST_SECONDS) } else { 0.0 };
+    }
     let message = outcome.message.as_bytes();
     let is_plain = message.iter().all(|byte| (b' '..=b'~').contains(byte));
     if is_plain && message.len() <= Outcome::MAX_MESSAGE_BYTES {

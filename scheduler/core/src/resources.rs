@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use crate::Filter;
+use crate::{Filter, Platform};
 
 /// The nodes, cores, memory and devices of one task.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -20,6 +20,9 @@ pub struct Resources {
     pub required_nodes: Vec<String>,
     /// Nodes that must not be.
     pub excluded_nodes: Vec<String>,
+    /// What its program needs of them.
+    #[serde(default)]
+    pub platform: Platform,
 }
 
 /// One way to serve a job.

@@ -9,6 +9,7 @@ use std::cell::RefCell;
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
+use crate::absence::Absences;
 use crate::board::{Board, Cluster, Sums};
 use crate::dependency::Waits;
 use crate::ledger::Ledger;
@@ -35,6 +36,7 @@ pub struct Scheduler {
     pub(crate) ledger: Ledger,
 
     pub(crate) connected: BTreeSet<AgentId>,
+    pub(crate) absences: Absences,
     pub(crate) shutting_down: bool,
     pub(crate) board: Board,
     pub(crate) line: Line,
@@ -86,6 +88,7 @@ impl Scheduler {
             journals,
             ledger,
             connected: Default::default(),
+            absences: Default::default(),
             shutting_down: Default::default(),
             board: Default::default(),
             line: Default::default(),
@@ -129,6 +132,10 @@ impl Scheduler {
         let (counters, earlier) = (self.counters, std::mem::replace(&mut self.now, now));
         let settled = self.apply(event).inspect_err(|_| self.now = earlier)?;
         self.version += 1;
+        if self.version == 1 {
+            self.miss_agents();
+        }
+        self.give_up_absent();
         if self.line.classes.len() > self.most_classes {
             self.rebuild(self.node_records());
         }
@@ -174,6 +181,8 @@ impl Scheduler {
                 self.agent_joined(agent, journal, nodes, &leases);
             }
             Event::AgentLeft { agent } => self.set_connected(agent, false),
+            Event::AgentRetired { agent, cause } => self.retire(agent, &cause),
+            Event::Expect(prospects) => self.expect(prospects),
             Event::Report { agent, report } => {
                 let lease = report.lease;
                 return Ok((!self.report(agent, report)).then_some((agent, Order::Forget(lease))));
@@ -190,7 +199,8 @@ impl Scheduler {
     /// When something may change with no event. Send [`Event::Tick`] then.
     pub fn next_wake(&self) -> Option<Timestamp> {
         let (cluster, soon) = (&self.board.cluster, self.now.next());
-        let edges = cluster.closings.iter().chain(&cluster.openings).copied();
+        let next = |times: &Vec<_>| times.get(times.partition_point(|&at| at <= self.now)).copied();
+        let edges = [&cluster.closings, &cluster.openings].into_iter().filter_map(next);
         let promised = self.promises.iter().map(|promise| promise.placed.start);
         let suspended = self.suspended.iter().map(|lease| &self.leases[lease]);
         let patience_ends = suspended.filter_map(|lease| {
@@ -198,7 +208,8 @@ impl Scheduler {
         });
         let future = edges.chain(patience_ends).filter(|&at| at > self.now);
         let alarm = self.alarms.first().map(|(at, _)| *at);
-        future.chain(promised.filter(|&at| at > soon)).chain(alarm).min()
+        let loss = self.next_loss().map(|(at, _)| at);
+        future.chain(promised.filter(|&at| at > soon)).chain(alarm).chain(loss).min()
     }
 
     pub(crate) fn node_records(&self) -> Vec<Arc<NodeRecord>> {

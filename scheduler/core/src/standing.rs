@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use wasq_task::Verdict;
 
-use crate::board::Payer;
+use crate::board::{Cluster, Payer};
 use crate::dependency::Gate;
 use crate::line::{ClassKey, LaneKey, Place};
 use crate::live::{LiveJob, Standing};
@@ -24,9 +24,9 @@ pub(crate) struct Barrier {
 }
 
 impl Job {
-    pub(crate) fn class_key(&self) -> ClassKey<'_> {
-        let reservation = self.reservation.as_deref();
-        ClassKey { queue: &self.queue, reservation, resources: &self.resources }
+    pub(crate) fn class_key(&self, cluster: &Cluster) -> ClassKey<'_> {
+        let (reservation, owner) = (self.reservation.as_deref(), cluster.owner(self.owner.uid));
+        ClassKey { queue: &self.queue, reservation, resources: &self.resources, owner }
     }
 }
 
@@ -42,7 +42,8 @@ impl Scheduler {
     pub(crate) fn enrol(&mut self, id: JobId) {
         let live = self.jobs.get_mut(&id).expect("only a live job is enrolled");
         let job = &live.job;
-        live.class = self.line.class_for(&self.policy, &self.board.cluster, job.class_key());
+        let cluster = &self.board.cluster;
+        live.class = self.line.class_for(&self.policy, cluster, job.class_key(cluster));
         let class = &mut self.line.classes[live.class as usize];
         (class.resources, class.asked) = (job.resources.clone(), job.asked.resources.clone());
         class.jobs += 1;
@@ -197,6 +198,9 @@ impl Scheduler {
             && at > self.now
         {
             return Some(Barrier { reason: WaitReason::StartTime, until: Some(at) });
+        }
+        if let Some(setback) = live.setback.as_ref().filter(|setback| setback.until > self.now) {
+            return Some(Barrier { reason: setback.reason(), until: Some(setback.until) });
         }
         self.outgrown_limit(live)
             .and_then(|explanation| closed(WaitReason::Impossible { explanation }))

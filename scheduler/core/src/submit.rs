@@ -12,20 +12,23 @@ use crate::live::LiveJob;
 use crate::marks::{HeldBy, Marks};
 use crate::{
     Asked, Change, Job, JobId, JobRequest, Labels, Mark, Progress, Queue, Rejection, Reservation,
-    Resources, Scheduler, Start, Submission, Submitter, Timestamp,
+    Resources, Scheduler, Start, Submission, Submitter, Timestamp, fit,
 };
 
 /// The nodes as admission sees them. A class that exists has the answer already.
 struct EmptyNodes<'a> {
     state: &'a Scheduler,
+    owner: Option<u32>,
     last_class: Cell<Option<u32>>,
 }
 
 impl Capacity for EmptyNodes<'_> {
     fn check(&self, queue: &Queue, held: Option<&Reservation>, resources: &Resources) -> Sizes {
         let Scheduler { policy, board, line, .. } = self.state;
+        // Only now, since a node that a waiting job avoids may well go for good.
+        fit::check_excluded(&board.cluster, resources)?;
         let reservation = held.map(|held| held.name.as_str());
-        let key = ClassKey { queue: &queue.name, reservation, resources };
+        let key = ClassKey { queue: &queue.name, reservation, resources, owner: self.owner };
         self.last_class.set(line.find_class(key));
         match self.last_class.get() {
             Some(class) => line.class(class).sizes.clone(),
@@ -54,12 +57,13 @@ impl Scheduler {
         now: Timestamp,
     ) -> Result<(Job, Vec<String>), Rejection> {
         request.validate()?;
-        let empty = EmptyNodes { state: self, last_class: Cell::new(None) };
+        let owner = self.board.cluster.owner(by.account.uid);
+        let empty = EmptyNodes { state: self, owner, last_class: Cell::new(None) };
         let Admitted { queue, project, resources, cores, nodes, limits, profile, messages } =
             admit(&self.policy, by, &request, now, &empty)?;
         // A queue's limit on nodes changes the resources after they are checked.
         let reservation = request.reservation.as_deref();
-        let key = ClassKey { queue: &queue, reservation, resources: &resources };
+        let key = ClassKey { queue: &queue, reservation, resources: &resources, owner };
         let alike = empty.last_class.get().or_else(|| self.line.find_class(key));
         let alike = alike.map(|class| self.line.class(class));
         let same_queue = alike.map(|class| &class.queue).filter(|name| ***name == *queue);

@@ -76,6 +76,8 @@ impl Scheduler {
         self.touch(lease.job);
         if lease.tasks.is_empty() {
             self.job_mut(lease.job).leases.retain(|other| *other != id);
+            let followers = self.followers(&lease).into_iter();
+            self.out.orders.extend(followers.map(|agent| (agent, Order::Forget(id))));
             return self.out.changes.push(Change::LeaseClosed(id));
         }
         self.occupy(&lease);

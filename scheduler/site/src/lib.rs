@@ -2,6 +2,7 @@
 //!
 //! A [`Site`] exists only once its whole file has proved good, so a failed reload changes nothing.
 
+mod cluster;
 mod error;
 mod file;
 mod local_node;
@@ -16,6 +17,7 @@ mod site;
 mod tests;
 mod value;
 
+pub use cluster::ClusterSettings;
 pub use error::SiteError;
 pub use local_node::{LocalDevices, LocalNode};
 pub use practice::{PRACTICE_SITES, Practice, is_built_in};

@@ -14,7 +14,7 @@ use crate::value::{Read, Value};
 pub struct LocalNode {
     /// What listings call it, instead of its host name.
     pub name: Option<String>,
-    /// The most cores that jobs may use.
+    /// The most cores that jobs may use. With none, the machine is no node.
     pub cores: Option<u32>,
     /// The most memory that jobs may use.
     pub memory_bytes: Option<u64>,
@@ -39,7 +39,8 @@ impl LocalNode {
     /// What the site lets jobs use of what the local agent offers.
     pub fn cap(&self, mut offer: NodeOffer) -> NodeOffer {
         offer.name = self.name.clone().unwrap_or(offer.name);
-        offer.topology = self.cores.map_or(offer.topology, |most| shrink(offer.topology, most));
+        offer.topology =
+            self.cores.map_or(offer.topology, |most| shrink(offer.topology, most.max(1)));
         offer.memory_bytes = offer.memory_bytes.min(self.memory_bytes.unwrap_or(u64::MAX));
         offer.properties.extend(self.properties.clone());
         offer.devices.extend(self.devices.iter().map(|(kind, devices)| {
@@ -83,7 +84,7 @@ pub(crate) fn read(section: Value<'_>) -> Read<LocalNode> {
     let table = section.table(&["name", "cores", "memory", "properties", "devices"])?;
     let node = LocalNode {
         name: table.get("name", Value::name)?,
-        cores: table.get("cores", Value::count)?,
+        cores: table.get("cores", |value| value.integer(0..=1_000_000_000))?,
         memory_bytes: table.get("memory", Value::size)?,
         properties: Properties::new(),
         devices: table.or_default("devices", |value| nodes::by_kind(value, devices))?,

@@ -28,6 +28,7 @@ pub(crate) fn read(file: Table<'_>, cluster: &Cluster) -> Read<Policy> {
         backfill: file.or_default("backfill", backfill)?,
         reservations: file.or_default("reservations", |it| reservations::read(it, cluster))?,
         queues,
+        ..Policy::default()
     };
     queues::check_links(&tables, &policy).map(|()| policy)
 }

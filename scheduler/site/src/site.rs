@@ -13,7 +13,10 @@ use wasq_task::printable;
 
 use crate::nodes::Cluster;
 use crate::value::{Read, Table, Value};
-use crate::{LocalNode, Practice, SiteError, file, local_node, nodes, policy, practice};
+use crate::{
+    ClusterSettings, LocalNode, Practice, SiteError, cluster, file, local_node, nodes, policy,
+    practice,
+};
 
 pub(crate) const SETTINGS: [&str; 7] = [
     "name",
@@ -24,8 +27,9 @@ pub(crate) const SETTINGS: [&str; 7] = [
     "mail_command",
     "default_queue",
 ];
-const SECTIONS: [&str; 11] = [
+const SECTIONS: [&str; 12] = [
     "front_end",
+    "cluster",
     "local_node",
     "nodes",
     "practice",
@@ -54,6 +58,8 @@ pub struct Site {
     pub native_compiler: bool,
     /// This machine as a node.
     pub local_node: LocalNode,
+    /// How it works with other machines.
+    pub cluster: ClusterSettings,
     /// Virtual nodes. If there are any, they take the local node's place.
     pub nodes: Vec<NodeOffer>,
     /// How virtual nodes share this machine, and their background load.
@@ -121,6 +127,7 @@ impl Default for Site {
             admin_group: None,
             native_compiler: false,
             local_node: LocalNode::default(),
+            cluster: ClusterSettings::default(),
             nodes: Vec::new(),
             practice: Practice::default(),
             policy: Arc::default(),
@@ -141,7 +148,8 @@ fn read(file: Table<'_>) -> Read<Site> {
         (true, _, Some(section)) => return Err(section.mistake("it needs [[nodes]] to run on")),
         _ => {}
     }
-    let policy = policy::read(file, &Cluster::of(&nodes))?;
+    let mut policy = policy::read(file, &Cluster::of(&nodes))?;
+    let cluster = file.or_default("cluster", |section| cluster::read(section, &mut policy))?;
     let (front_end, front_end_limits) = file.or_default("front_end", front_end)?;
     let flavours = [("torque", PbsFlavour::Torque), ("pro", PbsFlavour::Pro)];
     Ok(Site {
@@ -151,6 +159,7 @@ fn read(file: Table<'_>) -> Read<Site> {
         admin_group: file.get("admin_group", group)?,
         native_compiler: file.or_default("native_compiler", Value::flag)?,
         local_node: file.or_default("local_node", local_node::read)?,
+        cluster,
         nodes,
         practice: practice::read(file.value("practice"), &policy)?,
         policy: Arc::new(policy),

@@ -32,6 +32,7 @@ fn write_change(writes: &mut Writes<'_>, change: &Change) {
         Change::Agent { agent, journal } => {
             writes.put(Kind::Agent.key(agent.0.into(), 0), &(agent, journal));
         }
+        Change::AgentGone(agent) => writes.delete(Kind::Agent.key(agent.0.into(), 0)),
         Change::Node { node, record } => writes.put(Kind::Node.key(node.0.into(), 0), record),
         Change::Usage(usage) => writes.put(Kind::Usage.key(usage.number().into(), 0), usage),
         Change::Job(job) => writes.put(Kind::Job.key(job.task_id(job.tasks() - 1).0, 0), job),

@@ -53,6 +53,23 @@ pub fn explain(
             let advice = "`wasq nodes` shows which; an administrator can bring them back.";
             (format!("waits because nodes that it needs are {state}"), advice.into())
         }
+        WaitReason::NodeExpected => (
+            "waits for nodes that pilots have yet to bring".into(),
+            "`wasq pilot list` shows how they stand.".into(),
+        ),
+        WaitReason::NodeLifetime { longest } => (
+            format!(
+                "asks for {}, and the nodes that could run it have at most {} before they end",
+                Time(job.limits.walltime),
+                Time(*longest)
+            ),
+            format!("`wasq alter {} --time TIME` shortens it.", job.id),
+        ),
+        WaitReason::StartFailed { nodes, tries } => (
+            format!("could not be started on {nodes} in {}", text::count(*tries, "attempt")),
+            "It is tried again shortly. The nodes of a job must reach each other's peer ports."
+                .into(),
+        ),
         WaitReason::Impossible { explanation } => (
             format!("cannot run since the site changed: {explanation}"),
             format!("Change it with `wasq alter {id}`, or end it with `wasq cancel {id}`."),

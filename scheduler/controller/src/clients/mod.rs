@@ -5,6 +5,7 @@ mod attendance;
 mod directory;
 mod following;
 mod logs;
+mod platform;
 mod quota;
 mod requests;
 mod site;

@@ -9,7 +9,7 @@ use wasq_store::PackedPayload;
 use wasq_task::{OsText, Profile, printable};
 
 use super::requests::Client;
-use super::tightening;
+use super::{platform, tightening};
 use crate::engine::Command;
 use crate::mail;
 
@@ -19,8 +19,9 @@ pub struct Upload {
     bytes: u64,
 }
 
-pub async fn submit(client: &Client, spec: JobSpec) -> Result<Accepted, Refusal> {
+pub async fn submit(client: &Client, mut spec: JobSpec) -> Result<Accepted, Refusal> {
     check(client, &spec)?;
+    platform::fill_in(client, &mut spec).await?;
     let JobSpec { request, payload } = spec;
     let by = client.submitter(payload.launch.profile).await?;
     let (uid, root) = (by.account.uid, client.shared.home.content());
@@ -50,8 +51,9 @@ pub async fn submit(client: &Client, spec: JobSpec) -> Result<Accepted, Refusal>
     Ok(accepted)
 }
 
-pub async fn trial(client: &Client, spec: JobSpec) -> Result<Accepted, Refusal> {
+pub async fn trial(client: &Client, mut spec: JobSpec) -> Result<Accepted, Refusal> {
     check(client, &spec)?;
+    platform::fill_in(client, &mut spec).await?;
     let by = client.submitter(spec.payload.launch.profile).await?;
     let _turn = client.seat.trial().await;
     let trial = client.ask(move |views| views.trial(by, spec.request)).await?;

@@ -1,19 +1,14 @@
 //! What each command does to the scheduler, and what its sender hears after the commit.
 
-use std::sync::Arc;
-
 use wasq_core::{
-    AgentId, Control, Dependencies, Event, JobId, JobState, Past, Rejection, Selector, Submission,
-    Submitter,
+    Control, Dependencies, Event, JobId, JobState, Past, Rejection, Selector, Submission, Submitter,
 };
-use wasq_protocol::node::{Hello, ToAgent};
 use wasq_protocol::{Accepted, Refusal};
-use wasq_site::Site;
 use wasq_store::{PackedPayload, Store, StoreError};
 
-use super::dispatch::{Agent, Dispatch};
+use super::dispatch::Dispatch;
 use super::views::stored;
-use super::{AgentLink, Command, Engine, hosting};
+use super::{Command, Engine};
 use crate::peer::Caller;
 
 impl<S: Store> Engine<S> {
@@ -58,7 +53,21 @@ impl<S: Store> Engine<S> {
                 self.forecasts.finish(forecast, &mut self.scheduler);
                 self.round.touched.extend(self.watchers.waiting_jobs());
             }
-            Command::AgentJoined { agent, link, hello } => self.welcome(agent, link, *hello),
+            Command::AgentJoined { agent, link, hello, contact } => {
+                self.welcome(agent, link, *hello, contact);
+            }
+            Command::Retire { agent, cause, reply } => {
+                self.retire(agent, cause);
+                self.round.answers.push(reply.after_commit(|_| Ok(())));
+            }
+            Command::Expect { prospects, reply } => {
+                self.expect(prospects);
+                self.round.answers.push(reply.after_commit(|_| Ok(())));
+            }
+            Command::Tell { agent, message } => {
+                let link = self.agents.get(&agent).map(|agent| agent.link.clone());
+                self.round.dispatches.extend(link.map(|link| Dispatch::Plain(link, message)));
+            }
             Command::AgentLeft { agent, link } if self.is_current(agent, &link) => {
                 self.observe(Event::AgentLeft { agent });
             }
@@ -122,26 +131,5 @@ impl<S: Store> Engine<S> {
         {
             tracing::warn!(%job, %cause, "cannot cancel a job that was abandoned");
         }
-    }
-
-    fn configure(&mut self, site: Arc<Site>) {
-        self.site = site;
-        let offers = |(&id, agent): (_, &Agent)| (id, hosting::offers(&self.site, &agent.machine));
-        let offers = self.agents.iter().map(offers).collect();
-        self.observe(Event::Configure { policy: self.site.policy.clone(), offers });
-    }
-
-    fn welcome(&mut self, agent: AgentId, link: AgentLink, hello: Hello) {
-        let Hello { machine, journal, leases, .. } = hello;
-        let nodes = hosting::offers(&self.site, &machine);
-        tracing::info!(machine = machine.name, nodes = nodes.len(), "an agent has joined");
-        self.round.dispatches.push(Dispatch::Plain(link.clone(), ToAgent::Welcome));
-        self.agents.insert(agent, Agent { link, machine });
-        self.observe(Event::AgentJoined { agent, journal, nodes, leases });
-        self.agent_joined.notify_one();
-    }
-
-    fn is_current(&self, agent: AgentId, link: &AgentLink) -> bool {
-        self.agents.get(&agent).is_some_and(|current| current.link.same_channel(link))
     }
 }

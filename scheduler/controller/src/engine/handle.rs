@@ -9,8 +9,8 @@ use std::time::Duration;
 
 use tokio::sync::{Notify, oneshot, watch};
 use wasq_core::{
-    AgentId, Control, Drain, Forecast, JobId, JobRequest, LeaseReport, Scheduler, Selector,
-    Submitter,
+    AgentId, Control, Drain, Forecast, JobId, JobRequest, LeaseReport, Prospect, Scheduler,
+    Selector, Submitter,
 };
 use wasq_protocol::node::{Hello, ToAgent};
 use wasq_protocol::{Accepted, JobView, Refusal};
@@ -20,7 +20,7 @@ use wasq_store::{PackedPayload, Store, StoreError};
 use super::forecasts::Forecasts;
 use super::payloads::Payloads;
 use super::watchers::Watcher;
-use super::{Deferred, Engine, Views};
+use super::{Contact, Deferred, Engine, Views};
 use crate::ControllerError;
 use crate::error::system;
 use crate::mail::Postbox;
@@ -32,6 +32,7 @@ const FORECAST_PATIENCE: Duration = Duration::from_secs(2);
 /// One stream to an agent.
 pub type AgentLink = tokio::sync::mpsc::UnboundedSender<Result<ToAgent, tonic::Status>>;
 
+#[allow(dead_code, reason = "joining and pilots are not wired in yet")]
 pub enum Command {
     Submit {
         by: Submitter,
@@ -70,6 +71,25 @@ pub enum Command {
         agent: AgentId,
         link: AgentLink,
         hello: Box<Hello>,
+        /// Without one it can have no part in a lease on several machines.
+        contact: Option<Contact>,
+    },
+    /// An agent has gone for good. Its leases are lost, and its node's name is free.
+    Retire {
+        agent: AgentId,
+        /// What its node did, such as `was revoked`.
+        cause: String,
+        reply: Replier<()>,
+    },
+    /// These are all the nodes that pilots may bring.
+    Expect {
+        prospects: Vec<Prospect>,
+        reply: Replier<()>,
+    },
+    /// Send this on the stream that the agent has now, after the orders so far.
+    Tell {
+        agent: AgentId,
+        message: ToAgent,
     },
     AgentLeft {
         agent: AgentId,
@@ -191,7 +211,7 @@ impl EngineThread {
         self.handle.clone()
     }
 
-    /// Returns once an agent has joined.
+    /// Returns once the local agent has joined.
     pub async fn agent_joined(&self) {
         self.agent_joined.notified().await;
     }

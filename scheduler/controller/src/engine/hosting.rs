@@ -3,37 +3,82 @@
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
-use wasq_core::NodeOffer;
+use wasq_core::{AgentId, Lifetime, NodeOffer, NodeTraits, Timestamp};
 use wasq_protocol::node::{Hardware, Machine};
 use wasq_site::{LocalDevices, LocalNode, Site};
-use wasq_task::{Allotment, Environment, OsText, Placement};
+use wasq_task::{Allotment, Environment, OsText, Placement, Properties, Topology, printable};
 
 const GPU: &str = "gpu";
+/// The most that is believed of a machine. Sums over all nodes then cannot overflow.
+const MAX_MEMORY_BYTES: u64 = 1 << 46;
+const MAX_GPUS: usize = 1024;
+const MAX_PROPERTIES: usize = 256;
+const MAX_PROPERTY_BYTES: usize = 1000;
 
-/// The nodes that `machine` is, or hosts.
-pub fn offers(site: &Site, machine: &Machine) -> Vec<NodeOffer> {
-    if site.is_virtual() {
-        return site.nodes.clone();
-    }
-    let found = NodeOffer::new(machine.name.clone(), machine.topology, machine.memory_bytes);
-    vec![local_node(site, machine).cap(found)]
+/// Whether `text` may name a node or a property. A node's name becomes part of file names.
+pub fn is_name(text: &str) -> bool {
+    text.len() <= NodeOffer::MAX_NAME_BYTES
+        && text.starts_with(|first: char| first.is_ascii_alphanumeric())
+        && text.chars().all(|one| one.is_ascii_alphanumeric() || "-_.".contains(one))
 }
 
-/// What a lease with this placement gets of `machine`.
-pub fn hardware(site: &Site, machine: &Machine, placement: &Placement) -> Hardware {
-    let first_node = placement.allotments.first().map(|first| &first.node);
-    let here = || placement.allotments.iter().filter(|part| Some(&part.node) == first_node);
+/// Cuts what a machine says of itself down to what can be stored and shown.
+pub fn bound(machine: &mut Machine) {
+    machine.memory_bytes = machine.memory_bytes.min(MAX_MEMORY_BYTES);
+    machine.gpu_files.truncate(MAX_GPUS);
+    machine.gpu_driver_files.truncate(MAX_GPUS);
+    let traits = &mut machine.traits;
+    if !traits.architecture.is_empty() && !is_name(&traits.architecture) {
+        traits.architecture = "unknown".into();
+    }
+    let built_in = NodeOffer::new("", Topology::flat(1), 1).all_properties();
+    let plain = |(name, value): (String, String)| {
+        let mut value = printable(&value);
+        value.truncate(value.floor_char_boundary(MAX_PROPERTY_BYTES));
+        (name.to_lowercase(), value)
+    };
+    let given = std::mem::take(&mut traits.properties).into_iter().map(plain);
+    let own = given.filter(|(name, _)| is_name(name) && !built_in.contains_key(name));
+    traits.properties = own.take(MAX_PROPERTIES).collect::<Properties>();
+}
+
+/// The nodes that the machine of `agent` is, or hosts.
+pub fn offers(site: &Site, agent: AgentId, machine: &Machine, now: Timestamp) -> Vec<NodeOffer> {
+    let (given, settings) = (&machine.traits, settings(site, agent, machine));
+    if site.is_virtual() || settings.cores == Some(0) {
+        return site.nodes.clone();
+    }
+    let traits = NodeTraits {
+        architecture: Some(given.architecture.clone()).filter(|name| !name.is_empty()),
+        wasm_only: given.wasm_only,
+        apart: given.apart,
+        only_for: given.only_for.filter(|_| !given.apart),
+        lifetime: given.lifetime.map_or(Lifetime::Endless, |left| Lifetime::ending(now, left)),
+    };
+    let bare = NodeOffer::new(machine.name.clone(), machine.topology, machine.memory_bytes);
+    vec![settings.cap(NodeOffer { traits, properties: given.properties.clone(), ..bare })]
+}
+
+/// What a lease with this placement gets of the machine of `agent`, where its first node is `name`.
+pub fn hardware(
+    site: &Site,
+    agent: AgentId,
+    machine: &Machine,
+    name: &str,
+    placement: &Placement,
+) -> Hardware {
+    let here = || placement.allotments.iter().filter(|part| part.node == name);
     let granted = devices_of(here());
     let gpus = granted.get(GPU).map_or(&[][..], Vec::as_slice);
 
     if site.is_virtual() {
-        let node = site.nodes.iter().find(|node| Some(&node.name) == first_node);
+        let node = site.nodes.iter().find(|node| node.name == name);
         let has_gpus = node.is_some_and(|node| node.devices.contains_key(GPU));
         let memory = site.practice.memory_bytes.unwrap_or(machine.memory_bytes / 2);
         let env = if has_gpus { visible_gpus(gpus.iter().copied()) } else { Environment::new() };
         return Hardware { env, shared_memory_bytes: Some(memory), ..Hardware::default() };
     }
-    let local = local_node(site, machine);
+    let local = settings(site, agent, machine);
     let (devices, withheld) = local.device_files(&granted);
     let env = match local.devices.get(GPU) {
         None => Environment::new(),
@@ -52,8 +97,9 @@ pub fn hardware(site: &Site, machine: &Machine, placement: &Placement) -> Hardwa
 }
 
 /// What the site says of the machine, with the GPUs that were found if it names none.
-fn local_node(site: &Site, machine: &Machine) -> LocalNode {
-    let mut local = site.local_node.clone();
+fn settings(site: &Site, agent: AgentId, machine: &Machine) -> LocalNode {
+    let own = (agent == AgentId::LOCAL).then(|| site.local_node.clone());
+    let mut local = own.unwrap_or_default();
     if !machine.gpu_files.is_empty() {
         let path = |file: &OsText| file.as_path().to_owned();
         local.devices.entry(GPU.into()).or_insert_with(|| LocalDevices {
@@ -80,8 +126,6 @@ fn visible_gpus(numbers: impl Iterator<Item = u32>) -> Environment {
 
 #[cfg(test)]
 mod tests {
-    use wasq_task::Topology;
-
     use super::*;
 
     #[test]
@@ -98,7 +142,7 @@ mod tests {
             gpu_driver_files,
             traits: Default::default(),
         };
-        assert_eq!(offers(&site, &machine)[0].devices[GPU].count, 2);
+        assert_eq!(offers(&site, AgentId::LOCAL, &machine, Timestamp(0))[0].devices[GPU].count, 2);
 
         let given = |devices| {
             let (node, properties, cores) = (machine.name.clone(), Default::default(), vec![3]);
@@ -113,7 +157,8 @@ mod tests {
                 memory_bytes,
                 devices,
             };
-            hardware(&site, &machine, &Placement { allotments: vec![part], ..Placement::default() })
+            let placement = Placement { allotments: vec![part], ..Placement::default() };
+            hardware(&site, AgentId::LOCAL, &machine, "lab", &placement)
         };
         let mut second = given([(GPU.into(), vec![1])].into());
         second.devices.sort();

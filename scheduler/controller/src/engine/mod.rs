@@ -4,10 +4,13 @@
 //! and answers. A lone command is committed at once, and under load many share one sync. Questions
 //! are answered after the commit too, so nobody sees what a crash could undo.
 
+mod agents;
 mod commands;
 mod dispatch;
 mod forecasts;
 mod handle;
+#[allow(dead_code, reason = "shipping is not wired in yet")]
+mod held;
 mod hosting;
 mod listing;
 mod payloads;
@@ -27,7 +30,9 @@ use wasq_protocol::Refusal;
 use wasq_site::Site;
 use wasq_store::{Batch, Store, StoreError};
 
-use self::dispatch::{Agent, Dispatch};
+use self::agents::Agent;
+pub use self::agents::Contact;
+use self::dispatch::Dispatch;
 use self::forecasts::Forecasts;
 pub use self::handle::{AgentLink, Command, EngineHandle, EngineThread, Setup};
 pub use self::listing::Listing;
@@ -127,14 +132,8 @@ impl<S: Store> Engine<S> {
         // commit, the scheduler takes back the leases that it has not seen, and they must not reach
         // it after all.
         for (agent, order) in actions.orders {
-            if let Some(agent) = self.agents.get(&agent) {
-                self.round.dispatches.push(Dispatch::new(
-                    agent,
-                    order,
-                    &self.scheduler,
-                    &self.site,
-                ));
-            }
+            let dispatch = self.dispatch(agent, order);
+            self.round.dispatches.extend(dispatch);
         }
         Ok((actions.accepted, actions.messages))
     }
@@ -148,7 +147,7 @@ impl<S: Store> Engine<S> {
             return Err(error);
         }
         let (scheduler, store, payloads) = (&self.scheduler, &self.store, &self.payloads);
-        let views = Views { scheduler, now: now(), store, payloads };
+        let views = Views { scheduler, now: now(), site: &self.site, store, payloads };
         let undeliverable: Vec<_> = (round.dispatches.into_iter())
             .filter_map(|dispatch| dispatch.send(&views, self.private_output).err())
             .collect();

@@ -96,7 +96,12 @@ impl Rig {
         };
         let hello =
             Box::new(Hello { protocol: PROTOCOL_VERSION, machine, journal: JournalId(1), leases });
-        engine.send(Command::AgentJoined { agent: AgentId::LOCAL, link: link.clone(), hello });
+        engine.send(Command::AgentJoined {
+            agent: AgentId::LOCAL,
+            link: link.clone(),
+            hello,
+            contact: None,
+        });
         assert!(matches!(orders.recv().await, Some(Ok(ToAgent::Welcome))));
         Self { thread, engine, link, orders, entered, gate, folder }
     }

@@ -11,6 +11,7 @@ use wasq_core::{
     Status, Submission, Submitter, Timestamp, Trial,
 };
 use wasq_protocol::{JobView, Part, Private, QueueStatus, Refusal, Stream};
+use wasq_site::Site;
 use wasq_store::{Store, StoreError};
 use wasq_task::supervision::Errors;
 use wasq_task::{Account, OsText, Outcome, Profile};
@@ -22,6 +23,7 @@ use crate::peer::Caller;
 pub struct Views<'a> {
     pub scheduler: &'a Scheduler,
     pub now: Timestamp,
+    pub site: &'a Site,
     pub(super) store: &'a dyn Store,
     pub(super) payloads: &'a Payloads,
 }

@@ -9,6 +9,7 @@ mod needs;
 mod node;
 mod plan;
 mod search;
+mod shortlist;
 mod sums;
 
 use std::cell::Cell;
@@ -16,8 +17,8 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
-pub(crate) use self::cluster::Cluster;
-pub(crate) use self::needs::{Choice, Needs, Sizes, level_of};
+pub(crate) use self::cluster::{Cluster, Expected};
+pub(crate) use self::needs::{Choice, Home, Needs, Sizes, level_of};
 pub(crate) use self::node::{Claim, Hold, Node};
 pub(crate) use self::plan::Plan;
 pub(crate) use self::sums::{Excess, Payer, Sums};
@@ -91,7 +92,8 @@ impl Board {
     pub fn room(&self, node: u32, view: &View) -> Option<Room> {
         let host = &self.cluster.nodes[node as usize];
         let unheld = host.free(view.level, view.start, view.now);
-        if unheld.cores.is_empty() || host.reserved_during(view).is_some() {
+        if unheld.cores.is_empty() || view.end > host.until || host.reserved_during(view).is_some()
+        {
             return None;
         }
         let mut room = unheld.clone();

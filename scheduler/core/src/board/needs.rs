@@ -7,7 +7,8 @@ use super::{Cluster, View};
 use crate::cores::Bits;
 use crate::fit::{self, Demand, cores_of, nodes_of};
 use crate::{
-    Nominal, Policy, Preemption, Queue, QueueLimits, Rejection, Reservation, Resources, Timestamp,
+    Nominal, Platform, Policy, Preemption, Queue, QueueLimits, Rejection, Reservation, Resources,
+    Timestamp,
 };
 
 /// The size of each alternative on empty nodes, or why none fits.
@@ -21,6 +22,8 @@ pub(crate) struct Choice {
     pub nominal: Nominal,
     /// `None` if it is the only one. Then each job has its own.
     pub walltime: Option<Duration>,
+    /// After this time, too few of its nodes are still alive.
+    pub latest_end: Timestamp,
 }
 
 #[derive(Clone, Debug, Default)]
@@ -47,10 +50,48 @@ pub(crate) fn level_of(policy: &Policy, priority: i32) -> u8 {
     below.len().try_into().unwrap_or(u8::MAX).min(u8::MAX - 1)
 }
 
-fn open_nodes(cluster: &Cluster, queue: &Queue, reservation: Option<&Reservation>) -> Bits {
-    cluster.present.and(&cluster.all_that(|node| {
-        node.is_in(&queue.nodes) && reservation.is_none_or(|held| node.is_in(&held.nodes))
-    }))
+/// What decides which nodes some jobs may use, beside their request.
+#[derive(Clone, Copy)]
+pub(crate) struct Home<'a> {
+    pub queue: &'a Queue,
+    pub reservation: Option<&'a Reservation>,
+    /// Their account, if that has a node to itself.
+    pub owner: Option<u32>,
+}
+
+impl Home<'_> {
+    fn nodes(&self, cluster: &Cluster) -> Bits {
+        cluster.present.and(&cluster.all_that(|node| {
+            node.is_in(&self.queue.nodes)
+                && self.reservation.is_none_or(|held| node.is_in(&held.nodes))
+        }))
+    }
+
+    /// Those that can run the jobs' program.
+    fn open_nodes(&self, cluster: &Cluster, platform: &Platform) -> Bits {
+        self.nodes(cluster).and(
+            &cluster.all_that(|node| {
+                node.record.offer.traits.objection(platform, self.owner).is_none()
+            }),
+        )
+    }
+}
+
+/// For a demand that fits on the nodes of `scope`.
+fn latest_end(cluster: &Cluster, scope: &Bits, demand: &Demand) -> Timestamp {
+    let nodes = demand.nodes.and(scope);
+    if !nodes.meets(&cluster.mortal) {
+        return Timestamp::NEVER;
+    }
+    let mut ends: Vec<_> = cluster.among(&nodes).map(|node| node.until).collect();
+    ends.sort_unstable();
+    ends.dedup();
+    let fits_until = |end: &Timestamp| {
+        let alive = nodes.iter().filter(|&node| cluster.nodes[node as usize].until >= *end);
+        demand.fit_empty(&cluster.nodes, &alive.collect()).is_some()
+    };
+    let last = ends.last().copied().filter(fits_until);
+    last.unwrap_or_else(|| ends[ends.partition_point(fits_until).saturating_sub(1)])
 }
 
 impl Choice {
@@ -68,7 +109,8 @@ impl Choice {
             nodes: nodes_of(&parts).count(),
             memory_bytes: parts.iter().fold(0, |sum, part| part.room.memory.saturating_add(sum)),
         };
-        Some(Self { alternative, demand, nominal, walltime })
+        let latest_end = latest_end(cluster, scope, &demand);
+        Some(Self { alternative, demand, nominal, walltime, latest_end })
     }
 }
 
@@ -79,13 +121,9 @@ fn lanes(cluster: &Cluster, nodes: &Bits, choices: &[Choice]) -> u32 {
 
 impl Needs {
     /// Keeps the alternatives that would fit if all the site's nodes were empty.
-    pub fn new(
-        policy: &Policy,
-        cluster: &Cluster,
-        (queue, reservation): (&Queue, Option<&Reservation>),
-        resources: &Resources,
-    ) -> Self {
-        let open = open_nodes(cluster, queue, reservation);
+    pub fn new(policy: &Policy, cluster: &Cluster, home: Home<'_>, resources: &Resources) -> Self {
+        let Home { queue, reservation, .. } = home;
+        let open = home.open_nodes(cluster, &resources.platform);
         let (mut choices, mut nodes) = (Vec::new(), Bits::default());
         for (number, alternative) in (0..).zip(&resources.alternatives) {
             let demand = Demand::new(cluster, &open, resources, alternative);
@@ -128,20 +166,18 @@ impl Needs {
     }
 
     /// For needs that are not narrowed.
-    pub fn sizes(
-        &self,
-        cluster: &Cluster,
-        (queue, reservation): (&Queue, Option<&Reservation>),
-        resources: &Resources,
-    ) -> Sizes {
-        fit::check_names(cluster, resources)?;
+    pub fn sizes(&self, cluster: &Cluster, home: Home<'_>, resources: &Resources) -> Sizes {
+        fit::check_required(cluster, resources)?;
         if let (true, Some(first)) = (self.choices.is_empty(), resources.alternatives.first()) {
-            let whose = match reservation {
-                Some(held) => format!("reservation {} in queue {}", held.name, queue.name),
-                None => format!("queue {}", queue.name),
+            let whose = match home.reservation {
+                Some(held) => format!("reservation {} in queue {}", held.name, home.queue.name),
+                None => format!("queue {}", home.queue.name),
             };
-            let open = open_nodes(cluster, queue, reservation);
-            return Err(fit::explain(cluster, &open, &whose, resources, first));
+            let (all, open) = (home.nodes(cluster), home.open_nodes(cluster, &resources.platform));
+            let unfit = cluster.among(&all).filter_map(|node| {
+                node.record.offer.traits.objection(&resources.platform, home.owner)
+            });
+            return Err(fit::explain(cluster, &open, &whose, resources, first, unfit.collect()));
         }
         let mut sizes = vec![None; resources.alternatives.len()];
         self.choices.iter().for_each(|one| sizes[one.alternative as usize] = Some(one.nominal));

@@ -49,6 +49,10 @@ pub(crate) struct Node {
     pub record: Arc<NodeRecord>,
     pub properties: Arc<Properties>,
     pub up: bool,
+    /// When its jobs must have ended.
+    pub until: Timestamp,
+    /// Its free devices and cores, as the cluster has filed them.
+    pub(super) snugness: (u32, u32),
     pub layout: Topology,
     pub cores: u32,
     pub whole: Room,
@@ -73,6 +77,8 @@ impl Node {
         Self {
             properties: Arc::new(offer.all_properties()),
             up,
+            until: offer.traits.lifetime.end(),
+            snugness: (0, 0),
             layout,
             cores,
             memory_per_core: if share >= MIB { share - share % MIB } else { share },

@@ -99,6 +99,11 @@ impl Plan {
         cores
     }
 
+    /// The nodes on which something is promised, and perhaps some where it was.
+    pub fn nodes(&self) -> Bits {
+        self.written.iter().copied().collect()
+    }
+
     pub fn touches(&self, nodes: &Bits) -> bool {
         self.ends.iter().any(|&(_, node, _)| nodes.contains(node))
     }

@@ -6,6 +6,7 @@
 use std::ops::RangeInclusive;
 
 use super::{Ask, Board, Choice, Placed, View};
+use crate::cores::Bits;
 use crate::fit::{Gauge, Spot, Taste, cores_of};
 use crate::{JobId, LeaseId, Timestamp};
 
@@ -47,6 +48,9 @@ impl Board {
         if let Some((_, when)) = &ask.needs.reservation {
             (at, last) = (at.max(when.start), last.min(when.end - walltime));
         }
+        if choice.latest_end != Timestamp::NEVER {
+            last = last.min(choice.latest_end - walltime.saturating_sub(ask.slack));
+        }
         let (hosts, nodes) = (&self.cluster.nodes, choice.demand.nodes.and(&self.cluster.usable));
         let leases = self.cluster.ends.range((at.next(), 0, LeaseId(0))..);
         let mut leases = leases.map(|(&(end, node, _), _)| (end, node)).peekable();
@@ -55,6 +59,7 @@ impl Board {
         let openings = &self.cluster.openings;
         let mut openings = openings[openings.partition_point(|&end| end <= at)..].iter().peekable();
 
+        let mut freed = self.freed_by(at, ask.needs.level, &nodes);
         let mut gauge = Gauge::new(&choice.demand, hosts.len());
         let look = |gauge: &mut Gauge<'_>, node: u32, view: &View| {
             self.work.set(self.work.get() + 1);
@@ -68,12 +73,15 @@ impl Board {
                 looks_at_all = true;
             }
             if std::mem::take(&mut looks_at_all) {
-                nodes.iter().for_each(|node| has_grown |= look(&mut gauge, node, &view));
+                freed.iter().for_each(|node| has_grown |= look(&mut gauge, node, &view));
             }
             while let Some((_, node)) = (leases.next_if(|&(end, _)| end <= at))
                 .or_else(|| promises.next_if(|&(end, _)| end <= at))
             {
-                has_grown |= nodes.contains(node) && look(&mut gauge, node, &view);
+                if nodes.contains(node) {
+                    freed.set(node, true);
+                    has_grown |= look(&mut gauge, node, &view);
+                }
             }
             let ends = [leases.peek().copied(), promises.peek().copied()];
             let ends = ends.into_iter().flatten().map(|(end, _)| end);
@@ -83,13 +91,13 @@ impl Board {
             let cores = choice.nominal.cores;
             let is_allowed = || self.sums.allow(ask.payer, cores, walltime, at..view.end);
             if has_grown && to_skip == 0 && gauge.is_enough() && is_allowed() {
-                let spots = self.spots(nodes.iter(), &view);
+                let spots = self.spots(freed.iter(), &view);
                 match self.place(ask, choice, &spots, &view, thrifty) {
                     Ok(placed) => return Some(Placed { after: self.last_out(&placed), ..placed }),
                     Err(Miss::Limits) => {}
                     Err(Miss::Room) => {
                         // The gauge does not see the promises that a later start runs into.
-                        nodes.iter().for_each(|node| _ = look(&mut gauge, node, &view));
+                        freed.iter().for_each(|node| _ = look(&mut gauge, node, &view));
                         has_grown = false;
                     }
                 }
@@ -99,6 +107,17 @@ impl Board {
             at = next?;
         }
         None
+    }
+
+    /// Those of `nodes` that may have a free core at `at`. On a full cluster they are few.
+    fn freed_by(&self, at: Timestamp, level: u8, nodes: &Bits) -> Bits {
+        let cluster = &self.cluster;
+        let mut ended = cluster.ends.keys().take_while(|(end, ..)| *end <= at);
+        let mut freed = cluster.vacant.clone();
+        let few = ended.by_ref().take(cluster.nodes.len() / 4);
+        few.for_each(|&(_, node, _)| freed.set(node, true));
+        let sees_through = level > 0 && cluster.yielding > 0;
+        if sees_through || ended.next().is_some() { nodes.clone() } else { freed.and(nodes) }
     }
 
     fn place(

@@ -126,6 +126,10 @@ impl Sums {
         caps_of(&self.caps, &self.by_queue, payer)
     }
 
+    pub fn has_caps(&self) -> bool {
+        !self.caps.is_empty()
+    }
+
     pub fn bound_any_job_of(&self, queue: usize) -> bool {
         !self.by_queue[queue].is_empty()
     }

@@ -59,6 +59,10 @@ impl Demand {
         let open = satisfying(&cluster.nodes, &open, resources.filter.as_ref());
         let need = |(number, group)| Need::new(number, group, &cluster.nodes, &open);
         let mut needs: Vec<_> = (0..).zip(&alternative.groups).map(need).collect();
+        if resources.platform.one_machine {
+            let is_alone = needs.len() == 1;
+            needs.iter_mut().for_each(|need| need.keep_to_one_node(is_alone));
+        }
         needs.sort_by_key(|need| (need.nodes.count(), !need.exclusive, need.devices.is_empty()));
         let mut nodes = Bits::default();
         needs.iter().for_each(|need| nodes.add(&need.nodes));
@@ -93,6 +97,19 @@ impl Demand {
     pub fn without_devices(mut self) -> Self {
         self.needs.iter_mut().for_each(|need| need.devices.clear());
         self
+    }
+
+    /// Whether it takes a single node wherever one is large enough.
+    pub fn may_take_one_node(&self) -> bool {
+        let is_free = |need: &Need| need.domains.is_empty() && need.least_nodes <= 1;
+        let is_small = |need: &Need| (1..=need.most_each).contains(&need.chunks[0]);
+        self.required.is_empty()
+            && matches!(&self.needs[..], [one] if is_free(one) && is_small(one))
+    }
+
+    /// Whether `room` takes all of such a demand.
+    pub fn fits_on(&self, node: &Node, room: &Room) -> bool {
+        self.needs.iter().all(|need| need.capacity(node, room) >= need.chunks[0])
     }
 
     pub fn groups(&self) -> usize {
@@ -159,6 +176,17 @@ impl Need {
         };
         need.count_all(nodes, open);
         need
+    }
+
+    /// Groups and repeats are placed each by itself, so with several nothing fits.
+    fn keep_to_one_node(&mut self, is_alone: bool) {
+        self.most_nodes = 1;
+        if !is_alone || self.repeat > 1 {
+            self.takes_all = false;
+            self.chunks.fill(0);
+        } else if self.chunks.iter().all(|&chunks| chunks == self.most_each) {
+            self.least_each = self.most_each;
+        }
     }
 
     /// Works out what a shape of every node comes to within `scope`.

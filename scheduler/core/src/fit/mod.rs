@@ -15,7 +15,7 @@ use smallvec::SmallVec;
 pub(crate) use self::demand::Demand;
 use self::demand::Need;
 pub(crate) use self::gauge::{Gauge, Tally};
-pub(crate) use self::refusal::{check_names, explain};
+pub(crate) use self::refusal::{check_excluded, check_required, explain};
 use crate::CoreSet;
 use crate::board::Node;
 use crate::cores::Bits;

@@ -1,38 +1,56 @@
 //! Why a request would not fit even on empty nodes.
 
+use std::collections::BTreeSet;
+
 use wasq_task::units::Size;
 
 use super::demand::{Demand, Need};
 use crate::board::{Cluster, Node};
 use crate::cores::Bits;
 use crate::words::counted;
-use crate::{Alternative, Lack, Rejection, Resources, Shape, hostlist};
+use crate::{Alternative, Lack, Rejection, Resources, Shape, Unfit, hostlist};
 
-pub(crate) fn check_names(cluster: &Cluster, resources: &Resources) -> Result<(), Rejection> {
-    let is_gone =
-        |name: &&String| cluster.find(name).is_none_or(|id| !cluster.present.contains(id));
-    let never_was = |name: &&String| cluster.find(name).is_none();
-    let required = resources.required_nodes.iter().find(is_gone);
-    match required.or_else(|| resources.excluded_nodes.iter().find(never_was)) {
-        Some(node) => Err(Rejection::UnknownNode { node: node.clone() }),
-        None => Ok(()),
-    }
+pub(crate) fn check_required(cluster: &Cluster, resources: &Resources) -> Result<(), Rejection> {
+    let is_gone = |name: &&String| cluster.find(name).is_none_or(|id| !cluster.is_real(id));
+    refuse_name(resources.required_nodes.iter().find(is_gone))
 }
 
-/// Explains why `alternative` does not fit on the nodes `open`, which `whose` names.
+pub(crate) fn check_excluded(cluster: &Cluster, resources: &Resources) -> Result<(), Rejection> {
+    refuse_name(resources.excluded_nodes.iter().find(|name| cluster.find(name).is_none()))
+}
+
+fn refuse_name(unknown: Option<&String>) -> Result<(), Rejection> {
+    unknown.map_or(Ok(()), |node| Err(Rejection::UnknownNode { node: node.clone() }))
+}
+
+/// Explains why `alternative` does not fit on the nodes `open`. They are those of `whose`, but for
+/// some that are `unfit`.
 pub(crate) fn explain(
     cluster: &Cluster,
     open: &Bits,
     whose: &str,
     resources: &Resources,
     alternative: &Alternative,
+    unfit: BTreeSet<Unfit>,
 ) -> Rejection {
     if let Some(unknown) = unknown_property(cluster, resources, alternative) {
         return unknown;
     }
+    let clauses: Vec<_> = unfit.iter().map(|why| why.clause(&resources.platform)).collect();
+    let unfit = clauses.join(", or ");
+    if open.is_empty() && !unfit.is_empty() {
+        let explanation = format!("the nodes of {whose} {unfit}");
+        return Rejection::NeverFits { lack: Lack::Properties, explanation };
+    }
     let demand = Demand::new(cluster, open, resources, alternative);
-    let (lack, explanation) =
+    let (lack, mut explanation) =
         Case { cluster, open, whose, resources, alternative }.explain(&demand);
+    if !unfit.is_empty() {
+        explanation += &format!("; that leaves out the nodes that {unfit}");
+    }
+    if resources.platform.one_machine && open.count() > 1 && lack != Lack::Properties {
+        explanation += "; a reproducible or cached job must fit on one node";
+    }
     Rejection::NeverFits { lack, explanation }
 }
 

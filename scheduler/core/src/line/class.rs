@@ -8,7 +8,7 @@ use std::time::Duration;
 use super::rank::{ORDINARY, age_weight, weight};
 use super::walk::Seat;
 use super::{Lane, Line};
-use crate::board::{Cluster, Needs, Sizes};
+use crate::board::{Cluster, Home, Needs, Sizes};
 use crate::cores::Bits;
 use crate::{Nominal, Policy, Preemption, Queue, Rejection, Resources, WaitReason};
 
@@ -18,13 +18,17 @@ pub(crate) struct ClassKey<'a> {
     pub queue: &'a str,
     pub reservation: Option<&'a str>,
     pub resources: &'a Resources,
+    /// Their account, if that has a node to itself.
+    pub owner: Option<u32>,
 }
 
 impl ClassKey<'_> {
     fn digest(&self) -> u64 {
         let mut hasher = DefaultHasher::new();
-        let Resources { alternatives, filter, required_nodes, excluded_nodes } = self.resources;
-        (self.queue, filter, required_nodes, excluded_nodes).hash(&mut hasher);
+        let Resources { alternatives, filter, required_nodes, excluded_nodes, platform } =
+            self.resources;
+        (self.queue, self.owner, filter, required_nodes, excluded_nodes, platform)
+            .hash(&mut hasher);
         match &alternatives[..] {
             [only] => only.groups.hash(&mut hasher),
             several => several.hash(&mut hasher),
@@ -39,6 +43,7 @@ impl ClassKey<'_> {
             (own, other) => own == other,
         };
         alternatives_match
+            && (self.owner, &own.platform) == (class.owner, &other.platform)
             && (self.queue, self.reservation) == (&*class.queue, class.reservation.as_deref())
             && (&own.filter, &own.required_nodes, &own.excluded_nodes)
                 == (&other.filter, &other.required_nodes, &other.excluded_nodes)
@@ -49,13 +54,16 @@ impl ClassKey<'_> {
 pub(crate) struct Class {
     pub queue: Arc<str>,
     pub reservation: Option<Arc<str>>,
+    owner: Option<u32>,
     /// Those of the job that came last, for the next to share.
     pub resources: Arc<Resources>,
     pub asked: Option<Arc<Resources>>,
     pub sizes: Sizes,
     pub needs: Arc<Needs>,
     /// Its needs if no node were down or drained. Filters are costly, and are tested only for these.
-    on_all_nodes: Arc<Needs>,
+    pub on_all_nodes: Arc<Needs>,
+    /// The longest walltime with which nodes that pilots may bring could serve it.
+    pub longest_on_pilots: Option<Duration>,
     /// How many jobs it has, in the line or not.
     pub jobs: usize,
     /// Why none of its jobs could start even on empty nodes.
@@ -110,6 +118,8 @@ impl Class {
         let mut class = Self {
             queue: key.queue.into(),
             reservation: key.reservation.map(Arc::from),
+            owner: key.owner,
+            longest_on_pilots: None,
             resources: Arc::new(key.resources.clone()),
             sizes: Ok(Vec::new()),
             asked: None,
@@ -131,7 +141,7 @@ impl Class {
                 class.obstacle = impossible(format!("reservation {name} is gone"));
             }
             (Some(queue), _) => {
-                let home = (queue, reservation);
+                let home = Home { queue, reservation, owner: key.owner };
                 let needs = Needs::new(policy, cluster, home, key.resources);
                 class.sizes = needs.sizes(cluster, home, key.resources);
                 let all: f64 = cluster.among(&cluster.present).map(|n| f64::from(n.cores)).sum();
@@ -162,14 +172,25 @@ impl Class {
             true => all.clone(),
             false => Arc::new(all.narrowed(cluster, &cluster.usable)),
         };
+        let serving = cluster.prospects.iter().filter(|one| all.use_of(cluster, one).is_some());
+        self.longest_on_pilots = serving.map(|prospect| prospect.longest).max();
+        let fits_on = |nodes: &Bits| !all.narrowed(cluster, nodes).choices.is_empty();
         self.obstacle = match self.obstacle.take() {
             lasting @ Some(WaitReason::Impossible { .. }) => lasting,
             _ if !self.needs.choices.is_empty() => None,
-            _ if all.narrowed(cluster, &cluster.up).choices.is_empty() => {
-                Some(WaitReason::NodeDown)
+            _ if fits_on(&cluster.up) => Some(WaitReason::NodeDrained),
+            _ if self.longest_on_pilots.is_some()
+                && !fits_on(&cluster.present.without(&cluster.expected)) =>
+            {
+                Some(WaitReason::NodeExpected)
             }
-            _ => Some(WaitReason::NodeDrained),
+            _ => Some(WaitReason::NodeDown),
         };
+    }
+
+    pub fn key(&self) -> ClassKey<'_> {
+        let (reservation, owner) = (self.reservation.as_deref(), self.owner);
+        ClassKey { queue: &self.queue, reservation, resources: &self.resources, owner }
     }
 
     pub fn base(&self) -> f64 {
@@ -205,6 +226,10 @@ fn queue_priority(policy: &Policy, queue: &Queue) -> f64 {
     weight(policy.priority.queue) * (own - low) / (high - low).max(1.0)
 }
 
+fn number(place: usize) -> u32 {
+    u32::try_from(place).unwrap_or(u32::MAX)
+}
+
 impl Line {
     pub fn new(policy: &Policy) -> Self {
         let (weight, seconds) = age_weight(&policy.priority);
@@ -221,6 +246,13 @@ impl Line {
             return class;
         }
         let (class, pool) = Class::new(policy, cluster, key);
+        let (id, pool) = (number(self.classes.len()), self.pool_for(pool));
+        self.classes.push(Class { pool, ..class });
+        self.by_hash.entry(key.digest()).or_default().push(id);
+        id
+    }
+
+    fn pool_for(&mut self, pool: Pool) -> u32 {
         let is_same = |other: &Pool| {
             (other.queue, other.reservation, &other.nodes, &other.awaited)
                 == (pool.queue, pool.reservation, &pool.nodes, &pool.awaited)
@@ -229,19 +261,44 @@ impl Line {
         if place == self.pools.len() {
             self.pools.push(pool);
         }
-        let number = |place: usize| u32::try_from(place).unwrap_or(u32::MAX);
-        let id = number(self.classes.len());
-        self.classes.push(Class { pool: number(place), ..class });
-        self.by_hash.entry(key.digest()).or_default().push(id);
-        id
+        number(place)
     }
 
-    /// Follows nodes that go up or down or are drained. Classes with no job are forgotten instead.
-    pub fn reconsider(&mut self, cluster: &Cluster) {
+    /// Classes with no job are not kept up to date, so none may be found again.
+    fn forget_unused(&mut self) {
         self.by_hash.retain(|_, alike| {
             alike.retain(|class| self.classes[*class as usize].jobs > 0);
             !alike.is_empty()
         });
+    }
+
+    /// Follows nodes that have come, changed or gone, and says whether a class has changed its size.
+    pub fn refit(&mut self, policy: &Policy, cluster: &Cluster) -> bool {
+        self.forget_unused();
+        (self.pools, self.busy_classes, self.busy_pools) = Default::default();
+        let mut is_resized = false;
+        for place in 0..self.classes.len() {
+            if self.classes[place].jobs == 0 {
+                continue;
+            }
+            let (new, pool) = Class::new(policy, cluster, self.classes[place].key());
+            let (pool, old) = (self.pool_for(pool), &mut self.classes[place]);
+            is_resized |= old.sizes.as_ref().ok() != new.sizes.as_ref().ok();
+            let (resources, asked) = (old.resources.clone(), old.asked.take());
+            let (jobs, shortest, lanes) = (old.jobs, old.shortest, old.lanes.clone());
+            let lanes = std::mem::replace(
+                old,
+                Class { pool, resources, asked, jobs, shortest, lanes, ..new },
+            )
+            .lanes;
+            lanes.iter().for_each(|lane| self.renew_lane(lane.front.lane, lane.last_start));
+        }
+        is_resized
+    }
+
+    /// Follows nodes that go up or down or are drained.
+    pub fn reconsider(&mut self, cluster: &Cluster) {
+        self.forget_unused();
         for place in 0..self.classes.len() {
             let class = &mut self.classes[place];
             if class.jobs == 0 {

@@ -99,6 +99,13 @@ impl Line {
         self.renew_lane(lane, last_start);
     }
 
+    /// The jobs of a class, lane by lane.
+    pub fn jobs_of(&self, class: u32) -> impl Iterator<Item = JobId> {
+        let lanes = self.class(class).lanes.iter();
+        let places = lanes.flat_map(|lane| self.oldest(lane.front.lane, (Timestamp(0), JobId(0))));
+        places.map(|place| place.job)
+    }
+
     /// The jobs of a lane in order of age, from a place on.
     fn oldest(&self, lane: LaneKey, from: (Timestamp, JobId)) -> impl Iterator<Item = Place> {
         let entries = self.by_age.range((lane, from.0, from.1)..);

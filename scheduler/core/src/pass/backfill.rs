@@ -79,7 +79,7 @@ impl Pass<'_> {
         line.busy_pools.iter().filter(is_limited).map(spent).collect()
     }
 
-    /// How long it is until each promise and each of the site's reservations begins, in rising order.
+    /// How long it is until each promise or closing of a node, in rising order.
     fn horizons(&self) -> SmallVec<[Duration; 2]> {
         let board = &self.state.board;
         let starts = board.plan.starts.iter().chain(&board.cluster.closings);

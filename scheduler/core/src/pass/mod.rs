@@ -126,7 +126,8 @@ impl Scheduler {
 
     /// For a job that is not in the queue, with the class and pool that it would have.
     pub(crate) fn ask_of_draft(&self, job: &Job) -> (Ask, Class, Pool) {
-        let (class, pool) = Class::new(&self.policy, &self.board.cluster, job.class_key());
+        let cluster = &self.board.cluster;
+        let (class, pool) = Class::new(&self.policy, cluster, job.class_key(cluster));
         // A holder that is not known yet has nothing in any sum.
         let number = |holder, name| self.ledger.find(holder, name).unwrap_or(u32::MAX);
         let payer = Payer {

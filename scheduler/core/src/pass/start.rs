@@ -66,6 +66,16 @@ impl Pass<'_> {
     /// Takes free cores if there are enough, and otherwise those of the lowest queues that give way.
     pub(super) fn try_start(&mut self, ask: &Ask, pool: u32) -> Served {
         let (now, mut served) = (self.now, Served::NoRoom);
+        if let [only] = &ask.needs.choices[..] {
+            let board = &self.state.board;
+            let view = View { level: 0, ..ask.view(now, now, ask.walltime_of(only)) };
+            let placed = board.place_on_one_node(ask, only, &view);
+            let is_good =
+                |placed: &Placed| ask.needs.is_in_time(&view) && board.allows(ask, placed);
+            if let Some(placed) = placed.filter(is_good) {
+                return self.launch(ask, &placed);
+            }
+        }
         let levels = if self.may_preempt(&ask.needs) { 0..ask.needs.level + 1 } else { 0..0 };
         for (start, level) in
             std::iter::once((now, 0)).chain(levels.map(|level| (now.next(), level)))

@@ -1,8 +1,10 @@
 //! Why a job waits.
 
 use std::fmt;
+use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
+use wasq_task::units::Time;
 
 use crate::{Condition, Holder, JobId};
 
@@ -37,6 +39,20 @@ pub enum WaitReason {
     NodeDown,
     /// Too many of them are drained.
     NodeDrained,
+    /// It needs nodes that pilots have yet to bring.
+    NodeExpected,
+    /// The nodes that could run it would end before it does.
+    NodeLifetime {
+        /// The longest walltime that they could give it.
+        longest: Duration,
+    },
+    /// Its nodes could not start it, and it pauses before the next try.
+    StartFailed {
+        /// Which, such as `pc[1-3]`.
+        nodes: String,
+        /// How many tries in a row have failed.
+        tries: u32,
+    },
     /// The nodes or the policy have changed since it was accepted, and it cannot run now.
     Impossible {
         /// What a submission would be told today.
@@ -109,6 +125,11 @@ impl fmt::Display for WaitReason {
             Self::Throttle { most } => write!(f, "at the array's limit of {most} at once"),
             Self::NodeDown => f.write_str("waiting for a node to come up"),
             Self::NodeDrained => f.write_str("waiting for a drained node"),
+            Self::NodeExpected => f.write_str("waiting for a pilot"),
+            Self::NodeLifetime { longest } => {
+                write!(f, "too long for nodes that have {} left", Time(*longest))
+            }
+            Self::StartFailed { nodes, .. } => write!(f, "waiting after a failed start on {nodes}"),
             Self::Impossible { explanation } => write!(f, "cannot run any more: {explanation}"),
             Self::Dependency { condition } => write!(f, "waiting until {condition}"),
             Self::DependencyFailed { condition } => write!(f, "waiting in vain until {condition}"),

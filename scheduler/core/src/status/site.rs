@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use wasq_task::{Properties, Topology};
 
 use crate::board::{Claim, Node};
-use crate::{CoreSet, Holder, JobId, Scheduler, Selector, Timestamp};
+use crate::{AgentId, CoreSet, Holder, JobId, NodeTraits, Scheduler, Selector, Timestamp};
 
 /// Whether a node takes jobs.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -49,6 +49,8 @@ pub struct NodeStatus {
     pub properties: Arc<Properties>,
     /// Its devices, by kind.
     pub devices: BTreeMap<String, DeviceStatus>,
+    /// Which jobs it can take.
+    pub traits: NodeTraits,
     /// The queues whose jobs may run on it.
     pub queues: Vec<String>,
     /// The tasks that run on it.
@@ -132,6 +134,7 @@ impl Scheduler {
     /// The site's nodes, and those that it has lost on which something still runs.
     pub fn nodes(&self) -> impl Iterator<Item = NodeStatus> {
         let nodes = self.board.cluster.nodes.iter();
+        let nodes = nodes.filter(|node| node.record.agent != AgentId::EXPECTED);
         let shown = nodes.filter(|node| !node.record.retired || !node.holds.is_empty());
         shown.map(|node| self.node_status(node))
     }
@@ -187,6 +190,7 @@ impl Scheduler {
             used_memory_bytes: node.holds.iter().map(|hold| hold.room.memory).sum(),
             properties: node.properties.clone(),
             devices: devices.collect(),
+            traits: offer.traits.clone(),
             queues: queues.map(|queue| queue.name.clone()).collect(),
             tasks,
         }

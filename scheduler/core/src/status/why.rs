@@ -1,5 +1,7 @@
 //! Why a task waits, with what priority, and until when.
 
+use std::time::Duration;
+
 use super::{Estimate, LimitKind, Priority, WaitReason};
 use crate::board::{Ask, Choice, Excess, View};
 use crate::dependency::Gate;
@@ -35,8 +37,8 @@ impl Scheduler {
         if let Some(most) = job.throttle().filter(|_| live.is_at_throttle()) {
             return WaitReason::Throttle { most };
         }
-        if let Some(obstacle) = &class.obstacle {
-            return obstacle.clone();
+        if let Some(obstacle) = self.lacks_nodes(live, now) {
+            return obstacle;
         }
         if self.shutting_down {
             return WaitReason::NodeDown;
@@ -74,6 +76,24 @@ impl Scheduler {
                 known.take_if(|(version, _)| *version != self.version);
                 known.get_or_insert_with(|| (self.version, self.shortage(&ask))).1.clone()
             }
+        }
+    }
+
+    /// Why a job could not start even if the nodes that are usable were empty.
+    fn lacks_nodes(&self, live: &LiveJob, now: Timestamp) -> Option<WaitReason> {
+        let (class, walltime) = (self.line.class(live.class), live.job.limits.walltime);
+        let (choices, on_pilots) = (class.needs.choices.iter(), class.longest_on_pilots);
+        let ends_in_time = |one: &Choice| now + one.walltime.unwrap_or(walltime) <= one.latest_end;
+        match &class.obstacle {
+            None if choices.clone().any(ends_in_time) => None,
+            Some(WaitReason::Impossible { .. }) => class.obstacle.clone(),
+            _ if on_pilots.is_some_and(|most| walltime <= most) => Some(WaitReason::NodeExpected),
+            None | Some(WaitReason::NodeExpected) => {
+                let longest = choices.map(|one| one.latest_end.since(now)).chain(on_pilots).max();
+                let longest = Duration::from_secs(longest.unwrap_or_default().as_secs());
+                Some(WaitReason::NodeLifetime { longest })
+            }
+            other => other.clone(),
         }
     }
 

@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 
 use super::harness::Disk;
+use crate::line::Class;
 use crate::live::{LiveJob, Standing};
 use crate::*;
 
@@ -126,4 +127,22 @@ fn audit_counts(state: &Scheduler) {
     assert_eq!(users.map(|usage| u64::from(usage.running_cores)).sum::<u64>(), expected.cores);
     let in_line = state.jobs.values().filter(|live| matches!(live.standing, Standing::InLine(_)));
     assert_eq!(state.line.len(), in_line.count());
+}
+
+/// What has followed the nodes step by step is what a fresh look at them gives.
+pub fn audit_classes(state: &Scheduler) {
+    let cluster = &state.board.cluster;
+    let classes: BTreeSet<_> = state.jobs.values().map(|live| live.class).collect();
+    for class in classes.into_iter().map(|class| state.line.class(class)) {
+        let (fresh, pool) = Class::new(&state.policy, cluster, class.key());
+        let own = state.line.pool(class.pool);
+        assert_eq!((&class.obstacle, &class.sizes), (&fresh.obstacle, &fresh.sizes));
+        assert_eq!((&own.nodes, &own.awaited), (&pool.nodes, &pool.awaited));
+    }
+    for (id, node) in (0..).zip(&cluster.nodes) {
+        let free = node.free(0, Timestamp(0), Timestamp(0));
+        let filed = cluster.by_snugness.iter().filter(|(_, nodes)| nodes.contains(id));
+        let due = (!free.cores.is_empty()).then(|| (free.devices.count(), free.cores.count()));
+        assert_eq!(Vec::from_iter(filed.map(|(key, _)| *key)), Vec::from_iter(due));
+    }
 }

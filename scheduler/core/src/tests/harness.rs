@@ -39,6 +39,7 @@ impl Disk {
         match change {
             Change::Counters(counters) => self.counters = counters,
             Change::Agent { agent, journal } => _ = self.agents.insert(agent, journal),
+            Change::AgentGone(agent) => assert!(self.agents.remove(&agent).is_some()),
             Change::Node { node, record } => _ = self.nodes.insert(node, (*record).clone()),
             Change::Usage(usage) => _ = self.usage.insert(usage.number(), usage),
             Change::Job(job) => _ = self.jobs.insert(job.id, job),

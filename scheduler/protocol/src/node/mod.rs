@@ -115,6 +115,8 @@ pub struct Crew {
     pub own: usize,
     /// The messages of MPI are encrypted too.
     pub encrypts_mpi: bool,
+    /// How long a link between two of them may be silent before the other counts as lost.
+    pub patience: Duration,
 }
 
 /// One machine of a lease.
@@ -127,6 +129,8 @@ pub struct Member {
     pub address: SocketAddr,
     /// The hash of the certificate that it must show.
     pub certificate: ContentHash,
+    /// It does not have the controller's files and accounts.
+    pub apart: bool,
 }
 
 /// What a lease gets of its agent's machine.

@@ -51,6 +51,7 @@ impl Asked {
             filter: self.filter()?,
             required_nodes: self.required_nodes.clone(),
             excluded_nodes: self.excluded_nodes.clone(),
+            ..Resources::default()
         };
         Ok((resources, layouts[0].tasks))
     }

@@ -102,7 +102,10 @@ pub fn reason(status: &Status) -> &'static str {
         WaitReason::HeldByAdministrator => "JobHeldAdmin",
         WaitReason::Behind { .. } => "Priority",
         WaitReason::Throttle { .. } => "JobArrayTaskLimit",
-        WaitReason::NodeDown | WaitReason::NodeDrained => "ReqNodeNotAvail",
+        WaitReason::NodeDown | WaitReason::NodeDrained | WaitReason::NodeLifetime { .. } => {
+            "ReqNodeNotAvail"
+        }
+        WaitReason::StartFailed { .. } => "BeginTime",
         WaitReason::Impossible { .. } => "PartitionConfig",
         WaitReason::Dependency { .. } => "Dependency",
         WaitReason::DependencyFailed { .. } => "DependencyNeverSatisfied",

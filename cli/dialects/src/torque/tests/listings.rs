@@ -53,6 +53,7 @@ fn node1() -> NodeStatus {
         used_memory_bytes: 2 << 30,
         properties: Arc::new([("fast".into(), "YES".into()), ("rack".into(), "2".into())].into()),
         devices: [].into(),
+        traits: Default::default(),
         queues: vec!["batch".into()],
         tasks: vec![NodeTask {
             id: JobId(12),

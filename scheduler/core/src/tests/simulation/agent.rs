@@ -12,6 +12,8 @@ pub struct Held {
     pub report: LeaseReport,
     pub running_since: Option<Timestamp>,
     pub is_suspended: bool,
+    /// The controller gave it up while the agent was away.
+    pub is_stale: bool,
 }
 
 impl Held {
@@ -40,6 +42,7 @@ impl Held {
 pub struct Agent {
     pub journal: u64,
     pub connected: bool,
+    pub away_since: Option<Timestamp>,
     pub inbox: VecDeque<Order>,
     pub outbox: VecDeque<LeaseReport>,
     pub leases: BTreeMap<LeaseId, Held>,
@@ -62,7 +65,13 @@ impl Agent {
                 self.assert_is_alone(&lease);
                 let returned_from = lease.tasks.end;
                 let report = LeaseReport { lease: lease.id, ended: Vec::new(), returned_from };
-                let held = Held { lease, report, running_since: None, is_suspended: false };
+                let held = Held {
+                    lease,
+                    report,
+                    running_since: None,
+                    is_suspended: false,
+                    is_stale: false,
+                };
                 self.leases.insert(held.lease.id, held);
             }
             Order::Recall { lease, cancel } => {
@@ -82,7 +91,11 @@ impl Agent {
             }
             Order::Resume(lease) => self.leases.get_mut(&lease).unwrap().is_suspended = false,
             Order::Forget(lease) => {
-                assert!(self.leases.remove(&lease).is_none_or(|held| !held.is_active()));
+                assert!(
+                    self.leases
+                        .remove(&lease)
+                        .is_none_or(|held| held.is_stale || !held.is_active())
+                );
             }
             Order::Signal { .. } | Order::Walltime { .. } | Order::Shutdown => {}
         }

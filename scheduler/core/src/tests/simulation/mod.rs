@@ -1,11 +1,12 @@
 //! Seeded runs of users, agents, reloads and crashes, with messages that are delayed, lost and
-//! repeated, and tasks that overrun.
+//! repeated, tasks that overrun, and pilots that come and go.
 //!
-//! Beside the audit after each event, it checks that no attempt at a task starts twice, that no
-//! dependency is passed over, and that every job ends.
+//! Beside the audit after each event, it checks that no attempt at a task starts twice or where it
+//! cannot run, that no dependency is passed over, and that every job ends.
 
 mod agent;
 mod calm;
+mod machines;
 mod random;
 
 use std::collections::BTreeSet;
@@ -17,6 +18,7 @@ use wasq_task::{Outcome, Verdict};
 
 use self::agent::Agent;
 use self::random::{USERS, one_in};
+use super::audit::audit_classes;
 use super::harness::*;
 use crate::*;
 
@@ -30,7 +32,8 @@ fn seeds(usual: u64) -> std::ops::Range<u64> {
 struct World {
     h: Harness,
     random: Rng,
-    agents: [Agent; 2],
+    /// By their ids: two that stay, and then the pilots, of which only the last has not gone.
+    agents: Vec<Agent>,
     started: BTreeSet<(JobId, u32)>,
     old_reports: Vec<(AgentId, LeaseReport)>,
     /// What has come up, so that the test can tell that it tries everything.
@@ -41,7 +44,8 @@ impl World {
     fn new(seed: u64) -> Self {
         let mut random = Rng::with_seed(seed);
         let h = Harness::unjoined(random::policy_at(&mut random, at(0)), Vec::new());
-        let (agents, started, old_reports, seen) = Default::default();
+        let (started, old_reports, seen) = Default::default();
+        let agents = std::iter::repeat_with(Agent::default).take(3).collect();
         Self { h, random, agents, started, old_reports, seen }
     }
 
@@ -55,6 +59,7 @@ impl World {
         for (agent, order) in std::mem::take(&mut self.h.orders) {
             if let Order::Start(lease) = &order {
                 self.check_dependencies(lease);
+                self.check_nodes(lease);
             }
             self.note(&order);
             self.agents[agent.0 as usize].inbox.push_back(order);
@@ -124,6 +129,8 @@ impl World {
         {
             let before = held.report.clone();
             match (held.running_since, self.random.u8(..30)) {
+                // Its other machines did not answer.
+                (None, 0) if held.report.ended.is_empty() => held.hand_back(),
                 (None, _) => {
                     let task = self.h.disk.jobs[&held.lease.job].task_id(held.next_task());
                     assert!(self.started.insert((task, held.lease.restarts)), "a task ran twice");
@@ -148,34 +155,6 @@ impl World {
         }
     }
 
-    fn connect(&mut self, id: AgentId, whole: bool) {
-        let agent = &mut self.agents[id.0 as usize];
-        agent.connected = true;
-        agent.inbox.clear();
-        agent.outbox = agent.leases.values().map(|held| held.report.clone()).collect();
-        let (journal, leases) = (JournalId(agent.journal), agent.leases.keys().copied().collect());
-        let nodes = random::offers(&mut self.random, id, whole);
-        self.handle(Event::AgentJoined { agent: id, journal, nodes, leases });
-    }
-
-    fn fault(&mut self, id: AgentId) {
-        let agent = &mut self.agents[id.0 as usize];
-        agent.connected = false;
-        match self.random.u8(..4) {
-            0 => {
-                self.agents.iter_mut().for_each(|agent| agent.connected = false);
-                return self.h.restart();
-            }
-            1 => agent.crash(self.h.now),
-            2 => {
-                agent.leases.clear();
-                agent.journal += 1;
-            }
-            _ => {}
-        }
-        self.handle(Event::AgentLeft { agent: id });
-    }
-
     fn pass_time(&mut self, time: Duration) {
         self.h.now = self.h.now + time;
         if self.h.state.next_wake().is_some_and(|wake| wake <= self.h.now) {
@@ -190,13 +169,15 @@ impl World {
     fn step(&mut self) {
         let time = Duration::from_secs(self.random.u64(..40));
         self.pass_time(time);
-        let agent = AgentId(self.random.u32(..2));
+        self.check_absences();
+        audit_classes(&self.h.state);
+        let agent = [AgentId(0), AgentId(1), self.pilot()][self.random.usize(..3)];
         match self.random.u8(..100) {
             0..35 => self.user_acts(),
             35 | 36 => self.fault(agent),
             37 => {
                 let policy = Arc::new(random::policy_at(&mut self.random, self.h.now));
-                let offers = vec![(agent, random::offers(&mut self.random, agent, false))];
+                let offers = vec![(AGENT, random::offers(&mut self.random, AGENT, false))];
                 self.handle(Event::Configure { policy, offers });
             }
             38 | 39 => {
@@ -212,6 +193,12 @@ impl World {
                 }
             }
             73 => self.h.state.adopt(self.h.state.snapshot(self.h.now).plan()),
+            74 => self.replace_pilot(),
+            75 => {
+                let prospects = random::prospects(&mut self.random);
+                self.handle(Event::Expect(prospects));
+            }
+            76 => assert!(self.h.state.demand("grid") <= 3),
             _ => self.agent_acts(agent),
         }
         for id in self.h.state.jobs.keys().copied().collect::<Vec<_>>() {
@@ -225,6 +212,8 @@ impl World {
             policy: Arc::new(random::open_policy()),
             offers: Vec::new(),
         });
+        self.replace_pilot();
+        self.handle(Event::Expect(Vec::new()));
         (0..2).for_each(|agent| self.connect(AgentId(agent), true));
         for node in 1..6 {
             self.h.drain(&format!("n{node}"), false).unwrap();
@@ -268,7 +257,7 @@ fn every_task_gets_one_result_whatever_fails() {
         println!("seed {seed}");
         let mut world = World::new(seed);
         (0..2).for_each(|agent| world.connect(AgentId(agent), true));
-        (0..400).for_each(|_| world.step());
+        (0..500).for_each(|_| world.step());
         world.run_to_the_end();
         let results = world.h.disk.results.values().flatten();
         seen.extend(results.map(|result| format!("{:?}", result.outcome.verdict)));
@@ -277,7 +266,8 @@ fn every_task_gets_one_result_whatever_fails() {
     let expected = "Completed Failed Timeout Cancelled Preempted NodeLost \
         Recall Suspend Resume Signal Walltime \
         Held HeldByAdministrator Cores Memory Behind Throttle NodeDown NodeDrained Impossible Dependency \
-        DependencyFailed StartTime Reservation Limit Preempting GaveWay SuspendedByAdministrator";
+        DependencyFailed StartTime Reservation Limit Preempting GaveWay SuspendedByAdministrator \
+        NodeExpected NodeLifetime StartFailed StaleLease LostFollower";
     let missing: Vec<_> = expected.split_whitespace().filter(|&one| !seen.contains(one)).collect();
     assert!(missing.is_empty(), "never came up: {missing:?}");
 }

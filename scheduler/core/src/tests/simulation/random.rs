@@ -9,6 +9,7 @@ use crate::tests::harness::*;
 use crate::*;
 
 pub const USERS: [&str; 3] = ["ada", "bo", "cyd"];
+const ARCHITECTURES: [&str; 2] = ["x86_64", "aarch64"];
 const QUEUES: [&str; 6] = ["default", "default", "high", "low", "besteffort", "few"];
 
 pub fn one_in(random: &mut Rng, chances: u8) -> bool {
@@ -17,6 +18,24 @@ pub fn one_in(random: &mut Rng, chances: u8) -> bool {
 
 fn maybe<T>(random: &mut Rng, chances: u8, make: impl FnOnce(&mut Rng) -> T) -> Option<T> {
     one_in(random, chances).then(|| make(random))
+}
+
+/// The node of a pilot, whose name an earlier one may have had.
+pub fn pilot(random: &mut Rng, agent: AgentId, now: Timestamp) -> NodeOffer {
+    let traits = NodeTraits {
+        architecture: Some(ARCHITECTURES[random.usize(..2)].into()),
+        wasm_only: one_in(random, 4),
+        apart: random.bool(),
+        only_for: maybe(random, 4, |_| user("ada").account.uid),
+        lifetime: Lifetime::Until(now + minutes(random.u64(5..40))),
+    };
+    let properties = [(Prospect::PROPERTY.into(), "grid".into())].into();
+    NodeOffer { name: format!("p{}", agent.0 % 3), traits, properties, ..nodes(&[4]).remove(0) }
+}
+
+pub fn prospects(random: &mut Rng) -> Vec<Prospect> {
+    let (name, offer) = ("grid".into(), nodes(&[4]).remove(0));
+    vec![Prospect { name, offer, count: random.u32(..4), lifetime: minutes(20) }]
 }
 
 /// The nodes of agent 0 or 1. With `whole`, none is missing or smaller.
@@ -29,6 +48,7 @@ pub fn offers(random: &mut Rng, agent: AgentId, whole: bool) -> Vec<NodeOffer> {
     for (node, switch) in all.iter_mut().zip(["a", "a", "b", "b", "b"]) {
         node.properties.insert("switch".into(), switch.into());
     }
+    all.iter_mut().for_each(|node| node.traits.architecture = Some(ARCHITECTURES[0].into()));
     let mut own = if agent == AGENT { all[..3].to_vec() } else { all[3..].to_vec() };
     let place = random.usize(..own.len());
     match random.u8(..6) {
@@ -57,6 +77,7 @@ pub fn policy_at(random: &mut Rng, now: Timestamp) -> Policy {
     policy.backfill.shortest_first = random.bool();
     policy.priority.fair_share = if random.bool() { 5000.0 } else { 0.0 };
     policy.priority.size = f64::from(random.i8(-1..=1)) * 1000.0;
+    policy.lost_after = minutes(random.u64(1..10));
     policy.priority.max_age = minutes(random.u64(20..600));
     policy.queues[1].limits.cores = maybe(random, 2, |random| random.u32(4..12));
     policy.queues[0].limits.cores_per_user = maybe(random, 2, |random| random.u32(4..16));
@@ -130,6 +151,11 @@ pub fn resources(random: &mut Rng) -> Resources {
         filter: maybe(random, 10, |_| "host != 'n1'".parse().unwrap()),
         required_nodes: maybe(random, 12, node).into_iter().collect(),
         excluded_nodes: maybe(random, 12, node).into_iter().collect(),
+        platform: Platform {
+            native: random.bool(),
+            architecture: maybe(random, 5, |random| ARCHITECTURES[random.usize(..2)].into()),
+            one_machine: one_in(random, 8),
+        },
     }
 }
 

@@ -1,0 +1,86 @@
+//! What a job's program needs of its nodes, whatever its submitter has said of that.
+
+use std::fs::File;
+use std::io::{self, Read};
+use std::os::unix::fs::OpenOptionsExt;
+use std::path::Path;
+
+use rustix::fs::OFlags;
+use wasq_core::{JobSpec, Platform};
+use wasq_protocol::Refusal;
+use wasq_task::{Launch, Program};
+
+use super::logs::as_account;
+use super::requests::Client;
+
+/// Every node has its own programs here, built for its own processor.
+const SYSTEM_FOLDERS: [&str; 7] = ["/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/libx32"];
+
+pub async fn fill_in(client: &Client, spec: &mut JobSpec) -> Result<(), Refusal> {
+    let (launch, mut platform) = (&spec.payload.launch, Platform::default());
+    // Virtual nodes are all this machine.
+    if !client.shared.sites.current().site.is_virtual() {
+        platform.native = !matches!(launch.program, Program::Wasm(_));
+        platform.one_machine = launch.repeat.is_some() || launch.cache;
+        if is_own_binary(launch) {
+            let (account, path) = (client.caller.account, launch.path.clone());
+            let read = move || Ok(as_account(account, || head_of(path.as_path())).ok());
+            // One that cannot be read yet will most likely be built here.
+            let head = client.seat.blocking(read).await?;
+            let here = || rustix::system::uname().machine().to_string_lossy().into_owned();
+            let found = head.and_then(|head| architecture(&head));
+            platform.architecture = Some(found.map_or_else(here, str::to_owned));
+        }
+    }
+    spec.request.resources.platform = platform;
+    Ok(())
+}
+
+fn is_own_binary(launch: &Launch) -> bool {
+    let is_under = |folder: &&str| launch.path.as_path().starts_with(folder);
+    launch.program == Program::Binary && !SYSTEM_FOLDERS.iter().any(is_under)
+}
+
+fn head_of(path: &Path) -> io::Result<[u8; 20]> {
+    let flags = (OFlags::NONBLOCK | OFlags::NOCTTY).bits().cast_signed();
+    let mut file = File::options().read(true).custom_flags(flags).open(path)?;
+    if !file.metadata()?.is_file() {
+        return Err(io::ErrorKind::InvalidInput.into());
+    }
+    let mut head = [0; 20];
+    file.read_exact(&mut head).map(|()| head)
+}
+
+/// What `uname -m` says where an ELF file with this header runs. 32-bit x86 programs count as x86-64
+/// ones, and the names of the other 32-bit machines vary too much to tell.
+fn architecture(head: &[u8; 20]) -> Option<&'static str> {
+    let [0x7f, b'E', b'L', b'F', class, order, .., one, other] = *head else { return None };
+    let (is_wide, is_little) = (class == 2, order == 1);
+    let machine = u16::from_le_bytes(if is_little { [one, other] } else { [other, one] });
+    Some(match machine {
+        3 | 62 => "x86_64",
+        183 => "aarch64",
+        21 if is_little => "ppc64le",
+        21 => "ppc64",
+        22 if is_wide => "s390x",
+        243 if is_wide => "riscv64",
+        258 if is_wide => "loongarch64",
+        _ => return None,
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_elf_header_names_its_processor_in_either_byte_order() {
+        let own = head_of("/proc/self/exe".as_ref()).unwrap();
+        assert_eq!(architecture(&own), rustix::system::uname().machine().to_str().ok());
+        let mut head = own;
+        (head[5], head[18], head[19]) = (2, 0, 22);
+        assert_eq!(architecture(&head), Some("s390x"));
+        assert_eq!(architecture(b"#!/bin/sh\necho hello"), None);
+        assert!(head_of("/dev/zero".as_ref()).is_err());
+    }
+}
