@@ -2,6 +2,7 @@
 
 mod agent;
 mod attendance;
+mod bridges;
 mod doors;
 mod orders;
 mod queued;

@@ -1,6 +1,7 @@
 //! Jobs that somebody attends: they run on the submitter's streams, or on a terminal of their own.
 //!
-//! The session talks only to the job's supervisor, so it outlives a restart of the controller.
+//! The session talks only to the job's supervisor, so it outlives a restart of the controller, unless
+//! the way to the job's node leads through that.
 
 use std::io::Write;
 use std::os::fd::AsFd;
@@ -16,6 +17,7 @@ use wasq_supervisor::Signals;
 use wasq_supervisor::session::{Door, DoorError, Ended, Io};
 use wasq_task::{Environment, OsText, Program, Verdict};
 
+use crate::doors;
 use crate::failure::Failure;
 use crate::instance::Instance;
 use crate::steps::{self, NativeMpi, Session, StepPlan, StepTask, Wiring};
@@ -99,7 +101,7 @@ pub fn enter(
         let cause = format!("job {} is a wasm program, beside which nothing can run", task.id());
         return Err(Failure::new(cause, "start the program from a script to have a job to enter"));
     }
-    let door = Door::open(&instance.home, task.id().0)?;
+    let door = doors::open(instance, task)?;
     if terminal && steps::is_at_terminal() {
         name_terminal(&mut env);
     }
@@ -154,7 +156,7 @@ fn await_door(
         if started.status.state == JobState::Ended || started.status.stopping {
             return Ok(None);
         }
-        match Door::open_within(&instance.home, id.0, KNOCK) {
+        match doors::open_within(instance, &started, KNOCK)? {
             Err(DoorError::Absent { .. } | DoorError::JobEnded) => {}
             door => return Ok(Some((started, door?))),
         }
@@ -164,7 +166,11 @@ fn await_door(
 /// Starts the job's program and stays until it ends. Says whether the user has been told how.
 fn attach(door: &Door, terminal: bool, mut signals: Signals) -> Result<bool, Failure> {
     let mut wiring = Wiring::new(door, false)?;
-    let io = if terminal { Session::terminal() } else { Io::Streams(wiring.own_streams()?) };
+    let io = if terminal {
+        Session::terminal()
+    } else {
+        Io::Streams(wiring.own_streams(door.is_far(None))?)
+    };
     let mut session = Session::new(door);
     match steps::impatiently(door, &mut signals, None, None, || door.attend(io))? {
         // The job's outcome says why.

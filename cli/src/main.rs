@@ -11,6 +11,7 @@ macro_rules! say {
 mod attend;
 mod commands;
 mod dialects;
+mod doors;
 mod failure;
 mod front_end;
 mod instance;

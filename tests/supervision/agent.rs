@@ -21,7 +21,7 @@ use crate::support::{Caller, Target, World, is_root};
 pub const AGES: Duration = Duration::from_secs(600);
 /// A script that runs until it is told to stop.
 pub const UNTIL_GO: &str = "touch started; until [ -e go ]; do sleep 0.02; done";
-const ID: u64 = 7;
+pub const ID: u64 = 7;
 
 pub fn text(words: &[&str]) -> Vec<OsText> {
     words.iter().map(OsText::from).collect()
@@ -93,7 +93,7 @@ pub fn home(world: &World) -> Home {
     Home::at(&world.state())
 }
 
-fn account(world: &World) -> Account {
+pub fn account(world: &World) -> Account {
     let own = Account { uid: geteuid().as_raw(), gid: getegid().as_raw() };
     world.uid.map_or(own, |uid| Account { uid, gid: uid })
 }

@@ -1,22 +1,24 @@
 //! `wasq run` inside a job, where the program becomes a step under the job's own profile and limits,
-//! and the helper processes that `srun` and `mpirun` have the supervisor start.
+//! and the helper processes that start the steps of `srun` and `mpirun`.
 
 use std::ffi::OsString;
 use std::os::fd::AsRawFd;
+use std::os::unix::net::UnixStream;
 use std::os::unix::process::CommandExt;
+use std::path::PathBuf;
 use std::process::Command;
 
 use clap::Subcommand;
 use wasq_program::{Captured, Found};
-use wasq_supervisor::step::{ModuleFile, Step, Supervised, Terms};
-use wasq_task::{Limits, OsText, Ranks};
+use wasq_supervisor::step::{Machines, ModuleFile, Step, Supervised, Terms};
+use wasq_task::{Account, Home, Limits, OsText, Ranks};
 use wasq_wasm::Place;
 
 use super::run;
 use crate::failure::{Exit, Failure};
 use crate::job_folders::work_dir;
 use crate::job_options::JobOptions;
-use crate::steps::{self, handover, system_launcher};
+use crate::steps::{self, handover, open_mpi, system_launcher};
 
 #[derive(Subcommand)]
 pub enum Helper {
@@ -29,6 +31,19 @@ pub enum Helper {
     },
     /// Becomes one of those ranks
     Rank,
+    /// Stands in for ssh, with which Open MPI starts its daemon on another node
+    Shell {
+        node: String,
+        #[arg(trailing_var_arg = true, allow_hyphen_values = true)]
+        words: Vec<OsString>,
+    },
+    /// Becomes that daemon, for the ranks that are described on stdin
+    Daemon {
+        #[arg(last = true)]
+        words: Vec<OsString>,
+    },
+    /// Joins the caller on stdin, who is on another machine, to the door of a task
+    Bridge { state: PathBuf, run: PathBuf, task: u64, uid: u32, gid: u32 },
 }
 
 impl Helper {
@@ -36,12 +51,20 @@ impl Helper {
         match self {
             Self::Wasm(mut options) => {
                 let job = Supervised::find()?.ok_or_else(|| Failure::plain("this is no job"))?;
-                let (module, places) = handover::receive_wasm()?;
+                let (module, places, machines) = handover::receive_wasm()?;
                 options.job.ranks = u32::try_from(places.len()).ok();
-                run_wasm(job, &options, module, places)
+                run_wasm(job, &options, module, places, machines)
             }
             Self::Launcher { options } => system_launcher::become_launcher(&options),
             Self::Rank => system_launcher::become_rank(),
+            Self::Shell { node, words } => open_mpi::start_daemon(node, &words),
+            Self::Daemon { words } => open_mpi::become_daemon(&words),
+            Self::Bridge { state, run, task, uid, gid } => {
+                let stream = UnixStream::from(rustix::stdio::stdin().try_clone_to_owned()?);
+                let (home, account) = (Home { state, run }, Account { uid, gid });
+                wasq_supervisor::session::bridge(&home, task, account, stream)?;
+                Ok(0)
+            }
         }
     }
 }
@@ -61,7 +84,7 @@ pub fn run(job: Supervised, options: &run::Options) -> Exit {
             OsText::from(&options.job.command[0])
         );
     }
-    run_wasm(job, options, module, Vec::new())
+    run_wasm(job, options, module, Vec::new(), None)
 }
 
 fn ranks_within(terms: &Terms, options: &JobOptions) -> Result<Ranks, Failure> {
@@ -84,8 +107,15 @@ fn ranks_within(terms: &Terms, options: &JobOptions) -> Result<Ranks, Failure> {
     Ok(ranks)
 }
 
-fn run_wasm(job: Supervised, all: &run::Options, module: ModuleFile, places: Vec<Place>) -> Exit {
+fn run_wasm(
+    job: Supervised,
+    all: &run::Options,
+    module: ModuleFile,
+    places: Vec<Place>,
+    machines: Option<Machines>,
+) -> Exit {
     let (options, (report, streams)) = (&all.job, all.prepare()?);
+    let report = report.filter(|_| machines.as_ref().is_none_or(|all| all.here == 0));
     let most = job.terms.limits;
     let step = Step {
         module,
@@ -95,6 +125,7 @@ fn run_wasm(job: Supervised, all: &run::Options, module: ModuleFile, places: Vec
         grants: options.grants.clone(),
         ranks: ranks_within(&job.terms, options)?,
         places,
+        machines,
         limits: Limits {
             walltime: options.time.map_or(most.walltime, |own| own.min(most.walltime)),
             memory_bytes: options.mem.map_or(most.memory_bytes, |own| own.min(most.memory_bytes)),

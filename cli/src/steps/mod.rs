@@ -6,6 +6,7 @@
 pub mod handover;
 mod impatience;
 mod native_mpi;
+pub mod open_mpi;
 mod plan;
 mod programs;
 mod relay;
@@ -14,6 +15,7 @@ mod session;
 mod starts;
 pub mod system_launcher;
 mod wiring;
+mod worlds;
 
 use wasq_supervisor::session::Door;
 

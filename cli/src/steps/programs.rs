@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 
 use wasq_program::{Captured, Found, Problem};
 use wasq_supervisor::step::ModuleFile;
-use wasq_task::OsText;
+use wasq_task::{ContentHash, OsText};
 use wasq_wasm::MAX_RANKS;
 
 use super::{NativeMpi, StepPlan, WASQ, native_mpi};
@@ -18,16 +18,22 @@ use crate::failure::Failure;
 pub enum Kind {
     /// One process for each task.
     Tasks,
-    /// One process, with a wasm rank for each task.
+    /// One process on each machine, with a wasm rank for each task there.
     WasmWorld,
     /// The system's launcher starts the tasks.
     NativeWorld,
 }
 
 pub(super) enum Program {
-    Wasm(ModuleFile),
+    Wasm(Module),
     /// These words stand for the program's name.
     Native(Vec<OsText>),
+}
+
+pub(super) struct Module {
+    pub file: ModuleFile,
+    pub path: PathBuf,
+    pub hash: ContentHash,
 }
 
 /// The programs of one plan, each read once.
@@ -46,13 +52,15 @@ impl Programs {
         for command in &commands {
             let name = command.first().ok_or_else(|| Failure::plain("no program is named"))?;
             let (spelling, captured) = capture(name, work_dir)?;
-            let program = if let Some(module) = captured.as_ref().and_then(Captured::wasm) {
-                let module = ModuleFile::of(module)?;
-                if imports_mpi(&module)? {
+            let program = if let Some(captured) = &captured
+                && let Some(module) = captured.wasm()
+            {
+                let file = ModuleFile::of(module)?;
+                if imports_mpi(&file)? {
                     check_world(name, commands.len(), plan.tasks.len())?;
                     kind = Kind::WasmWorld;
                 }
-                Program::Wasm(module)
+                Program::Wasm(Module { file, path: captured.path.clone(), hash: module.hash() })
             } else {
                 let is_mpi =
                     |found| native_mpi::is_wanted(found, command, work_dir, plan.tasks.len());

@@ -47,12 +47,6 @@ impl Screen {
         let _ = termios::tcsetattr(stdin(), OptionalActions::Now, &self.modes);
     }
 
-    /// The kernel then signals the job's foreground processes.
-    pub fn follow_size(&self) {
-        let _ =
-            termios::tcgetwinsize(stdin()).map(|size| termios::tcsetwinsize(&self.master, size));
-    }
-
     /// The lines typed while the job waited. Read in raw mode, a Ctrl-D among them would be a NUL.
     fn typed_ahead(&self) -> Vec<u8> {
         let (mut typed, mut line) = (Vec::new(), [0; TYPED_AHEAD_BYTES]);

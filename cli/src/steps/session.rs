@@ -110,6 +110,7 @@ impl<'a> Session<'a> {
         }
         // A stalled reader must not make this deaf to Ctrl-C, nor a signal leave the terminal raw.
         let signals = self.screen.is_some().then_some(signals);
+        self.processes.iter_mut().for_each(|(process, _)| process.await_output());
         let written = relay.finish();
         self.screen = None;
         drop(signals);
@@ -118,9 +119,10 @@ impl<'a> Session<'a> {
         Ok(StepEnd { tasks, cut: self.cut })
     }
 
-    /// What the supervisor has to say of how an attended job ended.
+    /// The lines that say how an attended job ended, or that a connection was lost.
     pub fn notice(&self) -> &str {
-        self.processes.first().map_or("", |(process, _)| process.notice())
+        let mut notices = self.processes.iter().map(|(process, _)| process.notice());
+        notices.find(|notice| !notice.is_empty()).unwrap_or_default()
     }
 
     fn advance(&mut self, signals: &mut Signals) -> Result<(), Failure> {
@@ -166,12 +168,12 @@ impl<'a> Session<'a> {
 
     fn receive(&mut self, signal: Signal, signals: &mut Signals) -> io::Result<()> {
         match (signal, &self.screen) {
-            (SIGWINCH, screen) => screen.iter().for_each(Screen::follow_size),
+            (SIGWINCH, _) => self.follow_size(),
             (SIGTSTP, Some(screen)) => {
                 screen.restore();
                 pause();
                 screen.make_raw()?;
-                screen.follow_size();
+                self.follow_size();
             }
             (SIGTSTP, None) => {
                 self.send(self.pause_with);
@@ -190,6 +192,12 @@ impl<'a> Session<'a> {
             }
         }
         Ok(())
+    }
+
+    fn follow_size(&self) {
+        if let Some((screen, (process, _))) = self.screen.as_ref().zip(self.processes.first()) {
+            process.resize(screen.as_fd(), screen::window_size());
+        }
     }
 
     fn hang_up(&mut self, cause: Signal) {

@@ -1,39 +1,36 @@
-//! Starts the processes of a step: one for each task, or one for a whole MPI world.
+//! Starts the processes of a step: one for each task, unless they are an MPI world.
 
 use std::ops::Range;
 use std::time::{Duration, Instant};
 
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use wasq_supervisor::session::{Door, DoorError, Ended, Io, Spawn, Spawned};
-use wasq_supervisor::step::ModuleFile;
 use wasq_task::{Environment, OsText};
 use wasq_wasm::Place;
 
-use super::handover::Handover;
 use super::programs::Program;
-use super::system_launcher::Rank;
 use super::wiring::Outlet;
 use super::{
-    Cut, Input, Kind, Labels, Programs, Session, StepEnd, StepPlan, StepTask, Stream, WASQ, Wiring,
-    catch_signals, is_at_terminal,
+    Cut, Input, Kind, Programs, Session, StepEnd, StepPlan, Stream, WASQ, Wiring, catch_signals,
+    handover, is_at_terminal, worlds,
 };
 use crate::failure::Failure;
 
 /// A wasm program is stopped by its own runner, with a backtrace, and only then from here.
 const WASM_OVERTIME: Duration = Duration::from_secs(2);
 
-struct Starter<'a> {
-    door: &'a Door,
-    plan: &'a StepPlan,
+pub(super) struct Starter<'a> {
+    pub door: &'a Door,
+    pub plan: &'a StepPlan,
     programs: &'a Programs,
     env: Environment,
     work_dir: Option<OsText>,
-    wiring: Wiring,
+    pub wiring: Wiring,
     began: Instant,
 }
 
 /// Why a process is not running.
-enum NotStarted {
+pub(super) enum NotStarted {
     /// Its program is at fault, with this error number.
     Program(i32),
     Failed(Failure),
@@ -91,7 +88,9 @@ impl<'a> Starter<'a> {
     fn run(&mut self, tasks: Range<usize>) -> Result<StepEnd, Failure> {
         let mut signals = catch_signals()?;
         let mut session = Session::new(self.door);
-        session.kill_on_failure = self.plan.kill_on_failure;
+        // The machines of a world would wait for ever for one that has failed to start.
+        let is_wasm_world = self.programs.kind == Kind::WasmWorld;
+        session.kill_on_failure = self.plan.kill_on_failure || is_wasm_world;
         if self.programs.kind == Kind::NativeWorld {
             // The system's launcher must hear it, to stop its ranks.
             session.pause_with = nix::sys::signal::SIGTSTP;
@@ -111,6 +110,10 @@ impl<'a> Starter<'a> {
             session.limit_time(if are_wasm { left + WASM_OVERTIME } else { left }, &mut signals)?;
         }
         let mut end = session.watch(&mut self.wiring, signals)?;
+        session.notice().lines().for_each(|line| say!("{line}"));
+        if is_wasm_world {
+            end = worlds::as_one(end, self.plan.kill_on_failure);
+        }
         if are_wasm && end.exit_code() != 0 && self.time_left() == Some(Duration::ZERO) {
             end.cut = Some(Cut::Walltime);
         }
@@ -118,100 +121,51 @@ impl<'a> Starter<'a> {
     }
 
     fn start(&mut self, session: &mut Session, mut tasks: Range<usize>) -> Result<(), NotStarted> {
-        let process = match (self.programs.kind, self.program_of(0)) {
-            (Kind::WasmWorld, Program::Wasm(module)) => self.wasm_world(module)?,
-            (Kind::NativeWorld, _) => self.native_world()?,
-            _ => return tasks.try_for_each(|task| self.task(task).map(|it| session.add(it))),
-        };
-        session.add(process);
-        Ok(())
+        match (self.programs.kind, self.program_of(0)) {
+            (Kind::WasmWorld, Program::Wasm(module)) => self.wasm_world(module, session),
+            (Kind::NativeWorld, _) => self.native_world().map(|it| session.add(it)),
+            _ => tasks.try_for_each(|task| self.task(task).map(|it| session.add(it))),
+        }
     }
 
     fn task(&mut self, number: usize) -> Result<Spawned, NotStarted> {
         let (task, env) = (&self.plan.tasks[number], self.env_of(number));
+        let node = task.node.as_deref();
         if number == 0 && self.plan.terminal && is_at_terminal() {
-            return self.spawn(task, self.native_command(number), env, Session::terminal());
+            return self.spawn(node, self.native_command(number), env, Session::terminal());
         }
         let outlets = [Stream::Output, Stream::Errors].map(|stream| self.outlet(number, stream));
-        let mut streams = self.wiring.streams(&task.input, self.readers(), outlets)?;
+        let is_far = self.door.is_far(node);
+        let streams = self.wiring.streams(&task.input, self.readers(), outlets, is_far)?;
         let Program::Wasm(module) = self.program_of(number) else {
-            return self.spawn(task, self.native_command(number), env, Io::Streams(streams));
+            return self.spawn(node, self.native_command(number), env, Io::Streams(streams));
         };
-        let handover = Handover::through(&mut streams[0])?;
-        let command = self.wasm_command(&["step", "wasm"], number);
-        let process = self.spawn(task, command, Environment::new(), Io::Streams(streams))?;
-        // A helper that has failed shows when it is waited for.
-        let _ = handover.send_wasm(module, vec![Place { env, ..Place::default() }]);
-        Ok(process)
+        let places = vec![Place { env, ..Place::default() }];
+        let io = handover::of_wasm(streams, module, places, None, is_far)?;
+        self.spawn(node, self.wasm_command(&["step", "wasm"], number), Environment::new(), io)
     }
 
-    fn wasm_world(&mut self, module: &ModuleFile) -> Result<Spawned, NotStarted> {
-        let mut places = Vec::new();
-        for (number, task) in self.plan.tasks.iter().enumerate() {
-            // The world keeps the lines whole of the streams that its ranks share.
-            let is_labelled = self.plan.label != Labels::None;
-            let [stdout, stderr] = [Stream::Output, Stream::Errors].map(|stream| {
-                let has_own = is_labelled || task.file_of(stream).is_some();
-                has_own.then(|| self.wiring.output(stream, self.outlet(number, stream))).transpose()
-            });
-            let stdin = Some(self.wiring.input(&task.input, self.readers())?);
-            places.push(Place {
-                env: self.env_of(number),
-                stdin,
-                stdout: stdout?,
-                stderr: stderr?,
-            });
-        }
-        let command = self.wasm_command(&["step", "wasm"], 0);
-        let (process, handover) = self.helper(command, &Input::Empty)?;
-        let _ = handover.send_wasm(module, places);
-        Ok(process)
-    }
-
-    fn native_world(&mut self) -> Result<Spawned, NotStarted> {
-        let plan = self.plan;
-        let mut ranks = Vec::new();
-        for (number, task) in plan.tasks.iter().enumerate() {
-            // They are emptied here, once, and each rank adds to them.
-            for path in [&task.output, &task.errors].into_iter().flatten() {
-                self.wiring.file(path)?;
-            }
-            let (env, command) = (self.env_of(number), Some(self.native_command(number)));
-            let labels = [Stream::Output, Stream::Errors].map(|it| plan.label_of(number, it));
-            ranks.push(Rank::new(StepTask { env, command, ..task.clone() }, labels, self.door)?);
-        }
-        let options = plan.launcher_options.iter().map(OsText::from);
-        let command = [WASQ, "step", "launcher", "--"].map(OsText::from).into_iter().chain(options);
-        let input = if self.readers() > 0 { Input::Shared } else { Input::Empty };
-        let (process, handover) = self.helper(command.collect(), &input)?;
-        let _ = handover.send_each(&ranks);
-        Ok(process)
-    }
-
-    /// Starts the one process of an MPI world.
-    fn helper(
-        &mut self,
-        command: Vec<OsText>,
-        input: &Input,
-    ) -> Result<(Spawned, Handover), NotStarted> {
-        let mut streams = self.wiring.streams(input, 1, Default::default())?;
-        let handover = Handover::through(&mut streams[0])?;
-        let io = Io::Streams(streams);
-        Ok((self.spawn(&StepTask::default(), command, Environment::new(), io)?, handover))
-    }
-
-    fn spawn(
+    pub(super) fn spawn(
         &self,
-        task: &StepTask,
+        node: Option<&str>,
         command: Vec<OsText>,
         added: Environment,
         io: Io,
     ) -> Result<Spawned, NotStarted> {
         let env = self.env.clone().into_iter().chain(added).collect();
-        let (node, work_dir) = (task.node.clone(), self.work_dir.clone());
-        self.door.spawn(Spawn { node, command, env, work_dir, io }).map_err(|error| match error {
+        let work_dir = self.work_dir.clone();
+        let spawn = Spawn { node: node.map(str::to_owned), command, env, work_dir, io };
+        self.door.spawn(spawn).map_err(|error| match error {
             DoorError::NotStarted { is_missing, .. } => {
-                say!("wasq: {error}");
+                let part = self.door.terms().part.as_ref();
+                match node.zip(part).filter(|(node, part)| *node != part.node) {
+                    Some((node, part)) if is_missing && !part.shares_files => say!(
+                        "wasq: {node}: {error}\nwasq: note: the job's nodes share no files, so \
+                         each has only what was submitted with the job and what it has made itself"
+                    ),
+                    Some((node, _)) => say!("wasq: {node}: {error}"),
+                    None => say!("wasq: {error}"),
+                }
                 let errno = if is_missing { nix::libc::ENOENT } else { nix::libc::EACCES };
                 NotStarted::Program(errno)
             }
@@ -219,7 +173,7 @@ impl<'a> Starter<'a> {
         })
     }
 
-    fn outlet(&self, number: usize, stream: Stream) -> Outlet<'a> {
+    pub(super) fn outlet(&self, number: usize, stream: Stream) -> Outlet<'a> {
         let plan = self.plan;
         let file = plan.tasks[number].file_of(stream);
         let sharing = plan.tasks.iter().filter(|other| other.file_of(stream) == file).take(2);
@@ -228,12 +182,12 @@ impl<'a> Starter<'a> {
         Outlet { file, label }
     }
 
-    fn readers(&self) -> usize {
+    pub(super) fn readers(&self) -> usize {
         let readers = self.plan.tasks.iter().filter(|task| task.input == Input::Shared);
         readers.take(if self.plan.one_at_a_time { 1 } else { 2 }).count()
     }
 
-    fn env_of(&self, number: usize) -> Environment {
+    pub(super) fn env_of(&self, number: usize) -> Environment {
         let (task, terms) = (&self.plan.tasks[number], self.door.terms());
         let node = task.node.as_ref().or(terms.slots.first().map(|(first, _)| first));
         let own = [
@@ -256,7 +210,7 @@ impl<'a> Starter<'a> {
         self.plan.walltime.map(|limit| limit.saturating_sub(self.began.elapsed()))
     }
 
-    fn native_command(&self, number: usize) -> Vec<OsText> {
+    pub(super) fn native_command(&self, number: usize) -> Vec<OsText> {
         let arguments = &self.plan.command_of(&self.plan.tasks[number])[1..];
         match self.program_of(number) {
             Program::Native(words) => [words, arguments].concat(),
@@ -264,7 +218,7 @@ impl<'a> Starter<'a> {
         }
     }
 
-    fn wasm_command(&self, verb: &[&str], number: usize) -> Vec<OsText> {
+    pub(super) fn wasm_command(&self, verb: &[&str], number: usize) -> Vec<OsText> {
         let mut words: Vec<OsText> = [&WASQ].into_iter().chain(verb).map(OsText::from).collect();
         words.extend(
             self.time_left().map(|left| format!("--time={}ms", left.as_millis() + 1).into()),

@@ -1,13 +1,12 @@
 //! Native MPI programs, whose ranks only their own library's launcher can join up.
 //!
-//! All of a job's nodes are this machine, so that launcher is asked for so many local ranks, and is
-//! not shown the variables that would send it looking for a real Slurm or PBS. What it starts is
+//! That launcher is asked for so many local ranks, unless they are on [several machines](open_mpi). It
+//! is not shown the variables that would send it looking for a real Slurm or PBS. What it starts is
 //! `wasq step rank`, which gives each rank its task's node, variables and streams.
 
 use std::ffi::{OsStr, OsString};
 use std::fs::File;
 use std::io;
-use std::os::fd::AsRawFd;
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::process::CommandExt;
 use std::path::PathBuf;
@@ -17,11 +16,11 @@ use serde::{Deserialize, Serialize};
 use wasq_supervisor::session::Door;
 use wasq_task::{Environment, OsText, codec};
 
-use super::{Input, Labels, NativeMpi, StepPlan, StepTask, WASQ, handover, launch};
+use super::{Input, Labels, NativeMpi, StepPlan, StepTask, WASQ, handover, launch, open_mpi};
 use crate::failure::{Exit, Failure};
 
 /// Names the file that holds the [`Orders`].
-const ORDERS: &str = "WASQ_STEP_ORDERS";
+pub(super) const ORDERS: &str = "WASQ_STEP_ORDERS";
 const SCHEDULERS_PREFIXES: [&str; 2] = ["SLURM_", "PBS_"];
 /// Where launchers tell a process its rank.
 const RANK_VARIABLES: [&str; 3] = ["OMPI_COMM_WORLD_RANK", "PMI_RANK", "PMIX_RANK"];
@@ -64,8 +63,10 @@ impl Rank {
         for path in files {
             *path = std::path::absolute(&path)?;
         }
+        // A real node's ranks are started there. A virtual one is only a host name.
         let first = door.terms().slots.first().map(|(node, _)| node);
-        let is_elsewhere = task.node.as_ref().is_some_and(|node| Some(node) != first);
+        let is_elsewhere = door.terms().part.is_none()
+            && task.node.as_ref().is_some_and(|node| Some(node) != first);
         let is_apart = has_files || is_elsewhere || !labels[0].is_empty();
         Ok(Self { task, labels, is_apart })
     }
@@ -73,7 +74,7 @@ impl Rank {
 
 /// `wasq step launcher`: becomes the system's `mpirun`, with these options.
 pub fn become_launcher(options: &[OsString]) -> Exit {
-    let ranks: Vec<Rank> = handover::receive_each()?;
+    let (machine_of, ranks): (Option<Vec<String>>, Vec<Rank>) = handover::receive_each()?;
     let launcher = ["mpirun", "mpiexec"].into_iter().find_map(wasq_toolchain::system_command);
     let launcher = launcher.ok_or_else(|| {
         let hint = "load the MPI module that it was built with, or build it with `wasq cc`";
@@ -88,9 +89,11 @@ pub fn become_launcher(options: &[OsString]) -> Exit {
     let file = handover::inherited_file(&codec::encode(&orders))?;
 
     let mut command = Command::new(&launcher);
-    command.args(options).args(["-n", &orders.ranks.len().to_string(), WASQ, "step", "rank"]);
-    command.env(ORDERS, format!("/proc/{}/fd/{}", std::process::id(), file.as_raw_fd()));
     command.envs(DEFAULTS.into_iter().filter(|(name, _)| std::env::var_os(name).is_none()));
+    let across = |nodes: Vec<String>| open_mpi::spread(&launcher, &nodes, &mut command);
+    let _hosts = machine_of.map(across).transpose()?;
+    command.args(options).args(["-n", &orders.ranks.len().to_string(), WASQ, "step", "rank"]);
+    command.env(ORDERS, handover::path_of(&file));
     for name in orders.hidden.keys() {
         command.env_remove(&**name);
     }
@@ -139,6 +142,6 @@ pub fn become_rank() -> Exit {
     Err(not_started(name, &command.exec()))
 }
 
-fn not_started(program: &OsText, error: &io::Error) -> Failure {
+pub(super) fn not_started(program: &OsText, error: &io::Error) -> Failure {
     Failure::plain(format_args!("cannot start {program}: {error}"))
 }

@@ -2,6 +2,7 @@
 //!
 //! A terminal from outside is never handed into a job, which could keep it and read what is typed
 //! later. Nor does a `strict` job get a file from outside, which it could open again through `/proc`.
+//! A process that `is_far`, on another machine, gets only pipes.
 
 use std::collections::BTreeMap;
 use std::fs::File;
@@ -62,8 +63,8 @@ impl Wiring {
     }
 
     /// This process's three streams, for a process that has them to itself.
-    pub fn own_streams(&mut self) -> Result<[OwnedFd; 3], Failure> {
-        self.streams(&Input::Shared, 1, Default::default())
+    pub fn own_streams(&mut self, is_far: bool) -> Result<[OwnedFd; 3], Failure> {
+        self.streams(&Input::Shared, 1, Default::default(), is_far)
     }
 
     /// The streams of one process. `readers` is how many share this process's stdin.
@@ -71,22 +72,37 @@ impl Wiring {
         &mut self,
         input: &Input,
         readers: usize,
-        [output, errors]: [Outlet; 2],
+        outlets: [Outlet; 2],
+        is_far: bool,
     ) -> Result<[OwnedFd; 3], Failure> {
+        let [stdout, stderr] = self.outputs(outlets, is_far)?;
+        Ok([self.input(input, readers, is_far)?, stdout, stderr])
+    }
+
+    pub(super) fn outputs(
+        &mut self,
+        [output, errors]: [Outlet; 2],
+        is_far: bool,
+    ) -> Result<[OwnedFd; 2], Failure> {
         let identity = |fd: &OwnedFd| fstat(fd).ok().map(|file| (file.st_dev, file.st_ino));
         let has_one_sink =
             identity(&self.own[0]) == identity(&self.own[1]) || output.file.is_some();
         let is_one = has_one_sink && output == errors;
-        let stdout = self.output(Stream::Output, output)?;
+        let stdout = self.output(Stream::Output, output, is_far)?;
         // One pipe keeps the lines of both in order.
         let stderr =
-            if is_one { stdout.try_clone()? } else { self.output(Stream::Errors, errors)? };
-        Ok([self.input(input, readers)?, stdout, stderr])
+            if is_one { stdout.try_clone()? } else { self.output(Stream::Errors, errors, is_far)? };
+        Ok([stdout, stderr])
     }
 
-    pub(super) fn input(&mut self, input: &Input, readers: usize) -> Result<OwnedFd, Failure> {
+    pub(super) fn input(
+        &mut self,
+        input: &Input,
+        readers: usize,
+        is_far: bool,
+    ) -> Result<OwnedFd, Failure> {
         let path = match input {
-            Input::Shared => return Ok(self.shared_input(readers)?),
+            Input::Shared => return Ok(self.shared_input(readers, is_far)?),
             Input::Empty => Path::new("/dev/null"),
             Input::File(path) => path,
         };
@@ -94,20 +110,27 @@ impl Wiring {
         let file = self.open(&self.place(path)?, OFlags::RDONLY).and_then(|file| {
             match file.metadata()? {
                 found if found.is_dir() => Err(io::ErrorKind::IsADirectory.into()),
-                _ if *input == Input::Empty || self.may_hand(file.as_fd()) => Ok(file.into()),
+                _ if *input == Input::Empty || self.may_hand(file.as_fd(), is_far) => {
+                    Ok(file.into())
+                }
                 _ => piped(file),
             }
         });
         file.map_err(|error| Failure::plain(unreadable(error)))
     }
 
-    pub(super) fn output(&mut self, stream: Stream, outlet: Outlet) -> Result<OwnedFd, Failure> {
+    pub(super) fn output(
+        &mut self,
+        stream: Stream,
+        outlet: Outlet,
+        is_far: bool,
+    ) -> Result<OwnedFd, Failure> {
         let Outlet { file, label } = outlet;
         let sink = match file {
             Some(path) => self.file(path)?,
             None => Arc::clone(&self.own[stream as usize]),
         };
-        if label.is_none() && self.may_hand(sink.as_fd()) {
+        if label.is_none() && self.may_hand(sink.as_fd(), is_far) {
             return Ok(sink.try_clone()?);
         }
         let (near, far) = pipe_with(PipeFlags::CLOEXEC).map_err(io::Error::from)?;
@@ -175,14 +198,14 @@ impl Wiring {
         Ok(file?.into())
     }
 
-    fn shared_input(&mut self, readers: usize) -> io::Result<OwnedFd> {
+    fn shared_input(&mut self, readers: usize, is_far: bool) -> io::Result<OwnedFd> {
         let kind = FileType::from_raw_mode(fstat(stdin())?.st_mode);
         // The job's processes are in another session, where job control does not keep them from it.
         let is_in_background =
             tcgetpgrp(stdin()).is_ok_and(|group| group != rustix::process::getpgrp());
         if readers == 1
             && kind != FileType::Directory
-            && self.may_hand(stdin())
+            && self.may_hand(stdin(), is_far)
             && !is_in_background
         {
             return stdin().try_clone_to_owned();
@@ -192,8 +215,8 @@ impl Wiring {
         Ok(far)
     }
 
-    fn may_hand(&self, stream: BorrowedFd) -> bool {
-        self.is_inside || !self.is_strict && !isatty(stream)
+    fn may_hand(&self, stream: BorrowedFd, is_far: bool) -> bool {
+        !is_far && (self.is_inside || !self.is_strict && !isatty(stream))
     }
 }
 
@@ -203,7 +226,7 @@ fn never_blocking(fd: OwnedFd) -> io::Result<OwnedFd> {
 }
 
 /// A pipe that gives the content of `file`.
-fn piped(mut file: File) -> io::Result<OwnedFd> {
+pub(super) fn piped(mut file: impl io::Read + Send + 'static) -> io::Result<OwnedFd> {
     let (far, mut near) = io::pipe()?;
     std::thread::Builder::new().spawn(move || io::copy(&mut file, &mut near))?;
     Ok(far.into())

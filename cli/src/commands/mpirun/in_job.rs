@@ -24,14 +24,15 @@ pub fn run(door: &Door, mut request: Request) -> Exit {
     }
 
     let is_virtual = terms.placement.as_ref().is_some_and(|placement| placement.is_virtual);
-    let plan = plan(&request, &map, is_virtual)?;
+    let is_mapped = is_virtual || map.seats.iter().any(|seat| seat.host != map.seats[0].host);
+    let plan = plan(&request, &map, is_mapped)?;
     let programs = Programs::find(&plan)?;
     if let Some(option) = plan.wasm_options.first().filter(|_| !programs.are_wasm()) {
         let cause = format!("inside a job, {} is for wasm programs only", option.display());
         return Err(Failure::new(cause, "set the limits when you submit the job"));
     }
     let is_handed_over = programs.kind == Kind::NativeWorld;
-    request.note_unused(is_handed_over, is_handed_over && !is_virtual);
+    request.note_unused(is_handed_over, is_handed_over && !is_mapped);
     request.announce(&map);
     if request.wishes.merges_errors {
         rustix::stdio::dup2_stderr(rustix::stdio::stdout()).map_err(std::io::Error::from)?;
@@ -90,10 +91,10 @@ fn note_crowding(request: &mut Request, map: &Map, allotted: &[Host]) -> Result<
 fn plan(
     Request { wishes, command, .. }: &Request,
     map: &Map,
-    is_virtual: bool,
+    is_mapped: bool,
 ) -> Result<StepPlan, Failure> {
-    // On virtual nodes the mapping is done, and the system's launcher sees another machine.
-    let placing = wishes.placing.iter().filter(|_| !is_virtual && wishes.binding.is_some());
+    // On virtual nodes, or several, the mapping is done and the system's launcher must not redo it.
+    let placing = wishes.placing.iter().filter(|_| !is_mapped && wishes.binding.is_some());
     let tuning = wishes.tuning.iter().flatten().chain(&wishes.feeding);
     let inherited = std::env::vars_os().map(|(name, value)| (name.into(), value.into()));
     Ok(StepPlan {

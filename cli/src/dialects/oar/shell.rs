@@ -64,9 +64,9 @@ fn door() -> Result<(Door, Option<Environment>), Failure> {
     }
     let id = named.ok_or_else(no_job_named)?;
     let instance = Instance::locate()?;
-    running_task(&mut instance.connect()?, JobId(id))?
+    let task = running_task(&mut instance.connect()?, JobId(id))?
         .map_err(|cause| Failure::exiting(NO_SUCH_JOB, format!("oarsh: {cause}")))?;
-    Ok((Door::open(&instance.home, id)?, None))
+    Ok((crate::doors::open(&instance, &task)?, None))
 }
 
 /// The caller's running task with this id, or a sentence on why there is none.

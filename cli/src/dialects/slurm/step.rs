@@ -16,7 +16,7 @@ use crate::instance::Instance;
 use crate::links::Resolved;
 use crate::steps::{self, Cut, Input, Labels, NativeMpi, StepEnd, StepPlan, StepTask};
 use crate::submission::{self, now, umask};
-use crate::unexpanded;
+use crate::{doors, unexpanded};
 
 /// The way into a job from outside it.
 pub(super) fn door_of(id: JobId) -> Result<Door, Stop> {
@@ -29,7 +29,7 @@ pub(super) fn door_of(id: JobId) -> Result<Door, Stop> {
         Err(ClientError::Refused(refusal)) => Err(refused(&refusal)),
         Err(error) => Err(error.into()),
         Ok(JobView { private: None, .. }) => Err(refused(&Refusal::NotOwner { id })),
-        Ok(view) if view.status.state == JobState::Running => Ok(Door::open(&instance.home, id.0)?),
+        Ok(view) if view.status.state == JobState::Running => Ok(doors::open(&instance, &view)?),
         Ok(view) => Err(unusable(&format!("it is {}", view.status.state)).into()),
     }
 }

@@ -91,13 +91,13 @@ fn wires<'a>(
 impl Door {
     /// An encrypted byte stream to a bridge at the task's door on another of its machines.
     pub fn call(&self, node: &str) -> Result<UnixStream, DoorError> {
-        Ok(connected(ask(&self.channel, node, None)?)?.socket.into())
+        Ok(connected(ask(self.channel()?, node, None)?)?.socket.into())
     }
 
     /// A wire to each of `nodes` but this one. It waits until each has named the same `world`.
     pub fn wires(&self, world: u64, nodes: &[String]) -> Result<Vec<Wire>, DoorError> {
         let own = self.terms().part.as_ref().map(|part| &part.node);
-        wires(&self.channel, world, nodes.iter().filter(|&node| Some(node) != own))
+        wires(self.channel()?, world, nodes.iter().filter(|&node| Some(node) != own))
     }
 }
 

@@ -16,7 +16,7 @@ use wasq_task::{OsText, Outcome};
 
 use crate::brief::Brief;
 use crate::course::Course;
-use crate::session::{Io, await_attendant};
+use crate::session::{Attendance, await_attendant};
 use crate::setting::Setting;
 use crate::step::{self, Steps};
 use crate::wasm::CodeCache;
@@ -72,8 +72,8 @@ pub(crate) fn run(
     }
     let (mut output, mut pipes) = (Output::default(), None);
     let stdio = match &attendance {
-        Some(Io::Streams(lent)) => Stdio::Lent(lent.each_ref().map(AsFd::as_fd)),
-        Some(Io::Terminal(size)) => Stdio::Terminal(*size),
+        Some(Attendance::Streams(lent)) => Stdio::Lent(lent.each_ref().map(AsFd::as_fd)),
+        Some(Attendance::Terminal(size)) => Stdio::Terminal(*size),
         None => {
             // Made by the account, so that the job can open them again as `/dev/stdout` and the like.
             let make = || {

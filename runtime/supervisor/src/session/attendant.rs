@@ -4,16 +4,21 @@ use std::os::fd::{AsFd, OwnedFd};
 use std::time::Duration;
 
 use wasq_sandbox::line::News;
-use wasq_sandbox::{Channel, Exit};
+use wasq_sandbox::{Channel, Exit, WindowSize};
 use wasq_task::{Outcome, Verdict};
 
-use super::Io;
 use crate::course::{Course, Duty, Source};
 use crate::step::{self, Steps};
 use crate::waiting::wait;
 use crate::{Stop, TaskError};
 
 const PATIENCE: Duration = Duration::from_secs(10);
+
+/// What an attendant has the program run on.
+pub(crate) enum Attendance {
+    Streams([OwnedFd; 3]),
+    Terminal(WindowSize),
+}
 
 pub(crate) struct Attendant {
     /// `None` once it has gone.
@@ -64,7 +69,7 @@ enum Event {
 pub(crate) fn await_attendant(
     steps: &mut Steps,
     course: &mut Course,
-) -> Result<Result<Io, Stop>, TaskError> {
+) -> Result<Result<Attendance, Stop>, TaskError> {
     steps.open_door()?;
     loop {
         if let Some((line, io)) = steps.take_attendance() {

@@ -14,7 +14,6 @@ use std::time::{Duration, Instant};
 use rustix::fs::{Mode, OFlags};
 use rustix::net::SocketAddrUnix;
 use wasq_sandbox::Channel;
-use wasq_task::Home;
 
 use super::peer;
 use crate::setting::{Setting, make_folder};
@@ -85,10 +84,9 @@ fn ring(bell: &Path) {
     }
 }
 
-/// Connects to the door of task `id`. `None` if there is none by `deadline`.
-pub(super) fn knock(home: &Home, id: u64, deadline: Instant) -> io::Result<Option<Channel>> {
-    let folder = home.doors();
-    let connect = || Channel::connect(&by_short_path(&File::open(&folder)?, &id.to_string()));
+/// Connects to the door of task `id` in `folder`. `None` if there is none by `deadline`.
+pub(super) fn knock(folder: &Path, id: u64, deadline: Instant) -> io::Result<Option<Channel>> {
+    let connect = || Channel::connect(&by_short_path(&File::open(folder)?, &id.to_string()));
     loop {
         let flags = OFlags::RDONLY | OFlags::NONBLOCK | OFlags::CLOEXEC;
         let bell = rustix::fs::open(folder.join(BELL), flags, Mode::empty()).ok();
@@ -110,6 +108,6 @@ pub(super) fn knock(home: &Home, id: u64, deadline: Instant) -> io::Result<Optio
 }
 
 /// A socket's address holds about a hundred bytes, and an instance's folder may take more.
-fn by_short_path(folder: &File, name: &str) -> PathBuf {
+pub(super) fn by_short_path(folder: &File, name: &str) -> PathBuf {
     format!("/proc/self/fd/{}/{name}", folder.as_raw_fd()).into()
 }

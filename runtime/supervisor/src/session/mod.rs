@@ -3,11 +3,13 @@
 //! A job reaches its door over the step socket. Its owner reaches it from outside through a socket
 //! in [`Home::doors`](wasq_task::Home::doors). The supervisor checks each request and hands back a
 //! [line](wasq_sandbox::line) to the process. It never reads or writes a caller's streams, so no
-//! caller can keep it waiting.
+//! caller can keep it waiting. A door on another machine is reached through a [`bridge`].
 
 mod attendant;
 mod door;
 mod doorway;
+mod far;
+mod parcel;
 mod peer;
 mod spawned;
 
@@ -16,9 +18,11 @@ use std::os::fd::OwnedFd;
 
 use wasq_task::{Environment, OsText};
 
-pub(crate) use attendant::{Attendant, await_attendant};
+pub(crate) use attendant::{Attendance, Attendant, await_attendant};
 pub use door::Door;
 pub(crate) use doorway::Doorway;
+pub use far::bridge;
+pub use parcel::Parcel;
 pub use spawned::{Ended, Spawned};
 pub use wasq_sandbox::WindowSize;
 
@@ -38,12 +42,17 @@ pub struct Spawn {
 }
 
 /// A process's stdin, stdout and stderr.
+///
+/// Streams for [another machine](Door::is_far) are made non-blocking and copied, so they should be
+/// pipes that nobody else has.
 #[derive(Debug)]
 pub enum Io {
     /// These three, as they are. A caller that does not trust the job with its own gives it pipes.
     Streams([OwnedFd; 3]),
     /// A new terminal of this size, made inside the sandbox, which controls the process.
     Terminal(WindowSize),
+    /// Stdin is a socket on which these arrive, and then come stdout and stderr.
+    Parcels(Vec<Parcel>, [OwnedFd; 2]),
 }
 
 /// Why a door did not open, or a process did not start.
@@ -61,6 +70,12 @@ pub enum DoorError {
     /// The job ended before it had answered.
     #[error("the job has ended")]
     JobEnded,
+    /// The stream to another machine broke.
+    #[error("the connection to {place} was lost")]
+    Lost {
+        /// Where it led.
+        place: String,
+    },
     /// The supervisor would not, or the sandbox could not.
     #[error("{reason}")]
     Refused {

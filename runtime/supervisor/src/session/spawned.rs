@@ -3,14 +3,17 @@
 use std::fs::File;
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 
+use rustix::termios::{Winsize, tcsetwinsize};
+use serde::{Deserialize, Serialize};
 use wasq_sandbox::line::News;
 use wasq_sandbox::{Channel, Exit, SandboxError};
 use wasq_task::codec;
 
-use super::DoorError;
+use super::far::Tether;
+use super::{DoorError, WindowSize};
 
 /// How a process in a job ended.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Ended {
     /// By itself, with this code.
     Code(i32),
@@ -25,17 +28,31 @@ pub enum Ended {
 /// Dropping it before then, or the caller's death, hangs up and kills the process's group.
 #[derive(Debug)]
 pub struct Spawned {
-    /// The master side of its terminal, if it has one.
+    /// The master side of its terminal, if it has one. From another machine, a socket stands for it.
     pub terminal: Option<OwnedFd>,
     line: Channel,
     ended: Option<Ended>,
     notice: String,
+    /// Set if it is on another machine.
+    tether: Option<Tether>,
 }
 
 impl Spawned {
+    fn on(line: Channel) -> Self {
+        Self { terminal: None, line, ended: None, notice: String::new(), tether: None }
+    }
+
+    pub(super) fn afar(line: Channel, terminal: Option<OwnedFd>, tether: Tether) -> Self {
+        Self { terminal, tether: Some(tether), ..Self::on(line) }
+    }
+
+    pub(super) fn is_far(&self) -> bool {
+        self.tether.is_some()
+    }
+
     pub(super) fn await_start(line: Channel) -> Result<Self, DoorError> {
         let (news, mut attached) = line.receive()?.ok_or(DoorError::JobEnded)?;
-        let mut spawned = Self { terminal: None, line, ended: None, notice: String::new() };
+        let mut spawned = Self::on(line);
         match news {
             News::Refused(error) => return Err(refusal(error)),
             News::Started { has_terminal, has_status } => {
@@ -52,8 +69,21 @@ impl Spawned {
 
     /// Signals its process group.
     pub fn signal(&self, number: i32) {
-        // This fails only if it has ended, or has hundreds of signals waiting.
-        let _ = self.line.send_now(&number, &[]);
+        match &self.tether {
+            Some(tether) => tether.signal(number),
+            // This fails only if it has ended, or has hundreds of signals waiting.
+            None => drop(self.line.send_now(&number, &[])),
+        }
+    }
+
+    /// Gives its `terminal` another size. The kernel then signals the foreground processes.
+    pub fn resize(&self, terminal: BorrowedFd, size: WindowSize) {
+        if let Some(tether) = &self.tether {
+            return tether.resize(size);
+        }
+        let size = Winsize { ws_row: size.rows, ws_col: size.columns, ws_xpixel: 0, ws_ypixel: 0 };
+        // It may have been hung up.
+        let _ = tcsetwinsize(terminal, size);
     }
 
     /// Waits until it has ended.
@@ -64,7 +94,17 @@ impl Spawned {
         })
     }
 
-    /// Once an attended program has been waited for, the lines that say why it ended, if any.
+    /// Waits until it has ended and all that it wrote is in its streams, which someone must be reading.
+    pub fn await_output(&mut self) {
+        self.wait();
+        if self.is_far() {
+            // The line closes then.
+            let _ = self.line.receive::<News>();
+        }
+    }
+
+    /// Once it has been waited for, any lines that say why an attended program ended, or why the
+    /// process could not be followed to its end.
     pub fn notice(&self) -> &str {
         &self.notice
     }

@@ -7,12 +7,14 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
 use wasq_content::{Content, ContentError};
 use wasq_sandbox::Channel;
 use wasq_task::{Environment, Grant, Limits, OsText, Ranks};
-use wasq_wasm::{Engine, EngineError, Folder, Invocation, Place, Settings, TrustedCode};
+use wasq_wasm::{Engine, EngineError, Folder, Invocation, Place, Settings, Spread, TrustedCode};
 
 use super::{Accepted, Request, SOCKET, Terms};
+use crate::session::DoorError;
 use crate::setting::rank_variables;
 use crate::wasm::file_in_memory;
 use crate::{Ending, Streams};
@@ -29,6 +31,9 @@ pub enum StepError {
         /// What the supervisor said.
         reason: String,
     },
+    /// Another of its machines could not be reached.
+    #[error(transparent)]
+    Wire(#[from] DoorError),
     /// The module could not be read.
     #[error(transparent)]
     Content(#[from] ContentError),
@@ -76,6 +81,21 @@ pub struct Step {
     pub places: Vec<Place>,
     /// Its own limits, at most the [`Terms`]'.
     pub limits: Limits,
+    /// Set if some of its ranks run on other machines.
+    pub machines: Option<Machines>,
+}
+
+/// The machines of one world, each of which runs the same [`Step`].
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Machines {
+    /// Tells it from the job's other worlds.
+    pub world: u64,
+    /// Their names. The first speaks for them all.
+    pub nodes: Vec<String>,
+    /// Which of them runs each rank.
+    pub machine_of: Vec<u32>,
+    /// Which of them this is.
+    pub here: u32,
 }
 
 /// The supervisor of the job that this process is part of.
@@ -99,6 +119,7 @@ impl Supervised {
 
     /// Runs `step` in this process.
     pub fn run(self, step: Step, streams: Streams) -> Result<Ending, StepError> {
+        let spread = step.machines.map(|machines| self.join(machines)).transpose()?;
         let fuel = step.limits.fuel.is_some();
         let ModuleFile { file: module, start } = step.module;
         let name = step.command.first().cloned().unwrap_or_default();
@@ -130,13 +151,20 @@ impl Supervised {
             synchronous_sends: step.ranks.synchronous_sends,
             exact: None,
             recording: None,
-            spread: None,
+            spread,
         };
         let ending = program.run_extendable(invocation, overtime);
         if let Some(fuel_used) = ending.outcome.fuel_used {
             ask::<()>(&self.channel, &Request::Ended { fuel_used }, &[])?;
         }
         Ok(ending.into())
+    }
+
+    /// Waits until the other machines have come this far.
+    fn join(&self, machines: Machines) -> Result<Spread, DoorError> {
+        let Machines { world, nodes, machine_of, here } = machines;
+        let shares_files = self.terms.part.as_ref().is_some_and(|part| part.shares_files);
+        Ok(Spread { machine_of, here, wires: self.wires(world, &nodes)?, shares_files })
     }
 
     /// What is added to the `walltime` of a step that starts now: the time that it is suspended.

@@ -14,7 +14,7 @@ use wasq_sandbox::WindowSize;
 use wasq_task::supervision::Part;
 use wasq_task::{Dialect, Grant, Home, Identity, Limits, OsText, Placement, Profile, Ranks};
 
-pub use client::{ModuleFile, Step, StepError, Supervised};
+pub use client::{Machines, ModuleFile, Step, StepError, Supervised};
 pub(crate) use server::{Event, Steps};
 pub(crate) use wish::Wish;
 

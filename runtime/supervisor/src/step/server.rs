@@ -13,7 +13,7 @@ use wasq_task::{Grant, Limits, Verdict};
 use super::lender::{Lender, read_module};
 use super::{Accepted, Request, Terms, Wish};
 use crate::brief::Brief;
-use crate::session::{Doorway, Io};
+use crate::session::{Attendance, Doorway};
 use crate::setting::Setting;
 use crate::stopwatch::Stopwatch;
 use crate::waiting::Interest;
@@ -22,7 +22,8 @@ use crate::{Stop, crew};
 
 /// From each side. Further connections wait, which keeps the supervisor within its descriptors.
 const MAX_INSIDE: usize = 400;
-const MAX_OUTSIDE: usize = 64;
+/// Each command on another machine has one of these.
+const MAX_OUTSIDE: usize = 320;
 
 #[derive(Clone, Copy)]
 pub(crate) enum Event {
@@ -47,7 +48,7 @@ pub(crate) struct Steps<'a> {
     connections: BTreeMap<u64, Connection>,
     connections_made: u64,
     /// The line to the attendant and what it brought, until they are taken.
-    attendance: Option<(Channel, Io)>,
+    attendance: Option<(Channel, Attendance)>,
     awaits_attendant: bool,
     folders: OnceCell<Vec<Grant>>,
     steps_numbered: u32,
@@ -85,7 +86,7 @@ impl<'a> Steps<'a> {
         Ok(())
     }
 
-    pub(crate) fn take_attendance(&mut self) -> Option<(Channel, Io)> {
+    pub(crate) fn take_attendance(&mut self) -> Option<(Channel, Attendance)> {
         self.attendance.take()
     }
 
@@ -229,8 +230,8 @@ impl<'a> Steps<'a> {
             return Err("the job is not waiting for anyone to attach".into());
         }
         let io = match terminal {
-            Some(size) => Io::Terminal(size),
-            None => Io::Streams(streams.try_into().or(Err("three streams are needed"))?),
+            Some(size) => Attendance::Terminal(size),
+            None => Attendance::Streams(streams.try_into().or(Err("three streams are needed"))?),
         };
         let (near, far) = Channel::pair_with_stranger().map_err(|error| error.to_string())?;
         (self.attendance, self.awaits_attendant) = (Some((near, io)), false);

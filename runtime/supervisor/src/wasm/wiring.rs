@@ -5,7 +5,7 @@ use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use wasq_sandbox::Terminal;
 
 use crate::course::Course;
-use crate::session::Io;
+use crate::session::Attendance;
 use crate::setting::Setting;
 use crate::{Streams, TaskError};
 
@@ -21,12 +21,12 @@ impl Wiring<'_> {
     /// Takes what the attendant asked for, and tells it that the program has started.
     pub(crate) fn attended(
         setting: &Setting,
-        io: Io,
+        io: Attendance,
         course: &mut Course,
     ) -> Result<Self, TaskError> {
         let (wiring, master) = match io {
-            Io::Streams(streams) => (Self::Lent(streams), None),
-            Io::Terminal(size) => {
+            Attendance::Streams(streams) => (Self::Lent(streams), None),
+            Attendance::Terminal(size) => {
                 let Terminal { master, slave } =
                     setting.identity.act(|| Terminal::open(size))??;
                 (Self::Terminal(slave), Some(master))
