@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use wasq_content::ContentError;
 use wasq_core::{Rejection, SpecError};
 use wasq_program::{BuildError, FindError, Problem};
-use wasq_protocol::{ClientError, Refusal};
+use wasq_protocol::{ClientError, MemberRefusal, Refusal};
 use wasq_sandbox::SandboxError;
 use wasq_supervisor::TaskError;
 use wasq_supervisor::session::DoorError;
@@ -246,6 +246,10 @@ fn hint_for(refusal: &Refusal) -> Option<String> {
         ) => "`wasq queues` lists the queues and their limits",
         Refusal::Queue(Rejection::NeverFits { .. }) => "ask for less; `wasq nodes` lists the nodes",
         Refusal::Queue(Rejection::UnknownNode { .. }) => "`wasq nodes` lists the nodes",
+        Refusal::Member(MemberRefusal::NotListening) => "run `wasq up --listen 0.0.0.0` first",
+        Refusal::Member(MemberRefusal::AlreadyListening(_)) => "stop it with `wasq down` first",
+        Refusal::Member(MemberRefusal::NoSuchMember(_)) => "`wasq node list` shows those that have",
+        Refusal::Member(MemberRefusal::Connected(_)) => "stop its agent, or use `wasq node revoke`",
         Refusal::BadSite { .. } => "mend it and reload again; the old policy is still in force",
         Refusal::Queue(Rejection::NoSuchJob { .. }) => "`wasq jobs --all` lists the jobs",
         Refusal::Queue(Rejection::NoSuchTask { selector }) => {

@@ -24,6 +24,10 @@ pub type Started = Result<(), Failure>;
 /// The variables that daemons keep. They outlive the command, and have no use for its secrets.
 const DAEMON_VARIABLES: [&str; 4] = ["HOME", "XDG_STATE_HOME", "TZ", "WASQ_LOG"];
 
+pub fn kept_variables() -> impl Iterator<Item = (&'static str, OsString)> {
+    DAEMON_VARIABLES.into_iter().filter_map(|name| Some((name, std::env::var_os(name)?)))
+}
+
 pub struct Instance {
     pub home: Home,
 }
@@ -151,14 +155,13 @@ impl Instance {
                 let hint = "set WASQ_HOME to a folder that you may write to";
                 Failure::new(format_args!("cannot keep wasq's state in {state}: {error}"), hint)
             })?;
-        let kept = DAEMON_VARIABLES.iter().filter_map(|name| Some((name, std::env::var_os(name)?)));
         let mut controller = Command::new(std::env::current_exe()?)
             .args(crate::commands::daemon_arguments("controller", &self.home))
             .args((mode == Mode::System).then_some("--system"))
             .args(options)
             .current_dir("/")
             .env_clear()
-            .envs(kept)
+            .envs(kept_variables())
             .stdin(Stdio::null())
             .stdout(Stdio::piped())
             .stderr(log)

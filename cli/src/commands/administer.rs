@@ -16,6 +16,12 @@ pub struct Nodes {
     lists: Vec<Names>,
 }
 
+impl Nodes {
+    pub fn names(&self) -> Vec<String> {
+        self.lists.concat()
+    }
+}
+
 #[derive(Args)]
 pub struct DrainOptions {
     #[command(flatten)]
@@ -34,12 +40,12 @@ pub struct ReloadOptions {
 }
 
 pub fn drain(options: &DrainOptions) -> Exit {
-    Instance::locate()?.connect()?.drain(&options.nodes.lists.concat(), &options.reason)?;
+    Instance::locate()?.connect()?.drain(&options.nodes.names(), &options.reason)?;
     Ok(0)
 }
 
 pub fn undrain(nodes: &Nodes) -> Exit {
-    Instance::locate()?.connect()?.undrain(&nodes.lists.concat())?;
+    Instance::locate()?.connect()?.undrain(&nodes.names())?;
     Ok(0)
 }
 

@@ -2,12 +2,13 @@
 
 use std::ffi::OsString;
 use std::fs::File;
+use std::net::SocketAddr;
 use std::os::unix::net::UnixStream;
 use std::path::PathBuf;
 
 use clap::{Args, ValueEnum};
 use tracing::level_filters::LevelFilter;
-use wasq_controller::{ControllerError, Mode, SiteChoice};
+use wasq_controller::{ControllerError, Listen, Mode, SiteChoice};
 use wasq_sandbox::{Cgroups, machine};
 use wasq_task::{Home, codec};
 
@@ -38,6 +39,13 @@ pub struct Options {
 
     #[arg(long, requires = "practice")]
     load: bool,
+
+    /// Without this option or the next, where it last listened.
+    #[arg(long)]
+    listen: Option<SocketAddr>,
+
+    #[arg(long)]
+    no_listen: bool,
 }
 
 #[derive(Clone, Copy, ValueEnum)]
@@ -52,14 +60,20 @@ pub fn arguments(role: &str, home: &Home) -> Vec<OsString> {
     vec!["daemon".into(), role.into(), home.state.clone().into(), home.run.clone().into()]
 }
 
-pub fn run(options: Options) -> Exit {
+/// What every daemon does first.
+pub fn settle_in() -> std::io::Result<()> {
     // Started through that link, `ps` would call it "exe".
-    rustix::thread::set_name(c"wasq").map_err(std::io::Error::from)?;
+    rustix::thread::set_name(c"wasq")?;
     // The command that started this may have had signals blocked, and every job would inherit that.
-    nix::sys::signal::SigSet::empty().thread_set_mask().map_err(std::io::Error::from)?;
+    nix::sys::signal::SigSet::empty().thread_set_mask()?;
     let level = std::env::var("WASQ_LOG").ok().and_then(|level| level.parse().ok());
     let log = tracing_subscriber::fmt().with_max_level(level.unwrap_or(LevelFilter::INFO));
     log.with_writer(std::io::stderr).init();
+    Ok(())
+}
+
+pub fn run(options: Options) -> Exit {
+    settle_in()?;
     let home = Home { state: options.state, run: options.run };
     match options.role {
         Role::Controller => {
@@ -70,9 +84,17 @@ pub fn run(options: Options) -> Exit {
                 true => SiteChoice::Without,
                 false => SiteChoice::File(path.into()),
             });
-            controller(home, options.system, practice.or(file))
+            let otherwise = if options.no_listen { Listen::Nowhere } else { Listen::AsBefore };
+            let listen = options.listen.map_or(otherwise, Listen::At);
+            controller(home, options.system, practice.or(file), listen)
         }
-        Role::Agent => agent(home),
+        Role::Agent => {
+            let mut config = agent(home);
+            if Listen::remembered(&config.home).is_ok_and(|address| address.is_some()) {
+                config.abilities = super::node::abilities();
+            }
+            wasq_agent::run(config).map(|()| 0).map_err(Failure::plain)
+        }
         Role::Supervisor => {
             let socket = UnixStream::from(rustix::stdio::stdin().try_clone_to_owned()?);
             wasq_supervisor::serve(places::host(home)?, socket, &Spoken).map_err(Failure::plain)?;
@@ -81,7 +103,7 @@ pub fn run(options: Options) -> Exit {
     }
 }
 
-fn controller(home: Home, system: bool, site: Option<SiteChoice>) -> Exit {
+fn controller(home: Home, system: bool, site: Option<SiteChoice>, listen: Listen) -> Exit {
     let mut starter = Some(detach()?);
     let mut tell = |started: &Started| {
         // The command that started this may have been interrupted, which changes nothing here.
@@ -90,6 +112,7 @@ fn controller(home: Home, system: bool, site: Option<SiteChoice>) -> Exit {
     let config = wasq_controller::Config {
         mode: if system { Mode::System } else { Mode::Personal },
         site,
+        listen,
         agent_program: THIS_BINARY.into(),
         agent_args: arguments("agent", &home),
         home,
@@ -98,6 +121,7 @@ fn controller(home: Home, system: bool, site: Option<SiteChoice>) -> Exit {
     tracing::error!("{error}");
     let hint = match error {
         ControllerError::Site(_) => "mend the site file, or run `wasq up --no-site`",
+        ControllerError::Listen(_) => "give another address with --listen, or use --no-listen",
         ControllerError::AlreadyRunning { .. } => "stop it with `wasq down` first",
         ControllerError::ForeignFolder { .. }
         | ControllerError::FolderInUse { .. }
@@ -123,13 +147,15 @@ fn detach() -> std::io::Result<File> {
     Ok(pipe.into())
 }
 
-fn agent(home: Home) -> Exit {
-    let config = wasq_agent::Config {
+/// The local agent of `home`.
+pub fn agent(home: Home) -> wasq_agent::Config {
+    wasq_agent::Config {
         supervisor_program: THIS_BINARY.into(),
         supervisor_args: arguments("supervisor", &home),
         home,
         memory_bytes: machine::memory_bytes(),
         after_crash: || Cgroups::discover().iter().for_each(Cgroups::sweep),
-    };
-    wasq_agent::run(config).map(|()| 0).map_err(Failure::plain)
+        abilities: wasq_agent::Abilities::default(),
+        remote: None,
+    }
 }

@@ -25,6 +25,7 @@ pub fn run(options: &Options) -> Exit {
     if options.json {
         json::print(&json!({
             "controller_pid": info.controller_pid,
+            "listen": info.listen,
             "web_url": null,
             "version": info.version,
             "mode": info.mode,
@@ -46,6 +47,9 @@ fn print(info: &Info, state: &OsText) -> io::Result<()> {
     let mut table = text::table();
     writeln!(table, "controller\twasq {version}, {mode} mode, process {controller_pid}")?;
     writeln!(table, "state\t{state}")?;
+    if let Some(address) = info.listen {
+        writeln!(table, "listens at\t{address}")?;
+    }
     if let Some(site_file) = &info.site_file {
         writeln!(table, "site file\t{site_file}")?;
     }

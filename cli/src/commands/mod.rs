@@ -11,6 +11,7 @@ mod info;
 mod jobs;
 mod logs;
 mod mpirun;
+mod node;
 mod nodes;
 mod queues;
 mod races;
@@ -76,6 +77,9 @@ pub enum Command {
     Cache(cache::Options),
     /// Lists the nodes, and what runs on them
     Nodes(nodes::Options),
+    /// Lets machines join, and makes this one a node
+    #[command(subcommand)]
+    Node(node::Action),
     /// Lists the queues, with their limits
     Queues(queues::Options),
     /// Shows what each user and project has used
@@ -141,6 +145,7 @@ impl Command {
             Self::Replay(options) => replay::run(&options),
             Self::Cache(options) => cache::run(options),
             Self::Nodes(options) => nodes::run(&options),
+            Self::Node(action) => node::run(action),
             Self::Queues(options) => queues::run(&options),
             Self::Usage(options) => usage::run(&options),
             Self::Reload(options) => administer::reload(&options),

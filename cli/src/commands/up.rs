@@ -1,10 +1,12 @@
 use std::ffi::OsString;
 use std::io::Write;
+use std::net::{SocketAddr, ToSocketAddrs};
 use std::path::{Path, PathBuf};
 
 use clap::Args;
 use wasq_controller::SiteChoice;
-use wasq_protocol::{Client, ClientError, Info, Mode};
+use wasq_protocol::node::with_port;
+use wasq_protocol::{Client, ClientError, Info, MemberRequest, Mode};
 use wasq_site::Site;
 use wasq_task::{Home, OsText};
 
@@ -32,9 +34,25 @@ pub struct Options {
     #[arg(long, conflicts_with_all = ["config", "practice"])]
     no_site: bool,
 
+    /// Lets other machines join at HOST[:PORT], such as 0.0.0.0 for all of this machine's addresses
+    /// [default: where it last listened]
+    #[arg(long, value_name = "ADDR", value_parser = parse_address)]
+    listen: Option<SocketAddr>,
+
+    /// Starts without listening, even if it last did
+    #[arg(long, conflicts_with = "listen")]
+    no_listen: bool,
+
     /// Only checks a site file, and starts nothing
     #[arg(long, value_name = "FILE", exclusive = true)]
     check: Option<PathBuf>,
+}
+
+fn parse_address(text: &str) -> Result<SocketAddr, String> {
+    let host = if text.starts_with(':') && !text.starts_with("::") { "0.0.0.0" } else { "" };
+    let found = with_port(&format!("{host}{text}")).to_socket_addrs();
+    let first = found.map_err(|cause| cause.to_string())?.min_by_key(SocketAddr::is_ipv6);
+    first.ok_or_else(|| "that name has no address".into())
 }
 
 pub fn run(options: &Options) -> Exit {
@@ -46,12 +64,13 @@ pub fn run(options: &Options) -> Exit {
         (None, Mode::System) => Instance { home: Home::system() },
         _ => Instance::locate()?,
     };
-    let info = match Client::connect(&instance.home) {
+    let mut client = match Client::connect(&instance.home) {
         Err(ClientError::NotRunning | ClientError::Crashed) => {
             return start(&instance, mode, options);
         }
-        running => running?.info()?,
+        running => running?,
     };
+    let info = client.info()?;
     let running = format!(
         "a controller is already running in {} mode (process {})",
         info.mode, info.controller_pid
@@ -61,10 +80,15 @@ pub fn run(options: &Options) -> Exit {
         return Err(Failure::new(running, hint));
     }
     let drops_site = options.no_site && (info.site_file.is_some() || info.practice.is_some());
-    if options.practice.is_some() || drops_site || (mode == Mode::System && info.mode != mode) {
+    let must_restart = drops_site || (options.no_listen && info.listen.is_some());
+    if options.practice.is_some() || must_restart || (mode == Mode::System && info.mode != mode) {
         return Err(Failure::new(running, "stop it with `wasq down` first"));
     }
     say!("wasq: {running}, with {}", site_of(&info));
+    if let Some(address) = options.listen {
+        client.change_members(MemberRequest::Listen(address))?;
+        say_where_it_listens(&client.info()?, options);
+    }
     Ok(0)
 }
 
@@ -72,20 +96,33 @@ fn start(instance: &Instance, mode: Mode, options: &Options) -> Exit {
     let choice = site_argument(&instance.home, options)?;
     let arguments: Vec<_> =
         choice.into_iter().chain(options.load.then(|| "--load".into())).collect();
+    let listen = options.listen.map(|address| format!("--listen={address}").into());
+    let listen = listen.or(options.no_listen.then(|| "--no-listen".into()));
 
-    let mut client = instance.start(mode, &arguments)?;
+    let mut client = instance.start(mode, &[&arguments, listen.as_slice()].concat())?;
     let info = client.info()?;
     let (pid, state) = (info.controller_pid, OsText::from(&instance.home.state));
     say!("wasq is up in {} mode (process {pid}, state in {state})", info.mode);
     let as_before =
         if arguments.is_empty() { ", as before; `wasq up --no-site` starts without" } else { "" };
     say!("it runs with {}{as_before}", site_of(&info));
+    say_where_it_listens(&info, options);
     if options.practice.is_some() {
         let (name, nodes) = (client.site()?.name, text::count(info.nodes.len(), "virtual node"));
         say!("it plays {name}, with {nodes}; `wasq nodes` and `wasq queues` show them");
         say!("`wasq shims ~/.local/bin` gives you sbatch, oarsub, qsub and the rest");
     }
     Ok(0)
+}
+
+fn say_where_it_listens(info: &Info, options: &Options) {
+    let Some(address) = info.listen else { return };
+    match options.listen {
+        Some(_) => say!("it listens for nodes at {address}; `wasq node token` lets one join"),
+        None => {
+            say!("it listens for nodes at {address}, as before; `wasq up --no-listen` does not")
+        }
+    }
 }
 
 /// What tells the controller its site. With none, it takes the one that it last ran with.

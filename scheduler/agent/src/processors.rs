@@ -1,6 +1,6 @@
 //! This machine's processors, in the order in which the scheduler numbers its cores.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
 use rustix::thread::{CpuSet, sched_getaffinity};
@@ -23,6 +23,15 @@ impl Processors {
         let allowed = sched_getaffinity(None).map_err(system("find this machine's processors"))?;
         let cpus = (0..CpuSet::MAX_CPU).filter(|&cpu| allowed.is_set(cpu));
         Ok(Self::described_in(SYSTEM_FOLDER.as_ref(), cpus))
+    }
+
+    /// Just these. If one is named twice, there is no layout to speak of.
+    pub fn chosen(cpus: &[usize]) -> Self {
+        let distinct = BTreeSet::from_iter(cpus.iter().copied());
+        match distinct.len() == cpus.len() {
+            true => Self::described_in(SYSTEM_FOLDER.as_ref(), distinct.into_iter()),
+            false => Self { topology: Topology::flat(count(cpus.len())), cpus: cpus.to_vec() },
+        }
     }
 
     /// Sockets or cores of different sizes, as on a hybrid laptop, give a flat topology.

@@ -39,6 +39,8 @@ impl Supervisor {
             .args(&config.supervisor_args)
             .stdin(OwnedFd::from(theirs))
             .stdout(Stdio::null())
+            // Ctrl-C is for an agent in the foreground, which then stops its jobs in order.
+            .process_group(0)
             .spawn()?;
         let process = child.id().and_then(ProcessId::of);
         let process = process.ok_or_else(|| io::Error::other("it exited at once"))?;

@@ -16,6 +16,7 @@ use crate::clients::{self, Clients, Farewell};
 use crate::engine::{Command, EngineThread, Setup};
 use crate::error::system;
 use crate::local_agent::LocalAgent;
+use crate::nodes::{Gate, NodeService};
 use crate::site::{ActiveSite, Sites};
 use crate::{Config, ControllerError, folders, load, nodes};
 
@@ -73,7 +74,14 @@ async fn operate(
     let (content, private_output) = (config.home.content(), config.mode == Mode::System);
     let engine =
         EngineThread::start(store, Setup { site: site.site.clone(), content, private_output })?;
-    tokio::spawn(nodes::serve(node_listener, engine.handle()));
+    let sites = Sites::new(config.home.clone(), engine.handle(), site);
+    let (gate, port) = Gate::new(config.home.clone(), config.mode, engine.handle(), sites.clone());
+    if let Err(cause) = gate.start(config.listen).await {
+        engine.stop().await?;
+        return Err(ControllerError::Listen(cause));
+    }
+    let service = NodeService { gate: gate.clone() };
+    tokio::spawn(nodes::serve_socket(node_listener, service.clone()));
 
     // A request is judged against the nodes, so clients wait until the local one has spoken.
     let deadline = Instant::now() + AGENT_WAIT;
@@ -104,10 +112,10 @@ async fn operate(
     }
 
     let (shutdowns, mut asked) = mpsc::unbounded_channel();
-    let sites = Sites::new(config.home.clone(), engine.handle(), site);
+    tokio::spawn(nodes::serve_port(port, service, open_files));
     tokio::spawn(reload_on(hang_ups, sites.clone()));
     tokio::spawn(load::keep_busy(engine.handle(), sites.subscribe()));
-    let shared = Clients::new(&config, sites, engine.handle(), shutdowns, open_files);
+    let shared = Clients::new(&config, sites, engine.handle(), gate, shutdowns, open_files);
     tokio::spawn(clients::serve(client_listener, shared));
     tracing::info!(mode = %config.mode, pid = std::process::id(), "the controller is up");
     on_ready();

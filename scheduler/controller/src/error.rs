@@ -3,6 +3,7 @@
 use std::io;
 use std::path::{Path, PathBuf};
 
+use wasq_protocol::Refusal;
 use wasq_protocol::lock::LockError;
 use wasq_site::SiteError;
 use wasq_store::StoreError;
@@ -55,6 +56,9 @@ pub enum ControllerError {
     /// The site file is unusable.
     #[error(transparent)]
     Site(#[from] SiteError),
+    /// The port for nodes cannot be opened, or the keys for it cannot be read.
+    #[error(transparent)]
+    Listen(Refusal),
     /// The database is unusable, or a commit failed.
     #[error(transparent)]
     Store(#[from] StoreError),

@@ -20,6 +20,7 @@ use std::ffi::OsString;
 use std::path::PathBuf;
 
 pub use error::ControllerError;
+pub use nodes::Listen;
 pub use site::SiteChoice;
 pub use wasq_protocol::Mode;
 use wasq_protocol::lock::{DaemonLock, LockError};
@@ -34,6 +35,8 @@ pub struct Config {
     pub mode: Mode,
     /// Its site. `None` is the one that the instance last ran with.
     pub site: Option<SiteChoice>,
+    /// Where it listens for nodes.
+    pub listen: Listen,
     /// The program that starts the local agent.
     pub agent_program: PathBuf,
     /// That program's arguments.

@@ -20,7 +20,7 @@ const UPLOAD_PIECE_BYTES: usize = 1 << 20;
 const GREETING_TIMEOUT: Duration = Duration::from_secs(60);
 
 /// Takes the expected variant out of a [`Reply`].
-macro_rules! expect {
+macro_rules! expect_reply {
     ($reply:expr, $variant:pat => $value:expr) => {
         match $reply {
             $variant => Ok($value),
@@ -28,6 +28,7 @@ macro_rules! expect {
         }
     };
 }
+pub(crate) use expect_reply;
 
 /// One connection. It can be used for any number of requests.
 #[derive(Debug)]
@@ -78,14 +79,14 @@ impl Client {
             }
             (reply, _) => reply?,
         };
-        expect!(reply, Reply::Accepted(accepted) => *accepted)
+        expect_reply!(reply, Reply::Accepted(accepted) => *accepted)
     }
 
     /// What would become of a job, and when it would start. Nothing is queued.
     pub fn trial(&mut self, spec: &JobSpec) -> Result<Accepted, ClientError> {
         spec.validate().map_err(Refusal::from)?;
         let reply = self.ask(&Request::Trial(Box::new(spec.clone())))?;
-        expect!(reply, Reply::Accepted(accepted) => *accepted)
+        expect_reply!(reply, Reply::Accepted(accepted) => *accepted)
     }
 
     /// The rows that `query` asks for, in order of their jobs' ids.
@@ -107,13 +108,13 @@ impl Client {
             rows.unpack(&mut on_row)?;
             reply = self.read::<Answer>()??;
         }
-        expect!(reply, Reply::Done => ())
+        expect_reply!(reply, Reply::Done => ())
     }
 
     /// All about one job or task. For one that waits, this gives the planner a moment to estimate
     /// its start.
     pub fn show(&mut self, selector: Selector) -> Result<JobView, ClientError> {
-        expect!(self.ask(&Request::Show(selector))?, Reply::Job(view) => *view)
+        expect_reply!(self.ask(&Request::Show(selector))?, Reply::Job(view) => *view)
     }
 
     /// Waits until a job or task has ended. `on_progress` hears how it stands until then, at most
@@ -148,32 +149,32 @@ impl Client {
         offset: u64,
     ) -> Result<LogChunk, ClientError> {
         let reply = self.ask(&Request::ReadLog { selector, stream, offset })?;
-        expect!(reply, Reply::Log(chunk) => chunk)
+        expect_reply!(reply, Reply::Log(chunk) => chunk)
     }
 
     /// The controller and its nodes.
     pub fn info(&mut self) -> Result<Info, ClientError> {
-        expect!(self.ask(&Request::Info)?, Reply::Info(info) => info)
+        expect_reply!(self.ask(&Request::Info)?, Reply::Info(info) => info)
     }
 
     /// What commands need to know of the site.
     pub fn site(&mut self) -> Result<SiteView, ClientError> {
-        expect!(self.ask(&Request::Site)?, Reply::Site(site) => *site)
+        expect_reply!(self.ask(&Request::Site)?, Reply::Site(site) => *site)
     }
 
     /// The nodes, in the site's order.
     pub fn nodes(&mut self) -> Result<Vec<NodeStatus>, ClientError> {
-        expect!(self.ask(&Request::Nodes)?, Reply::Nodes(nodes) => nodes)
+        expect_reply!(self.ask(&Request::Nodes)?, Reply::Nodes(nodes) => nodes)
     }
 
     /// The queues, in the site's order.
     pub fn queues(&mut self) -> Result<Vec<QueueStatus>, ClientError> {
-        expect!(self.ask(&Request::Queues)?, Reply::Queues(queues) => queues)
+        expect_reply!(self.ask(&Request::Queues)?, Reply::Queues(queues) => queues)
     }
 
     /// What each user and each project has used.
     pub fn usage(&mut self) -> Result<Vec<Usage>, ClientError> {
-        expect!(self.ask(&Request::Usage)?, Reply::Usage(usage) => usage)
+        expect_reply!(self.ask(&Request::Usage)?, Reply::Usage(usage) => usage)
     }
 
     /// Lets no new job start on `nodes`. Those that run there go on.
@@ -205,7 +206,7 @@ impl Client {
     ) -> Result<JobView, ClientError> {
         let mut reply = self.ask(&Request::Watch(selector, until))?;
         loop {
-            let view = expect!(reply, Reply::Job(view) => *view)?;
+            let view = expect_reply!(reply, Reply::Job(view) => *view)?;
             if until.is_reached_by(&view) {
                 return Ok(view);
             }
@@ -224,14 +225,14 @@ impl Client {
             program = rest;
         }
         let request = Request::Upload { bytes: program.to_vec(), last: true };
-        expect!(self.ask(&request)?, Reply::Stored(_) => ())
+        expect_reply!(self.ask(&request)?, Reply::Stored(_) => ())
     }
 
     fn order(&mut self, request: &Request) -> Result<(), ClientError> {
-        expect!(self.ask(request)?, Reply::Done => ())
+        expect_reply!(self.ask(request)?, Reply::Done => ())
     }
 
-    fn ask(&mut self, request: &Request) -> Result<Reply, ClientError> {
+    pub(crate) fn ask(&mut self, request: &Request) -> Result<Reply, ClientError> {
         codec::write_frame(self.stream.get_ref(), request)?;
         Ok(self.read::<Answer>()??)
     }

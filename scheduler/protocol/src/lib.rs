@@ -5,6 +5,7 @@ mod client_error;
 mod front_end;
 mod listing;
 pub mod lock;
+mod members;
 mod message;
 pub mod node;
 pub mod pilot;
@@ -16,6 +17,9 @@ pub use client::Client;
 pub use client_error::ClientError;
 pub use front_end::FrontEndLimits;
 pub use listing::PackedRows;
+pub use members::{
+    MAX_TOKEN_LIFE, MAX_TOKEN_NODES, MemberRefusal, MemberRequest, MemberView, Members,
+};
 pub use message::{
     Answer, Greeting, MAX_CONTENT_BYTES, MAX_REQUEST_BYTES, PROTOCOL_VERSION, Reply, Request, Until,
 };

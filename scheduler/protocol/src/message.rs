@@ -8,11 +8,12 @@ use wasq_core::{Control, JobSpec, JobState, NodeStatus, Selector, Usage};
 use wasq_task::{ContentHash, OsText};
 
 use crate::{
-    Accepted, Info, JobView, LogChunk, PackedRows, Query, QueueStatus, Refusal, SiteView, Stream,
+    Accepted, Info, JobView, LogChunk, MemberRequest, Members, PackedRows, Query, QueueStatus,
+    Refusal, SiteView, Stream,
 };
 
 /// Raised whenever a client or an agent of one version would misread a controller of another.
-pub const PROTOCOL_VERSION: u32 = 2;
+pub const PROTOCOL_VERSION: u32 = 3;
 /// The largest request. It has room for the largest valid [`JobSpec`].
 pub const MAX_REQUEST_BYTES: usize = 4 << 20;
 /// The largest module or script that can be captured.
@@ -82,6 +83,8 @@ pub enum Request {
     Undrain(Vec<String>),
     /// Reads the site file again, or from now on the one at this absolute path.
     Reload(Option<OsText>),
+    /// About the machines that may join.
+    Member(MemberRequest),
     /// Stops running tasks, the agent and the controller.
     Shutdown,
 }
@@ -130,6 +133,10 @@ pub enum Reply {
     Queues(Vec<QueueStatus>),
     /// What users and projects have used.
     Usage(Vec<Usage>),
+    /// A new join token.
+    Token(String),
+    /// Who has joined, and who still could.
+    Members(Members),
 }
 
 /// From the controller to a client.

@@ -5,7 +5,7 @@ use wasq_core::{JobId, Rejection, Selector, SpecError};
 use wasq_task::units::Size;
 use wasq_task::{ContentHash, OsText};
 
-use crate::MAX_CONTENT_BYTES;
+use crate::{MAX_CONTENT_BYTES, MemberRefusal};
 
 /// Why the controller did not do what was asked.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error, Serialize, Deserialize)]
@@ -16,6 +16,9 @@ pub enum Refusal {
     /// The job is not valid.
     #[error(transparent)]
     Spec(#[from] SpecError),
+    /// A request about the machines that may join is wrong.
+    #[error(transparent)]
+    Member(#[from] MemberRefusal),
     /// The program must be uploaded first.
     #[error("the controller does not have the job's program")]
     ContentMissing {

@@ -1,6 +1,7 @@
 //! What clients are shown.
 
 use std::fmt;
+use std::net::SocketAddr;
 use std::ops::Range;
 use std::sync::Arc;
 use std::time::Duration;
@@ -235,6 +236,8 @@ pub struct Info {
     pub practice: Option<OsText>,
     /// Pretend users keep that site busy.
     pub load: bool,
+    /// Where it listens for nodes.
+    pub listen: Option<SocketAddr>,
     /// Its nodes.
     pub nodes: Vec<NodeStatus>,
     /// The jobs that have not ended.

@@ -5,6 +5,7 @@ mod attendance;
 mod directory;
 mod following;
 mod logs;
+mod members;
 mod platform;
 mod quota;
 mod requests;
@@ -25,10 +26,11 @@ use self::attendance::{ConnectionId, Ties};
 use self::directory::Directory;
 use self::quota::{Quotas, Seat};
 use self::requests::Client;
+pub use self::site::host_name;
 use self::wire::Wire;
 use crate::Config;
 use crate::engine::EngineHandle;
-use crate::nodes::ACCEPT_RETRY;
+use crate::nodes::{ACCEPT_RETRY, Gate};
 use crate::peer::{self, Caller};
 use crate::site::Sites;
 
@@ -38,6 +40,7 @@ pub struct Clients {
     mode: Mode,
     sites: Arc<Sites>,
     engine: EngineHandle,
+    gate: Arc<Gate>,
     quotas: Arc<Quotas>,
     directory: Directory,
     ties: Ties,
@@ -59,6 +62,7 @@ impl Clients {
         config: &Config,
         sites: Arc<Sites>,
         engine: EngineHandle,
+        gate: Arc<Gate>,
         shutdowns: UnboundedSender<Farewell>,
         open_files: u64,
     ) -> Arc<Self> {
@@ -67,6 +71,7 @@ impl Clients {
             mode: config.mode,
             sites,
             engine,
+            gate,
             quotas: Quotas::new(open_files),
             directory: Directory::default(),
             ties: Ties::default(),

@@ -25,7 +25,8 @@ impl Client {
         };
         let (mode, site_file) = (self.shared.mode, site.path.as_ref().map(OsText::from));
         let (controller_pid, version) = (std::process::id(), VERSION.into());
-        Ok(Info { controller_pid, mode, version, site_file, practice, load, nodes, jobs })
+        let listen = self.shared.gate.address();
+        Ok(Info { controller_pid, mode, version, site_file, practice, load, listen, nodes, jobs })
     }
 
     pub async fn site(&self) -> Result<SiteView, Refusal> {
@@ -74,7 +75,7 @@ impl Client {
     }
 }
 
-fn host_name() -> String {
+pub fn host_name() -> String {
     let system = rustix::system::uname();
     printable(system.nodename().to_string_lossy().split('.').next().unwrap_or_default())
 }

@@ -24,6 +24,7 @@ pub fn play() -> bool {
                 home: Home::at(home.as_ref()),
                 mode: if mode == "system" { Mode::System } else { Mode::Personal },
                 site: Some(SiteChoice::File(Path::new(home).with_file_name("site.toml").into())),
+                listen: wasq_controller::Listen::AsBefore,
                 agent_program: if mode == "without-agent" { "/no/agent".into() } else { program },
                 agent_args: vec!["--as-agent".into(), home.into()],
             };
@@ -37,6 +38,8 @@ pub fn play() -> bool {
             supervisor_args: vec!["--as-supervisor".into()],
             memory_bytes: 8 << 30,
             after_crash: || {},
+            abilities: wasq_agent::Abilities::default(),
+            remote: None,
         })
         .unwrap(),
         ["--as-supervisor"] => supervise(),

@@ -1,26 +1,34 @@
 //! What a node agent and the controller say to each other.
 //!
-//! The agent dials, and holds one gRPC stream in both directions. It opens with a [`Hello`] and then
-//! reports on every lease that it knows, so nothing depends on what an earlier stream delivered.
+//! The agent dials, is let in by a [`Knock`], and holds one gRPC stream in both directions. It opens
+//! that with a [`Hello`] and then reports on every lease that it knows, so nothing depends on what an
+//! earlier stream delivered.
 
 mod codec;
+mod connection;
+mod cord;
+mod joining;
+mod landmarks;
 pub mod shipping;
 
 use std::net::SocketAddr;
 use std::ops::Range;
-use std::path::Path;
+use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
-use hyper_util::rt::TokioIo;
 use serde::{Deserialize, Serialize};
-use tonic::transport::{Channel, Endpoint};
 use wasq_core::{Cancellation, Job, JournalId, Lease, LeaseId, LeaseReport, Payload};
-use wasq_task::codec::MAX_FRAME_BYTES;
-use wasq_task::{ContentHash, Environment, OsText, Placement, Properties, Signal, Topology};
+use wasq_task::{ContentHash, Environment, Home, OsText, Placement, Properties, Signal, Topology};
 
+pub use connection::{
+    CALL_WINDOW_BYTES, CONNECTION_WINDOW_BYTES, Connection, DialError, Link, MAX_CALLS,
+};
+pub use cord::{Cord, Corded, Pulse};
 pub use generated::nodes_client::NodesClient;
 pub use generated::nodes_server::{Nodes, NodesServer};
+pub use joining::{Admission, DEFAULT_PORT, JoinAnswer, Knock, Rebuff, with_port};
+pub use landmarks::{Landmarks, Unshared};
 
 #[allow(missing_docs, clippy::all, clippy::restriction, reason = "tonic generates this")]
 mod generated {
@@ -85,6 +93,8 @@ pub enum FromAgent {
     Report(LeaseReport),
     /// The agent is stopping. It will still report, and will start nothing.
     Leaving,
+    /// A sign of life.
+    Heartbeat,
 }
 
 /// A lease, with all that is needed to run it.
@@ -176,25 +186,15 @@ pub enum ToAgent {
     Steer(LeaseId, Steering),
     /// Drop all trace of a lease, and stop it if it still runs.
     Forget(LeaseId),
-    /// Stop all tasks, report them, and exit.
+    /// Stop all tasks and report them. The local agent then exits, and any other waits to rejoin.
     Shutdown,
+    /// Answers [`FromAgent::Leaving`]. No lease follows it.
+    Dismissed,
+    /// A sign of life.
+    Heartbeat,
 }
 
-/// Connects to a controller on this machine that the same account runs.
-pub async fn dial(socket: &Path) -> Result<NodesClient<Channel>, tonic::transport::Error> {
-    let socket = socket.to_owned();
-    let connect = move |_| std::future::ready(connect_as_same_user(&socket).map(TokioIo::new));
-    // The address only fills in the request's headers.
-    let endpoint = Endpoint::from_static("http://localhost");
-    let channel = endpoint.connect_with_connector(tower::service_fn(connect)).await?;
-    Ok(NodesClient::new(channel).max_decoding_message_size(MAX_FRAME_BYTES))
-}
-
-fn connect_as_same_user(socket: &Path) -> std::io::Result<tokio::net::UnixStream> {
-    let stream = crate::socket::connect(socket)?;
-    if crate::socket::peer_uid(&stream)? != rustix::process::geteuid().as_raw() {
-        return Err(std::io::Error::other("another account listens on the node socket"));
-    }
-    stream.set_nonblocking(true)?;
-    tokio::net::UnixStream::from_std(stream)
+/// Where the local agent keeps what it shows to other nodes, and the controller looks that up.
+pub fn local_credentials_file(home: &Home) -> PathBuf {
+    home.keys().join("local-node")
 }
