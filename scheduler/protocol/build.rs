@@ -6,6 +6,10 @@ fn main() {
     let methods = [
         method("Join", "Knock", "JoinAnswer"),
         method("Attach", "FromAgent", "ToAgent").client_streaming().server_streaming(),
+        method("Fetch", "shipping::Want", "shipping::Shipment")
+            .client_streaming()
+            .server_streaming(),
+        method("Deliver", "shipping::Parcel", "shipping::Delivered").client_streaming(),
     ];
     let service = Service::builder().name("Nodes").package("wasq");
     let service = methods.into_iter().fold(service, |all, one| all.method(one.build()));

@@ -19,6 +19,8 @@ mod process;
 mod processors;
 mod recovery;
 mod remote;
+#[allow(dead_code, reason = "leases do not call it yet")]
+mod staging;
 mod supervisor;
 mod uplink;
 

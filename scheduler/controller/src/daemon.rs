@@ -17,6 +17,7 @@ use crate::engine::{Command, EngineThread, Setup};
 use crate::error::system;
 use crate::local_agent::LocalAgent;
 use crate::nodes::{Gate, NodeService};
+use crate::shipping::Shipping;
 use crate::site::{ActiveSite, Sites};
 use crate::{Config, ControllerError, folders, load, nodes};
 
@@ -80,7 +81,8 @@ async fn operate(
         engine.stop().await?;
         return Err(ControllerError::Listen(cause));
     }
-    let service = NodeService { gate: gate.clone() };
+    let shipping = Shipping::new(config.home.clone(), engine.handle(), private_output);
+    let service = NodeService { gate: gate.clone(), shipping };
     tokio::spawn(nodes::serve_socket(node_listener, service.clone()));
 
     // A request is judged against the nodes, so clients wait until the local one has spoken.

@@ -37,7 +37,7 @@ pub fn read(source: &LogSource, offset: u64) -> Result<LogChunk, Refusal> {
 
 /// Linux keeps ids for each thread. This one takes the account's and is then thrown away, so there
 /// is no way back to get wrong.
-pub(super) fn as_account<T: Send>(
+pub fn as_account<T: Send>(
     account: Account,
     work: impl FnOnce() -> io::Result<T> + Send,
 ) -> io::Result<T> {

@@ -24,9 +24,11 @@ use wasq_task::Home;
 
 use self::attendance::{ConnectionId, Ties};
 use self::directory::Directory;
+pub use self::logs::as_account;
 use self::quota::{Quotas, Seat};
 use self::requests::Client;
 pub use self::site::host_name;
+pub use self::tightening::must_hide_work_dir;
 use self::wire::Wire;
 use crate::Config;
 use crate::engine::EngineHandle;

@@ -9,7 +9,6 @@ mod commands;
 mod dispatch;
 mod forecasts;
 mod handle;
-#[allow(dead_code, reason = "shipping is not wired in yet")]
 mod held;
 mod hosting;
 mod listing;
@@ -35,6 +34,7 @@ pub use self::agents::Contact;
 use self::dispatch::Dispatch;
 use self::forecasts::Forecasts;
 pub use self::handle::{AgentLink, Command, EngineHandle, EngineThread, Setup};
+pub use self::held::Held;
 pub use self::listing::Listing;
 use self::payloads::{Payloads, Variables};
 pub use self::views::{LogSource, Views};

@@ -22,6 +22,7 @@ use tokio_stream::wrappers::{ReceiverStream, UnixListenerStream};
 use tokio_stream::{Stream, StreamExt};
 use tonic::{Request, Response, Status, Streaming};
 use wasq_core::AgentId;
+use wasq_protocol::node::shipping::{Delivered, Parcel, Want};
 use wasq_protocol::node::{
     CALL_WINDOW_BYTES, CONNECTION_WINDOW_BYTES, FromAgent, JoinAnswer, Knock, MAX_CALLS, Nodes,
     NodesServer, ToAgent,
@@ -33,6 +34,7 @@ pub use self::gate::Gate;
 pub use self::port::serve as serve_port;
 use self::visitor::{Visit, Visitor};
 use crate::peer;
+use crate::shipping::{Shipments, Shipping};
 
 /// The pause after a failed accept, which mostly means that no descriptor is free.
 pub const ACCEPT_RETRY: Duration = Duration::from_millis(50);
@@ -40,6 +42,7 @@ pub const ACCEPT_RETRY: Duration = Duration::from_millis(50);
 #[derive(Clone)]
 pub struct NodeService {
     pub gate: Arc<Gate>,
+    pub shipping: Shipping,
 }
 
 impl NodeService {
@@ -85,6 +88,22 @@ fn is_our_agent(stream: &UnixStream) -> bool {
 #[tonic::async_trait]
 impl Nodes for NodeService {
     type AttachStream = ReceiverStream<Result<ToAgent, Status>>;
+    type FetchStream = Shipments;
+
+    async fn fetch(
+        &self,
+        request: Request<Streaming<Want>>,
+    ) -> Result<Response<Shipments>, Status> {
+        self.shipping.fetch(self.agent_of(&request)?, request.into_inner()).map(Response::new)
+    }
+
+    async fn deliver(
+        &self,
+        request: Request<Streaming<Parcel>>,
+    ) -> Result<Response<Delivered>, Status> {
+        let agent = self.agent_of(&request)?;
+        self.shipping.deliver(agent, request.into_inner()).await.map(Response::new)
+    }
 
     async fn join(&self, request: Request<Knock>) -> Result<Response<JoinAnswer>, Status> {
         let visitor = Visitor::of(&request)?;
