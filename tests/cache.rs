@@ -24,7 +24,7 @@ fn entries(world: &World) -> Vec<PathBuf> {
 }
 
 /// Every name under `folder`, with its bytes or its target.
-fn tree(folder: &Path) -> BTreeMap<PathBuf, Vec<u8>> {
+pub fn tree(folder: &Path) -> BTreeMap<PathBuf, Vec<u8>> {
     let mut all = BTreeMap::new();
     for path in fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path()) {
         let target = fs::read_link(&path).map(|target| format!("-> {target:?}").into_bytes());

@@ -6,6 +6,8 @@
 mod accounts;
 mod arrays;
 mod cache;
+mod cache_faults;
+mod cache_native;
 mod cc;
 mod containment;
 mod denied_namespaces;

@@ -4,6 +4,7 @@ mod agent;
 mod attendance;
 mod bridges;
 mod doors;
+mod lookups;
 mod orders;
 mod queued;
 mod stages;

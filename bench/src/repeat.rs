@@ -25,10 +25,13 @@ pub fn hits(bench: &Bench) -> Result<Vec<Row>> {
     let cached = |rest| format!("wasq run --reproducible {rest}");
     let short =
         milliseconds(bench, [cached("kernels.wasm sort"), format!("{FRESH} kernels.wasm sort")])?;
-    let [hit, b3sum] = milliseconds(bench, [cached("checksum.wasm large"), "b3sum large".into()])?;
+    let native = "wasq run --cache --input large cksum large".into();
+    let [hit, native, b3sum] =
+        milliseconds(bench, [cached("checksum.wasm large"), native, "b3sum large".into()])?;
     Ok(vec![
         Row::new("a hit on the sort kernel", "its run", "ms", short, Target::AtMost(0.02)),
         Row::new("a hit with 1 GiB of input", "b3sum", "ms", [hit, b3sum], Target::AtMost(1.5)),
+        Row::new("the same, for a native job", "b3sum", "ms", [native, b3sum], Target::AtMost(1.5)),
     ])
 }
 

@@ -181,6 +181,9 @@ impl From<TaskError> for Failure {
             TaskError::Sandbox(SandboxError::Path { .. }) | TaskError::Output { .. } => {
                 "check that it exists and that you may use it"
             }
+            TaskError::Inputs(_) => "name other paths with --input, or list some in .wasqignore",
+            TaskError::NoStage(_) => "make room with `wasq cache gc`, or leave out --cache",
+            TaskError::LoneInput { .. } => return Self::plain(error),
             TaskError::CannotHide { .. } => "run the job from a folder that holds neither",
             TaskError::Program { .. } | TaskError::Content(_) => return Self::plain(error),
             _ => "`wasq doctor` checks this machine",

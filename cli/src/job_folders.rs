@@ -4,8 +4,7 @@ use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
-use rustix::fs::Access;
-use wasq_task::{Environment, Grant, Home, Launch, OsText, Program};
+use wasq_task::{Environment, Grant, Home, OsText, Program};
 use wasq_toolchain::{FOLDER_VARIABLE, Store};
 
 use crate::failure::Failure;
@@ -22,7 +21,7 @@ pub fn work_dir() -> Result<PathBuf, Failure> {
 }
 
 /// What a sandbox makes for itself, and the host's version of which would undo it.
-fn is_the_systems(path: &Path) -> bool {
+pub fn is_the_systems(path: &Path) -> bool {
     let is_device = path.starts_with("/dev") && !path.starts_with("/dev/shm");
     path.parent().is_none() || path.starts_with("/proc") || path.starts_with("/sys") || is_device
 }
@@ -47,49 +46,7 @@ pub fn parse_grant(text: OsString) -> Result<Grant, String> {
     Ok(Grant { path: path.into(), writable })
 }
 
-pub fn parse_input(text: OsString) -> Result<OsText, String> {
-    let resolved = Resolved::of(text.as_ref()).map_err(|error| error.to_string())?;
-    if let Some(cause) = resolved.objection() {
-        return Err(format!("{cause}; {}", links::HINT));
-    }
-    let path = resolved.path;
-    let found = path.metadata().map_err(|error| error.to_string())?;
-    if is_the_systems(&path) || !(found.is_file() || found.is_dir()) {
-        return Err("an input must be a plain file or a folder of yours".into());
-    }
-    if is_state(&path) {
-        return Err("this is wasq's own state, which no job may see".into());
-    }
-    rustix::fs::access(&path, Access::READ_OK).map_err(|error| error.to_string())?;
-    Ok(path.into())
-}
-
-/// `inputs` in order, without those that lie in another.
-pub fn outermost(mut inputs: Vec<OsText>) -> Vec<OsText> {
-    inputs.sort_by(|one, other| one.as_path().cmp(other.as_path()));
-    inputs.dedup_by(|inner, outer| inner.as_path().starts_with(outer.as_path()));
-    inputs
-}
-
-/// Lets a `strict` job read the declared folders that it would not otherwise see.
-pub fn grant_inputs(launch: &mut Launch) -> Result<(), Failure> {
-    for input in &launch.inputs {
-        let work_dir = (!launch.hide_work_dir).then_some(&launch.work_dir);
-        let mut given = launch.grants.iter().map(|grant| &grant.path).chain(work_dir);
-        if given.any(|folder| input.as_path().starts_with(folder.as_path())) {
-            continue;
-        }
-        if input.as_path().is_dir() {
-            launch.grants.push(Grant { path: input.clone(), writable: false });
-        } else if launch.repeat.is_some() {
-            let cause = format!("the input {input} is outside the folders of a reproducible job");
-            return Err(Failure::new(cause, "grant its folder with --dir FOLDER:ro"));
-        }
-    }
-    Ok(())
-}
-
-fn is_state(path: &Path) -> bool {
+pub fn is_state(path: &Path) -> bool {
     let states = places::all_homes().into_iter().filter_map(|home| home.state.canonicalize().ok());
     states.map(|state| Home::at(&state)).any(|home| {
         path == home.state || home.inner_folders().iter().any(|part| path.starts_with(part))

@@ -13,7 +13,8 @@ use wasq_task::{Environment, Grant, Launch, Limits, OsText, Profile, Program, Ra
 use wasq_wasm::MAX_RANKS;
 
 use crate::failure::Failure;
-use crate::job_folders::{grant_inputs, outermost, parse_grant, parse_input, work_dir};
+use crate::job_folders::{parse_grant, work_dir};
+use crate::job_inputs::{Input, add_inputs, parse_input};
 use crate::repeat_options::RepeatOptions;
 use crate::submission;
 
@@ -62,7 +63,7 @@ pub struct JobOptions {
     /// Declares a file or folder that the job reads: what is shipped to a node without your files, and
     /// all that a native job sees with --cache
     #[arg(long = "input", value_name = "PATH", value_parser = OsStringValueParser::new().try_map(parse_input))]
-    inputs: Vec<OsText>,
+    inputs: Vec<Input>,
 
     /// Sets a variable; NAME alone passes on its present value
     #[arg(long = "env", value_name = "NAME=VALUE", value_parser = OsStringValueParser::new().try_map(parse_variable))]
@@ -172,13 +173,10 @@ impl JobOptions {
             ranks: self.ranks(),
             profile,
             repeat: self.repeat.repeat(captured.program, profile)?,
-            inputs: outermost(self.inputs.clone()),
-            cache: false,
+            cache: self.repeat.caches_native(captured.program),
             ..submission::plain_launch(captured, work_dir()?)
         })?;
-        if profile == Profile::Strict {
-            grant_inputs(&mut launch)?;
-        }
+        add_inputs(&mut launch, &self.inputs, &self.grants)?;
         Ok(launch)
     }
 }

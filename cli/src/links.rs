@@ -54,6 +54,12 @@ impl Resolved {
     }
 }
 
+/// The links on the way to `path`, each by a path that has no other in it.
+pub fn on_the_way(path: &Path) -> io::Result<Vec<PathBuf>> {
+    let mut links = Vec::new();
+    follow(&std::path::absolute(path)?, &mut PathBuf::new(), &mut links).map(|()| links)
+}
+
 pub const HINT: &str = "name the real path, if that is what you mean";
 
 /// Walks on from `reached`, and notes each link on the way.

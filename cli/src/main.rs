@@ -16,6 +16,7 @@ mod failure;
 mod front_end;
 mod instance;
 mod job_folders;
+mod job_inputs;
 mod job_options;
 mod json;
 mod links;

@@ -1,4 +1,4 @@
-//! The options that make a wasm job reproducible.
+//! The options that make a wasm job reproducible, or a native one cached.
 
 use std::path::PathBuf;
 
@@ -17,9 +17,10 @@ pub struct RepeatOptions {
     #[arg(long, value_name = "N")]
     pub seed: Option<u64>,
 
-    /// For a wasm program, the same as --reproducible
+    /// Takes a second run from the cache. A native program then sees only its --input paths; for a wasm
+    /// program this is --reproducible
     #[arg(long, conflicts_with = "no_cache")]
-    cache: bool,
+    pub cache: bool,
 
     /// Neither uses the cache nor adds to it
     #[arg(long)]
@@ -40,8 +41,16 @@ pub struct RepeatOptions {
 
 impl RepeatOptions {
     pub fn is_asked(&self) -> bool {
-        let Self { reproducible, seed, cache, portable, receipt, .. } = self;
-        *reproducible || *cache || *portable || seed.is_some() || receipt.is_some()
+        self.cache || self.needs_wasm()
+    }
+
+    fn needs_wasm(&self) -> bool {
+        self.reproducible || self.portable || self.seed.is_some() || self.receipt.is_some()
+    }
+
+    /// Whether this is a native program that uses the cache.
+    pub fn caches_native(&self, program: Program) -> bool {
+        self.cache && !matches!(program, Program::Wasm(_))
     }
 
     pub fn repeat(
@@ -52,16 +61,20 @@ impl RepeatOptions {
         if !self.is_asked() {
             return Ok(None);
         }
-        if !matches!(program, Program::Wasm(_)) {
-            let cause = "only a wasm program can be reproducible or cached: wasq cannot see or order \
-                         all that a native program or a script does";
-            return Err(Failure::new(cause, "build it with `wasq cc`, or name its source file"));
+        if !matches!(program, Program::Wasm(_)) && self.needs_wasm() {
+            let cause = "only a wasm program can be reproducible: wasq cannot see or order all that \
+                         a native program or a script does";
+            let hint = "build it with `wasq cc`, name its source file, or use --cache with --input";
+            return Err(Failure::new(cause, hint));
         }
         if profile == Profile::Account && (self.cache || self.receipt.is_some()) {
             return Err(Failure::new(
                 "only a strict job is recorded",
                 "grant its folders with --dir",
             ));
+        }
+        if self.caches_native(program) {
+            return Ok(None);
         }
         if profile == Profile::Account && !self.no_cache {
             say!("wasq: note: only a strict job uses the cache");

@@ -150,6 +150,11 @@ impl Agent {
         self.outcome()
     }
 
+    pub fn answer_to(&self, task: Task) -> Word {
+        self.send(Order::Run(task));
+        codec::read_frame(&self.socket).unwrap().expect("the supervisor has gone")
+    }
+
     pub fn stop(&self, verdict: Verdict) -> Outcome {
         self.send(Order::Stop { verdict, message: "was told to stop".into() });
         self.outcome()

@@ -45,8 +45,8 @@ pub fn run(options: &Options) -> Exit {
     }
     match Supervised::find()? {
         Some(_) if options.job.repeat.is_asked() => {
-            let cause = "a step of a job cannot be reproducible";
-            Err(Failure::new(cause, "submit the wasm program itself with --reproducible"))
+            let cause = "a step of a job cannot be reproducible or cached";
+            Err(Failure::new(cause, "give that option when you submit the program itself"))
         }
         Some(job) => step::run(job, options),
         None => unqueued(options, &front_end::limits()?, || options.job.launch()),

@@ -144,6 +144,9 @@ fn spec(options: Options) -> Result<(JobSpec, Captured), Failure> {
             "wasq: note: a native binary runs once, with the cores of all ranks; `mpirun` starts them"
         );
     }
+    if options.interactive && launch.cache {
+        return Err(Failure::new("an interactive job cannot be cached", "leave out --cache"));
+    }
     if options.array.is_some() && options.job.repeat.receipt.is_some() {
         return Err(Failure::new(
             "a receipt is of one run, and this is an array",

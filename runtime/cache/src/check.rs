@@ -6,14 +6,13 @@ use std::fs::File;
 use std::io;
 use std::ops::Range;
 use std::os::unix::ffi::OsStrExt;
-use std::os::unix::fs::FileExt;
 
 use rustix::fs::{self, Access, AtFlags, FileType, OFlags};
 use rustix::io::Errno;
+use wasq_content::hash_file;
 use wasq_task::record::{Effect, Fact, Record};
 use wasq_task::{ContentHash, OsText};
 
-use crate::entry::CHUNK_BYTES;
 use crate::roots::{Roots, open};
 
 const GONE: &str = "is gone";
@@ -32,12 +31,13 @@ pub struct Mismatch {
 pub struct Checker<'a> {
     roots: &'a Roots<'a>,
     hashes: HashMap<(OsText, Range<u64>), ContentHash>,
+    threads: usize,
 }
 
 impl<'a> Checker<'a> {
-    /// One that has read nothing yet.
-    pub fn new(roots: &'a Roots<'a>) -> Self {
-        Self { roots, hashes: HashMap::new() }
+    /// One that has read nothing yet. It hashes a large file on this many `threads`.
+    pub fn new(roots: &'a Roots<'a>, threads: usize) -> Self {
+        Self { roots, hashes: HashMap::new(), threads }
     }
 
     /// The facts that do not hold, up to `most` of them.
@@ -143,8 +143,8 @@ impl<'a> Checker<'a> {
         let file = File::from(open(&folder, name, OFlags::RDONLY)?);
         for piece in &fact.pieces {
             let key = (path.clone(), piece.at.clone());
-            let hash =
-                self.hashes.get(&key).copied().map_or_else(|| hash_of(&file, &piece.at), Ok)?;
+            let afresh = || hash_file(&file, piece.at.clone(), self.threads);
+            let hash = self.hashes.get(&key).copied().map_or_else(afresh, Ok)?;
             self.hashes.insert(key, hash);
             if hash != piece.hash {
                 return Ok(Some("has other content".into()));
@@ -152,18 +152,4 @@ impl<'a> Checker<'a> {
         }
         Ok(None)
     }
-}
-
-pub(crate) fn hash_of(file: &File, range: &Range<u64>) -> io::Result<ContentHash> {
-    let length = |at: u64| {
-        usize::try_from(range.end.saturating_sub(at))
-            .map_or(CHUNK_BYTES, |left| left.min(CHUNK_BYTES))
-    };
-    let (mut hasher, mut chunk) = (blake3::Hasher::new(), vec![0; length(range.start)]);
-    for at in range.clone().step_by(CHUNK_BYTES) {
-        let chunk = &mut chunk[..length(at)];
-        file.read_exact_at(chunk, at)?;
-        hasher.update(chunk);
-    }
-    Ok(hasher.finalize().into())
 }

@@ -12,7 +12,7 @@ use serde::{Deserialize, Serialize};
 use wasq_task::record::Record;
 use wasq_task::{ContentHash, Outcome, codec};
 
-use crate::Terms;
+use crate::{Snapshot, Terms};
 
 const MAGIC: &[u8] = b"wasq receipt ";
 const FIRST_LINE: &[u8] = b"wasq receipt 1\n";
@@ -34,6 +34,9 @@ pub struct Summary {
     pub note: Option<String>,
     /// In a receipt, where the module is.
     pub module: Option<Range<u64>>,
+    /// The files of a native run.
+    #[serde(default)]
+    pub snapshot: Option<Snapshot>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -124,6 +127,12 @@ impl Entry {
         self.length
     }
 
+    /// Reads a range of its bytes, as far as it has them.
+    pub fn reader(&self, range: Range<u64>) -> impl Read {
+        let within = |at: u64| FIRST_LINE.len() as u64 + at.min(self.length);
+        Part { file: &self.file, left: within(range.start)..within(range.end) }
+    }
+
     /// Hands a range of its bytes to `take`, a chunk at a time.
     pub fn copy(
         &self,
@@ -137,6 +146,21 @@ impl Entry {
         range.clone().step_by(CHUNK_BYTES).try_for_each(|at| {
             take(&read(&self.file, first + at..first + range.end.min(at + CHUNK_BYTES as u64))?)
         })
+    }
+}
+
+struct Part<'a> {
+    file: &'a File,
+    left: Range<u64>,
+}
+
+impl Read for Part<'_> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        let left = usize::try_from(self.left.end.saturating_sub(self.left.start));
+        let most = left.map_or(buffer.len(), |left| left.min(buffer.len()));
+        let count = self.file.read_at(&mut buffer[..most], self.left.start)?;
+        self.left.start += count as u64;
+        Ok(count)
     }
 }
 

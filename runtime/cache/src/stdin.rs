@@ -1,14 +1,15 @@
 //! Looks at the start of stdin without taking it from the run that may follow.
 
 use std::fs::File;
-use std::io::{self, Seek, Write};
+use std::io::{self, Read, Seek, Write};
 use std::os::fd::BorrowedFd;
 use std::path::Path;
 
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
+use rustix::fs::MemfdFlags;
+use wasq_content::hash_file;
 use wasq_task::record::Stdin;
 
-use crate::check::hash_of;
 use crate::entry::CHUNK_BYTES;
 
 /// A writer that is slower than this makes a miss. The run might never have asked for those bytes.
@@ -48,12 +49,25 @@ impl<'a> ReadAhead<'a> {
                     .map_or(CHUNK_BYTES, |left| left.min(CHUNK_BYTES))
             ];
             let count = rustix::io::read(source, &mut chunk)?;
-            self.taken.write_all(&chunk[..count])?;
+            self.keep(&chunk[..count])?;
             (self.length, self.has_ended) = (self.length + count as u64, count == 0);
         }
         let is_long_enough =
             if earlier.ended { self.length == length } else { self.length >= length };
-        Ok(is_long_enough && hash_of(&self.taken, &earlier.piece.at)? == earlier.piece.hash)
+        Ok(is_long_enough
+            && hash_file(&self.taken, earlier.piece.at.clone(), 1)? == earlier.piece.hash)
+    }
+
+    /// These bytes are gone from stdin, so a full disk must not lose them.
+    fn keep(&mut self, bytes: &[u8]) -> io::Result<()> {
+        if self.taken.write_all(bytes).is_ok() {
+            return Ok(());
+        }
+        let mut in_memory = File::from(rustix::fs::memfd_create("stdin", MemfdFlags::CLOEXEC)?);
+        self.taken.rewind()?;
+        io::copy(&mut (&self.taken).take(self.length), &mut in_memory)?;
+        self.taken = in_memory;
+        self.taken.write_all(bytes)
     }
 
     /// What was taken, from its start, for the run to read first.

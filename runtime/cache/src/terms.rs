@@ -19,7 +19,7 @@ pub struct Folder {
 /// Everything that is known of a run before it starts.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Terms {
-    /// The module or component.
+    /// The module or component, or the native program's file.
     pub module: ContentHash,
     /// Its name and arguments.
     pub command: Vec<OsText>,
@@ -37,6 +37,9 @@ pub struct Terms {
     pub engine: String,
     /// The processor architecture, unless results are the same on all.
     pub architecture: Option<String>,
+    /// A hash of all the files that a native program is given.
+    #[serde(default)]
+    pub inputs: Option<ContentHash>,
 }
 
 impl Terms {
@@ -44,7 +47,7 @@ impl Terms {
         ContentHash::of(&codec::encode(self))
     }
 
-    /// What has changed since `earlier`, as clauses.
+    /// What has changed since `earlier`, as clauses. The inputs are left to the caller.
     pub fn changes_since(&self, earlier: &Self) -> Vec<String> {
         let parts = [
             ("the program", self.module != earlier.module),

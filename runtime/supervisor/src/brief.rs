@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use wasq_sandbox::View;
-use wasq_task::supervision::Task;
+use wasq_task::supervision::{Errors, Task};
 use wasq_task::{Environment, Identity, OsText, Surroundings};
 
 #[derive(Default)]
@@ -15,6 +15,8 @@ pub(crate) struct Brief {
     pub files: JobFiles,
     /// As [`Surroundings::slots`].
     pub slots: Vec<(String, u32)>,
+    /// The files that take its stdout and stderr.
+    pub outputs: Vec<OsText>,
 }
 
 impl Brief {
@@ -23,7 +25,9 @@ impl Brief {
         env.extend(task.env.clone());
         files.retain(|(name, _)| Path::new(name).file_name() == Some(name.as_ref()));
         let (arguments, identity) = (task.arguments.clone(), task.identity);
-        Self { env, arguments, identity, files: JobFiles(files), slots }
+        let errors = if let Errors::To(path) = &task.errors { Some(path) } else { None };
+        let outputs = task.output.iter().chain(errors).cloned().collect();
+        Self { env, arguments, identity, files: JobFiles(files), slots, outputs }
     }
 }
 

@@ -41,6 +41,12 @@ pub enum TaskError {
         /// What is wrong with it.
         cause: String,
     },
+    /// The inputs of a cached native job cannot be hashed or copied.
+    #[error("cannot take in the inputs: {0}")]
+    Inputs(wasq_bundle::BundleError),
+    /// The cache's folder cannot take those copies.
+    #[error("cannot copy the inputs to the cache's folder: {0}")]
+    NoStage(io::Error),
     /// The output file cannot be used.
     #[error("cannot write the output to {path}: {cause}")]
     Output {
@@ -95,11 +101,13 @@ impl TaskError {
             | Self::LoneInput { .. }
             | Self::WorkDirGone { .. }
             | Self::Input { .. }
+            | Self::Inputs(_)
             | Self::Output { .. }
             | Self::Program { .. } => Verdict::Failed,
             Self::Sandbox(_)
             | Self::Unloadable { .. }
             | Self::Unreachable { .. }
+            | Self::NoStage(_)
             | Self::Content(_)
             | Self::Engine(_)
             | Self::Io(_) => Verdict::Error,

@@ -5,13 +5,13 @@
 //! the job's own rights, and trusts nothing that comes back across the wall.
 
 mod brief;
+mod caching;
 mod control;
 mod course;
 mod crew;
 mod dialects;
 mod ending;
 mod error;
-mod explanation;
 mod ledger;
 mod native;
 mod serve;
@@ -24,11 +24,11 @@ mod task_files;
 mod waiting;
 mod wasm;
 
+pub use caching::Nearest;
 pub use control::{Control, Interruption, Signals, Stop};
 pub use dialects::Dialects;
 pub use ending::Ending;
 pub use error::TaskError;
-pub use explanation::Nearest;
 pub use serve::{ServeError, serve};
 pub use setting::{COMMAND_NAMES, Host};
 pub use supervisor::{Streams, Supervisor};

@@ -37,7 +37,7 @@ pub fn serve(host: Host, socket: UnixStream, dialects: &dyn Dialects) -> Result<
     while let Some(order) = codec::read_frame(&agent.socket)? {
         let outcome = match (order, &mut supervisor) {
             (Order::Run(task), Ok(supervisor)) => run(supervisor, &task, dialects, &mut agent),
-            (Order::Run(_), Err(error)) => error.outcome(),
+            (Order::Run(task), Err(error)) => (!task.lookup).then(|| error.outcome()),
             (Order::Adopt(_), _) => return Err(ServeError::OutOfTurn),
             // It was for a task that has ended since.
             _ => continue,
@@ -45,23 +45,34 @@ pub fn serve(host: Host, socket: UnixStream, dialects: &dyn Dialects) -> Result<
         if agent.is_gone {
             break;
         }
-        codec::write_frame(&agent.socket, &Word::Ended(outcome))?;
+        codec::write_frame(&agent.socket, &outcome.map_or(Word::Miss, Word::Ended))?;
     }
     Ok(())
 }
 
+/// Gives no outcome for a task that was only to be looked up, and is not in the cache.
 fn run(
     supervisor: &mut Supervisor,
     task: &Task,
     dialects: &dyn Dialects,
     agent: &mut Agent,
-) -> Outcome {
+) -> Option<Outcome> {
     let setting = supervisor.setting();
     let brief = Brief::new(task, dialects.surroundings(&setting.job, task.identity));
     let mut course = Course::new(&setting.job, agent);
     let mut files = TaskFiles::default();
+    let mut hit = None;
+    if task.lookup {
+        // The real run will meet an error again, and report it.
+        files.open_input(setting, task).ok()?;
+        hit = Some(supervisor.look_up(&brief, files.streams().stdin).ok()??);
+    }
     let opened = if setting.job.conduct.attended { Ok(()) } else { files.open(setting, task) };
-    let ending = opened.and_then(|()| supervisor.run_task(&brief, files.streams(), &mut course));
+    let streams = files.streams();
+    let ending = opened.and_then(|()| match hit {
+        Some(hit) => hit.restore(supervisor.setting(), [streams.stdout, streams.stderr]),
+        None => supervisor.run_task(&brief, streams, &mut course),
+    });
     let mut ending = ending.unwrap_or_else(|error| Ending::from(error.outcome()));
     if ending.outcome.verdict == Verdict::Error {
         tracing::error!("a task could not be run: {}", ending.outcome.message);
@@ -79,7 +90,7 @@ fn run(
         Some(attendant) => attendant.take_leave(&ending.outcome, notice),
         None => files.add_to_stderr(&notice),
     }
-    ending.outcome
+    Some(ending.outcome)
 }
 
 fn leads_others(job: &Job) -> bool {

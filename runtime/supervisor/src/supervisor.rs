@@ -2,13 +2,16 @@ use std::borrow::Cow;
 use std::os::fd::BorrowedFd;
 
 use rustix::fs::Mode;
+use wasq_cache::ReadAhead;
 use wasq_content::{Content, ContentStore};
 use wasq_task::supervision::{Job, Word};
 use wasq_task::{ContentHash, Environment, Program};
 
 use crate::brief::Brief;
+use crate::caching::{self, Hit, Key};
 use crate::course::Course;
 use crate::crew::Layout;
+use crate::native::Transcript;
 use crate::session::await_attendant;
 use crate::setting::Setting;
 use crate::step::Steps;
@@ -67,8 +70,29 @@ impl Supervisor {
             Program::Script(hash) => Some(content(&self.setting, self.captured.as_ref(), hash)?),
             Program::Wasm(hash) => return self.run_wasm(hash, brief, streams, course),
         };
-        native::run(&self.setting, &mut self.code, script.as_deref(), brief, streams, course)
-            .map(Ending::from)
+        let Self { setting, code, .. } = self;
+        let mut start = |setting: &Setting, transcript: Option<&mut Transcript>| {
+            native::run(setting, code, script.as_deref(), brief, streams, transcript, course)
+        };
+        if setting.job.launch.uses_cache() {
+            return caching::native::run(setting, brief, streams, |on, to| start(on, Some(to)));
+        }
+        start(setting, None).map(Ending::from)
+    }
+
+    /// The earlier run that stands for a task, if there is one. Nothing is changed.
+    pub(crate) fn look_up(
+        &self,
+        brief: &Brief,
+        stdin: Option<BorrowedFd>,
+    ) -> Result<Option<Hit>, TaskError> {
+        let setting = &self.setting;
+        let is_cached = setting.job.launch.uses_cache() && !setting.job.conduct.attended;
+        let Some(key) = is_cached.then(|| setting.key(brief)).transpose()?.flatten() else {
+            return Ok(None);
+        };
+        setting.check_work_dir()?;
+        key.find(setting, &mut ReadAhead::of(stdin, setting.cache().prepare()?)?)
     }
 
     fn run_wasm(
@@ -92,12 +116,9 @@ impl Supervisor {
                 Err(stop) => return Ok(stop.outcome().into()),
             }
         }
-        let terms = self.setting.terms(hash, brief);
-        let spools = match terms
-            .as_ref()
-            .map(|terms| repeat::consult(&self.setting, terms, &wiring))
-            .transpose()?
-        {
+        let key = self.setting.key(brief)?;
+        let consult = |key| repeat::consult(&self.setting, key, &wiring);
+        let spools = match key.as_ref().map(consult).transpose()? {
             Some(Consulted::Hit(ending)) => return Ok(ending),
             Some(Consulted::Miss(spools)) => spools,
             None => None,
@@ -110,7 +131,7 @@ impl Supervisor {
             }
             other => other,
         }?;
-        if let Some((terms, spools)) = terms.zip(spools) {
+        if let Some((Key { terms, .. }, spools)) = key.zip(spools) {
             let module =
                 || content(&self.setting, self.captured.as_ref(), hash).map(Cow::into_owned);
             repeat::keep(&self.setting, terms, (&spools, recorded), &mut ending, module)?;

@@ -31,7 +31,6 @@ pub(crate) struct TaskFiles {
 impl TaskFiles {
     /// After a failure, what could be opened is there to take the reason.
     pub(crate) fn open(&mut self, setting: &Setting, task: &Task) -> Result<(), TaskError> {
-        let is_real = |path: &&OsText| path.as_path() != Path::new("/dev/null");
         let for_output = |path| open_output(setting, path, task.append);
         // Both append, so one file that is named twice takes both streams whole.
         let output = task.output.as_ref().filter(is_real).map(for_output).transpose();
@@ -42,6 +41,11 @@ impl TaskFiles {
             Errors::To(_) | Errors::Discarded => Errors::Discarded,
         };
         output?;
+        self.open_input(setting, task)
+    }
+
+    /// Opens stdin alone, which leaves no trace.
+    pub(crate) fn open_input(&mut self, setting: &Setting, task: &Task) -> Result<(), TaskError> {
         if let Some(path) = task.input.as_ref().filter(is_real) {
             let top = Top::of(setting)?;
             let read = || plain(top.open(path.as_path(), OFlags::RDONLY, Mode::empty()));
@@ -72,6 +76,10 @@ impl TaskFiles {
             Errors::To(file) => Some(file),
         }
     }
+}
+
+fn is_real(path: &&OsText) -> bool {
+    path.as_path() != Path::new("/dev/null")
 }
 
 pub(crate) fn open_output(

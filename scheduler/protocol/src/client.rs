@@ -7,9 +7,11 @@ use std::path::Path;
 use std::time::Duration;
 
 use serde::de::DeserializeOwned;
+use wasq_cache::{Earlier, Holdings, Terms, Upkeep};
 use wasq_core::{Control, JobSpec, NodeStatus, Selector, Usage};
 use wasq_task::{Home, codec};
 
+use crate::cache::{CacheReply, CacheRequest};
 use crate::{
     Accepted, Answer, ClientError, Greeting, Info, JobView, LogChunk, MAX_CONTENT_BYTES,
     PROTOCOL_VERSION, Query, QueueStatus, Refusal, Reply, Request, SiteView, Stream, Until, socket,
@@ -134,6 +136,22 @@ impl Client {
         on_progress: impl FnMut(&JobView),
     ) -> Result<JobView, ClientError> {
         self.watch(selector, Until::Started, on_progress)
+    }
+
+    /// Measures or trims the cache of the caller's queued jobs, or of everyone's.
+    pub fn keep_up_cache(
+        &mut self,
+        upkeep: Upkeep,
+        everyones: bool,
+    ) -> Result<Holdings, ClientError> {
+        let reply = self.ask(&Request::Cache(CacheRequest::Upkeep { upkeep, everyones }))?;
+        expect_reply!(reply, Reply::Cache(CacheReply::Holdings(holdings)) => holdings)
+    }
+
+    /// The caller's cached runs that are most like one with these terms.
+    pub fn cached_kin(&mut self, terms: &Terms) -> Result<Vec<Earlier>, ClientError> {
+        let reply = self.ask(&Request::Cache(CacheRequest::Kin(Box::new(terms.clone()))))?;
+        expect_reply!(reply, Reply::Cache(CacheReply::Kin(kin)) => kin)
     }
 
     /// Changes a job or task. One that is running feels it shortly after this returns.

@@ -1,5 +1,6 @@
 //! What clients and node agents say to the controller, and how they find it.
 
+mod cache;
 mod client;
 mod client_error;
 mod front_end;
@@ -13,6 +14,7 @@ mod refusal;
 pub mod socket;
 mod view;
 
+pub use cache::{CacheReply, CacheRequest};
 pub use client::Client;
 pub use client_error::ClientError;
 pub use front_end::FrontEndLimits;

@@ -62,6 +62,8 @@ pub enum Request {
         /// Where in the file to start.
         offset: u64,
     },
+    /// About the cache of queued jobs.
+    Cache(crate::CacheRequest),
     /// The controller and its nodes.
     Info,
     /// What commands need to know of the site.
@@ -121,6 +123,8 @@ pub enum Reply {
     Rows(PackedRows),
     /// A job or task.
     Job(Box<JobView>),
+    /// About the cache.
+    Cache(crate::CacheReply),
     /// Output.
     Log(LogChunk),
     /// The controller and its nodes.

@@ -26,10 +26,7 @@ pub(crate) fn fork_into(
     child: impl FnOnce(Alone) -> i32,
 ) -> io::Result<Pid> {
     const CLONE_INTO_CGROUP: u64 = 1 << 33;
-    // The folder has a link for each thread, beside `.` and `..`.
-    if rustix::fs::stat("/proc/self/task")?.st_nlink != 3 {
-        return Err(io::Error::other("the supervisor has more than one thread"));
-    }
+    await_solitude()?;
     let flags = u64::from(namespaces.bits());
     let on_exit = u64::from(libc::SIGCHLD.unsigned_abs());
     let result = if let Some(cgroup) = cgroup {
@@ -44,6 +41,18 @@ pub(crate) fn fork_into(
         unsafe { libc::syscall(libc::SYS_clone, flags | on_exit, 0usize, 0usize, 0usize, 0usize) }
     };
     branch(result, || child(Alone(())))
+}
+
+/// A thread that has been joined is still counted until the kernel has finished with it.
+fn await_solitude() -> io::Result<()> {
+    for _ in 0..10_000 {
+        // The folder has a link for each thread, beside `.` and `..`.
+        if rustix::fs::stat("/proc/self/task")?.st_nlink == 3 {
+            return Ok(());
+        }
+        std::thread::sleep(std::time::Duration::from_millis(1));
+    }
+    Err(io::Error::other("the supervisor has more than one thread"))
 }
 
 /// Runs `child` in a new process. The C library sets it up, so it may start threads.

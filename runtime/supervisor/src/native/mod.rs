@@ -3,6 +3,7 @@
 mod disk;
 mod furnishing;
 mod relay;
+mod transcript;
 mod verdict;
 mod watch;
 
@@ -22,19 +23,22 @@ use crate::step::{self, Steps};
 use crate::wasm::CodeCache;
 use crate::{Streams, TaskError};
 use relay::Output;
+pub(crate) use transcript::Transcript;
 use verdict::Judge;
 use watch::Watch;
 
 /// What runs a script that has no `#!` line, as it would from most users' shells.
 const BASH: &str = "/bin/bash";
 
-/// An attended task has its attendant's streams in the place of `streams`.
+/// An attended task has its attendant's streams in the place of `streams`. A `transcript` gives it
+/// its stdin, and takes a copy of what it prints.
 pub(crate) fn run(
     setting: &Setting,
     cache: &mut CodeCache,
     script: Option<&[u8]>,
     brief: &Brief,
     streams: Streams,
+    mut transcript: Option<&mut Transcript>,
     course: &mut Course,
 ) -> Result<Outcome, TaskError> {
     let job = &setting.job;
@@ -76,13 +80,21 @@ pub(crate) fn run(
         Some(Attendance::Terminal(size)) => Stdio::Terminal(*size),
         None => {
             // Made by the account, so that the job can open them again as `/dev/stdout` and the like.
+            let given = streams.stdin.filter(|_| transcript.is_none());
             let make = || {
-                Ok::<_, io::Error>((io::pipe()?.0, Output::new(streams, job.limits.disk_bytes)?))
+                let input = match &mut transcript {
+                    Some(transcript) => transcript.open_input()?,
+                    None => io::pipe()?.0,
+                };
+                Ok::<_, io::Error>((
+                    input,
+                    Output::new(streams, job.limits.disk_bytes, transcript)?,
+                ))
             };
-            let (empty, (relays, far_ends)) = setting.identity.act(make)??;
+            let (input, (relays, far_ends)) = setting.identity.act(make)??;
             output = relays;
-            let (empty, [stdout, stderr]) = &*pipes.insert((empty, far_ends));
-            Stdio::Guarded([streams.stdin.unwrap_or(empty.as_fd()), stdout.as_fd(), stderr.as_fd()])
+            let (input, [stdout, stderr]) = &*pipes.insert((input, far_ends));
+            Stdio::Guarded([given.unwrap_or(input.as_fd()), stdout.as_fd(), stderr.as_fd()])
         }
     };
     let env = &setting.environment(&brief.env);

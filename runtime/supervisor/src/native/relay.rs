@@ -10,11 +10,15 @@ use rustix::fs::{FileType, OFlags};
 use rustix::io::Errno;
 use rustix::pty::OpenptFlags;
 use rustix::termios::{self, OptionalActions, OutputModes};
+use wasq_task::record::Sink;
 
+use super::Transcript;
 use crate::waiting::Interest;
 use crate::{Stop, Streams};
 
 const READ_BYTES: usize = 64 << 10;
+/// Stands for a transcript's stdin among the numbers of the relays.
+const FEED: usize = usize::MAX;
 
 /// Both streams of one task. By default there is nothing to carry.
 #[derive(Default)]
@@ -22,6 +26,7 @@ pub(super) struct Output<'a> {
     relays: Vec<Relay<'a>>,
     limit: Option<u64>,
     printed: u64,
+    transcript: Option<&'a mut Transcript>,
 }
 
 struct Relay<'a> {
@@ -38,21 +43,24 @@ impl<'a> Output<'a> {
     pub(super) fn new(
         streams: Streams<'a>,
         limit: Option<u64>,
+        transcript: Option<&'a mut Transcript>,
     ) -> io::Result<(Self, [OwnedFd; 2])> {
-        let (first, stdout) = Relay::new(streams.stdout)?;
+        // What is kept must be the same wherever it goes: to one file or two, or to a terminal.
+        let adapts = transcript.is_none();
+        let (first, stdout) = Relay::new(streams.stdout, adapts)?;
         let mut relays = vec![first];
         let file = |stream: Option<BorrowedFd>| {
             stream.and_then(|fd| rustix::fs::fstat(fd).ok()).map(|file| (file.st_dev, file.st_ino))
         };
         // Two streams to one file share a relay, which keeps their lines in order.
-        let stderr = if file(streams.stdout) == file(streams.stderr) {
+        let stderr = if adapts && file(streams.stdout) == file(streams.stderr) {
             stdout.try_clone()?
         } else {
-            let (second, stderr) = Relay::new(streams.stderr)?;
+            let (second, stderr) = Relay::new(streams.stderr, adapts)?;
             relays.push(second);
             stderr
         };
-        Ok((Self { relays, limit, printed: 0 }, [stdout, stderr]))
+        Ok((Self { relays, limit, printed: 0, transcript }, [stdout, stderr]))
     }
 
     /// The bytes taken from the job so far.
@@ -60,24 +68,48 @@ impl<'a> Output<'a> {
         self.printed
     }
 
+    /// The task has met something from outside, so its run stands for no other.
+    pub(super) fn spoil(&mut self, why: &str) {
+        self.transcript.iter_mut().for_each(|transcript| transcript.spoil(why));
+    }
+
+    /// The task is dead, and has written this much to files.
+    pub(super) fn close(&mut self, bytes_in_files: u64) {
+        self.transcript.iter_mut().for_each(|transcript| transcript.close(bytes_in_files));
+    }
+
     /// What each relay waits for. `name` is given the number to pass to [`Self::advance`].
     pub(super) fn interests<T>(
         &self,
         name: fn(usize) -> T,
     ) -> impl Iterator<Item = Interest<'_, T>> {
-        self.relays.iter().enumerate().filter_map(move |(number, relay)| match relay.sink {
+        let feed = self.transcript.as_ref().and_then(|transcript| transcript.interest(name(FEED)));
+        let relays = self.relays.iter().enumerate().filter_map(move |(number, relay)| match relay
+            .sink
+        {
             Some(sink) if !relay.unsent.is_empty() => Some(Interest::writable(sink, name(number))),
             _ => Some(Interest::readable(relay.source.as_ref()?.as_fd(), name(number))),
-        })
+        });
+        relays.chain(feed)
     }
 
     /// Moves a relay that is ready one step on.
     pub(super) fn advance(&mut self, number: usize) -> Result<(), Stop> {
-        let relay = &mut self.relays[number];
+        let Some(relay) = self.relays.get_mut(number) else {
+            self.transcript.iter_mut().for_each(|transcript| transcript.feed());
+            return Ok(());
+        };
         if !relay.unsent.is_empty() {
-            return relay.send();
+            let sent = relay.send();
+            if relay.source.is_none() {
+                self.spoil("nobody read all its output");
+            }
+            return sent;
         }
         relay.receive();
+        if let Some(transcript) = &mut self.transcript {
+            transcript.note_printed([Sink::Stdout, Sink::Stderr][number], &relay.unsent);
+        }
         let room = self.limit.map(|limit| limit.saturating_sub(self.printed));
         let received = relay.unsent.len() as u64;
         self.printed += received;
@@ -95,11 +127,12 @@ impl<'a> Output<'a> {
 }
 
 impl<'a> Relay<'a> {
-    fn new(sink: Option<BorrowedFd<'a>>) -> io::Result<(Self, OwnedFd)> {
-        let (source, far_end) = match sink.filter(IsTerminal::is_terminal).map(terminal_like) {
-            Some(Ok(ends)) => ends,
-            _ => io::pipe().map(|(source, far_end)| (source.into(), far_end.into()))?,
-        };
+    fn new(sink: Option<BorrowedFd<'a>>, adapts: bool) -> io::Result<(Self, OwnedFd)> {
+        let (source, far_end) =
+            match sink.filter(|it| adapts && it.is_terminal()).map(terminal_like) {
+                Some(Ok(ends)) => ends,
+                _ => io::pipe().map(|(source, far_end)| (source.into(), far_end.into()))?,
+            };
         rustix::fs::fcntl_setfl(&source, OFlags::NONBLOCK)?;
         let status = sink.map(rustix::fs::fstat).transpose()?;
         let is_file = status.is_some_and(|file| FileType::from_raw_mode(file.st_mode).is_file());

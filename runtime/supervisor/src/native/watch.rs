@@ -85,6 +85,8 @@ impl<'a, 'c> Watch<'a, 'c> {
         let wall_seconds = self.course.stopwatch.elapsed().as_secs_f64();
         self.course.begin_to_end();
         let finished = sandbox.finish()?;
+        let written = finished.usage.written_bytes.saturating_sub(self.output.printed());
+        self.output.close(written.max(finished.usage.stored_bytes));
         self.drain()?;
         self.course.tell_at_last(|| spent(&self.judge, &self.steps, &self.output, finished.usage));
         let outcome = self.judge.outcome(&finished, self.stop, self.output.printed());
@@ -185,7 +187,10 @@ impl<'a, 'c> Watch<'a, 'c> {
             {
                 self.kill_for(sandbox, Some(Stop::killed_by(number)));
             }
-            Some(Duty::Signal(number, to)) => sandbox.signal(number, to),
+            Some(Duty::Signal(number, to)) => {
+                self.output.spoil("it was sent a signal");
+                sandbox.signal(number, to);
+            }
             None => {}
         }
     }

@@ -47,6 +47,7 @@ pub struct Host {
 }
 
 /// A job on a host.
+#[derive(Clone)]
 pub(crate) struct Setting {
     pub host: Host,
     pub job: Job,
@@ -68,6 +69,7 @@ impl Setting {
             // An `account` job would see the machine's own files.
             job.launch.profile = Profile::Strict;
         }
+        variables::forget_placement(&mut job);
         job.withheld_devices.retain(|device| !job.devices.contains(device));
         let pool = job.shared_memory_bytes.map(|memory_bytes| {
             let name = ContentHash::of(host.home.state.as_os_str().as_bytes()).to_string();

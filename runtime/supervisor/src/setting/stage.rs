@@ -18,6 +18,13 @@ impl Setting {
         self.job.stage.as_ref().map(OsText::as_path)
     }
 
+    /// The same job, with its files on `stage`.
+    pub(crate) fn on_stage(&self, stage: &Path) -> io::Result<Self> {
+        let mut staged = self.clone();
+        staged.job.stage = Some(stage.canonicalize()?.into());
+        Ok(staged)
+    }
+
     /// The folder that the job takes for `/`.
     pub(crate) fn open_top(&self) -> io::Result<OwnedFd> {
         let flags = OFlags::PATH | OFlags::DIRECTORY | OFlags::CLOEXEC;

@@ -3,11 +3,29 @@
 use std::ffi::OsString;
 use std::path::Path;
 
+use wasq_task::supervision::Job;
 use wasq_task::{Environment, OsText, Ranks};
 
 use super::{COMMANDS, Setting, TMP};
 
 const SYSTEM_PATH: &str = "/usr/local/bin:/usr/bin:/bin";
+/// What names a job, an attempt or its nodes, and so would keep any run from standing for another.
+#[rustfmt::skip]
+const PARTICULAR: [&str; 8] = [
+    "WASQ_JOB_ID", "WASQ_JOB_NAME", "WASQ_ARRAY_ID", "WASQ_RESTARTS", "WASQ_QUEUE", "WASQ_PROJECT",
+    "WASQ_NODE", "WASQ_NODES",
+];
+
+/// A reproducible or cached job is the same wherever it is placed.
+pub(super) fn forget_placement(job: &mut Job) {
+    if job.placement.is_some() && (job.launch.repeat.is_some() || job.launch.cache) {
+        job.launch.env.retain(|name, _| !is_particular(name));
+    }
+}
+
+fn is_particular(name: &OsText) -> bool {
+    PARTICULAR.iter().any(|particular| **name == **particular)
+}
 
 /// How a program learns its share of the job.
 pub(crate) fn rank_variables(ranks: Ranks) -> [(OsText, OsText); 2] {
@@ -27,7 +45,8 @@ impl Setting {
         env.extend(self.job.launch.env.clone());
         env.insert("PWD".into(), self.work_dir().into());
         env.extend(rank_variables(self.job.launch.ranks));
-        env.extend(of_task.clone());
+        let is_shown = |(name, _): &(OsText, _)| !(self.job.launch.cache && is_particular(name));
+        env.extend(of_task.clone().into_iter().filter(is_shown));
         put_commands_on_path(&mut env, 1);
         env
     }

@@ -10,8 +10,9 @@ use wasq_sandbox::Channel;
 use wasq_task::{Environment, Limits, OsText, Wire, WireKeys};
 use wasq_wasm::{Engine, Exact, Folder, Invocation, Place, Recording, Spread, TrustedCode};
 
-use super::repeat::{MAX_SPOOL_BYTES, Recorded};
+use super::repeat::Recorded;
 use crate::Ending;
+use crate::caching::MAX_KEPT_BYTES;
 use crate::crew::Layout;
 use crate::setting::Setting;
 
@@ -116,7 +117,7 @@ fn invocation(
     let repeat = setting.repeat();
     let recording = streams.next().map(|spool| Recording {
         spool: spool.into(),
-        max_bytes: MAX_SPOOL_BYTES,
+        max_bytes: MAX_KEPT_BYTES,
         keep_inputs: repeat.is_some_and(|repeat| repeat.receipt.is_some()),
         private: assignment.private.iter().map(|path| path.as_path().into()).collect(),
         read_ahead: streams.next().map(Into::into),

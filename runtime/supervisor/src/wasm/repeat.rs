@@ -1,28 +1,26 @@
 //! Reproducible tasks: their fixed surroundings, the cache before and after them, and their receipts.
 //!
-//! The runner only fills a spool. The supervisor copies that into an entry once the task is over, and
-//! checks and restores files with the job's own rights.
+//! The runner only fills a spool. The supervisor copies that into an entry once the task is over.
 
 use std::fs::File;
 use std::io::{self, Read, Seek};
 use std::ops::Range;
-use std::os::fd::{AsFd, OwnedFd};
+use std::os::fd::OwnedFd;
 use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
-use wasq_cache::{Cache, Checker, Entry, ReadAhead, Roots, Summary, Terms};
+use wasq_cache::{Entry, ReadAhead, Summary, Terms};
 use wasq_task::record::Record;
-use wasq_task::{ContentHash, Environment, Outcome, Repeat, Verdict, codec};
+use wasq_task::{ContentHash, Environment, Repeat, Verdict, codec};
 use wasq_wasm::{Exactness, Folder, Settings};
 
 use super::Wiring;
 use crate::brief::Brief;
+use crate::caching::Key;
 use crate::setting::{Setting, TMP};
 use crate::{Ending, TaskError, task_files};
 
-/// The most that a run may write, and for a receipt read, and still be kept.
-pub(super) const MAX_SPOOL_BYTES: u64 = 1 << 30;
 /// Of the variables that name a job and its nodes, the one that is an input.
 const ARRAY_INDEX: &str = "WASQ_ARRAY_INDEX";
 const HOST_NAME: &str = "wasq";
@@ -86,7 +84,7 @@ impl Setting {
     }
 
     /// The guest's folders, with those marked that no real folder is behind.
-    pub(super) fn folder_terms(&self, brief: &Brief) -> Vec<wasq_cache::Folder> {
+    pub(crate) fn folder_terms(&self, brief: &Brief) -> Vec<wasq_cache::Folder> {
         let (work, others) = self.all_guest_folders(brief);
         let granted: Vec<_> =
             self.grants().map(|grant| self.guest_path(grant.path.as_path())).collect();
@@ -119,11 +117,8 @@ impl Setting {
             limits: self.job.limits,
             engine: wasq_wasm::VERSION.into(),
             architecture: (!repeat.portable).then(|| std::env::consts::ARCH.into()),
+            inputs: None,
         })
-    }
-
-    pub(crate) fn cache(&self) -> Cache {
-        Cache::new(&self.host.home.cache(), self.job.owner)
     }
 
     /// What the guest takes for `/`, and the folders beneath it that the guest cannot use.
@@ -133,17 +128,6 @@ impl Setting {
             None if self.stage().is_some() => Ok((self.open_top()?, Vec::new())),
             None => Ok((self.open_top()?, self.state_folders())),
         }
-    }
-
-    /// Runs `work` on the job's folders, with the job's rights.
-    pub(crate) fn with_roots<T>(
-        &self,
-        terms: &Terms,
-        work: impl FnOnce(&Roots) -> T,
-    ) -> Result<T, TaskError> {
-        let (top, hidden) = self.open_roots()?;
-        let roots = Roots { folders: &terms.folders, top: top.as_fd(), hidden: &hidden };
-        Ok(self.identity.act(|| work(&roots))?)
     }
 }
 
@@ -157,7 +141,7 @@ pub(crate) enum Consulted {
 
 pub(crate) fn consult(
     setting: &Setting,
-    terms: &Terms,
+    key: &Key,
     wiring: &Wiring,
 ) -> Result<Consulted, TaskError> {
     // An `account` job's `/dev` and `/run` are not the machine's, which a hit would write to.
@@ -174,32 +158,11 @@ pub(crate) fn consult(
         Err(_) if repeat.receipt.is_none() => return Ok(Consulted::Miss(None)),
         files => files?,
     };
-    let (top, hidden) = setting.open_roots()?;
-    let roots = Roots { folders: &terms.folders, top: top.as_fd(), hidden: &hidden };
-    let (mut checker, mut failure) = (Checker::new(&roots), None);
-    let mut holds = |entry: &Entry| {
-        let record = &entry.summary.record;
-        let stdin_matches = |earlier| {
-            ahead.matches(earlier).map_err(|error| failure = Some(error)).unwrap_or(false)
-        };
-        setting.identity.act(|| checker.mismatches(record, 1).is_empty()).unwrap_or(false)
-            && record.stdin.as_ref().is_none_or(stdin_matches)
-    };
-    let hit = repeat.receipt.is_none().then(|| cache.find(terms, &mut holds)).flatten();
-    // Some of stdin may be lost with it.
-    failure.map_or(Ok(()), Err)?;
-    let Some(entry) = hit else {
-        return Ok(Consulted::Miss(Some(Spools { spool, read_ahead: ahead.into_file()? })));
-    };
-    let restored = setting.identity.act(|| wasq_cache::apply(&entry, &roots, [stdout, stderr]))?;
-    let Summary { outcome, backtrace, note, .. } = entry.summary;
-    Ok(Consulted::Hit(match restored {
-        Ok(()) => {
-            let outcome = Outcome { cached: true, wall_seconds: 0.0, cpu_seconds: 0.0, ..outcome };
-            Ending { backtrace, note, ..outcome.into() }
-        }
-        Err(error) => Outcome::new(Verdict::Failed, error).into(),
-    }))
+    let hit = if repeat.receipt.is_none() { key.find(setting, &mut ahead)? } else { None };
+    Ok(match hit {
+        Some(hit) => Consulted::Hit(hit.restore(setting, [stdout, stderr])?),
+        None => Consulted::Miss(Some(Spools { spool, read_ahead: ahead.into_file()? })),
+    })
 }
 
 /// Stores a task that has run, and writes its receipt.
@@ -218,8 +181,6 @@ pub(crate) fn keep(
         match place.and_then(|place| read(place).map_err(|error| error.to_string())) {
             Ok(found) => found,
             Err(why) => {
-                let is_plain_to_see =
-                    matches!(ending.outcome.verdict, Verdict::Timeout | Verdict::Cancelled);
                 if let Some(path) = &repeat.receipt {
                     // This empties it, so that an earlier run's receipt cannot pass for this one's.
                     task_files::open_output(setting, path, false)?;
@@ -227,19 +188,20 @@ pub(crate) fn keep(
                         return Err(TaskError::Output { path: path.clone(), cause: why });
                     }
                     ending.add_note(format_args!("no receipt was written: {why}"));
-                } else if !is_plain_to_see {
-                    ending.add_note(format_args!("this run is not kept in the cache: {why}"));
+                } else {
+                    ending.note_not_kept(why);
                 }
                 return Ok(());
             }
         };
     let Ending { outcome, backtrace, note, .. } = ending.clone();
-    let mut summary = Summary { terms, record, outcome, backtrace, note, module: None };
+    let mut summary =
+        Summary { terms, record, outcome, backtrace, note, module: None, snapshot: None };
     let mut spool = &spools.spool;
     spool.rewind()?;
     let Some(path) = &repeat.receipt else {
         if let Err(error) = setting.cache().store(&summary, spool.take(bytes)) {
-            ending.add_note(format_args!("this run is not kept in the cache: {error}"));
+            ending.note_not_kept(error);
         }
         return Ok(());
     };

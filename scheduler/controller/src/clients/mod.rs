@@ -2,6 +2,7 @@
 //! client that stalls or sends nonsense holds up nobody else.
 
 mod attendance;
+mod cache;
 mod directory;
 mod following;
 mod logs;

@@ -81,6 +81,7 @@ impl Client {
             Request::Upload { bytes, last } => submit::upload(self, upload, bytes, last).await,
             Request::Show(selector) => Ok(Reply::Job(Box::new(self.show(selector).await?))),
             Request::Control(selector, control) => self.control(selector, control).await.map(done),
+            Request::Cache(request) => self.cache(request).await.map(Reply::Cache),
             Request::ReadLog { selector, stream, offset } => {
                 let source =
                     self.ask(move |views| views.log_source(caller, selector, stream)).await?;
