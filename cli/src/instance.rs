@@ -3,6 +3,7 @@
 use std::ffi::OsString;
 use std::fs::File;
 use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
+use std::os::unix::process::CommandExt;
 use std::path::Path;
 use std::process::{Command, Stdio};
 use std::time::{Duration, Instant};
@@ -141,11 +142,35 @@ impl Instance {
         places::is_own(&self.home) && !is_shared && !Path::new(places::SITE_FOLDER).exists()
     }
 
-    fn spawn(&self, mode: Mode, options: &[OsString]) -> Started {
+    /// Turns this process into the controller. It returns only if that fails.
+    pub fn become_controller(&self, mode: Mode, options: &[OsString]) -> Failure {
+        let mut foreground = OsString::from("--foreground=");
+        foreground.push(std::env::var_os("NOTIFY_SOCKET").unwrap_or_default());
+        match self.controller_command(mode, options) {
+            Ok(mut command) => command.arg(foreground).exec().into(),
+            Err(failure) => failure,
+        }
+    }
+
+    fn controller_command(&self, mode: Mode, options: &[OsString]) -> Result<Command, Failure> {
         if Supervised::find()?.is_some() {
             let cause = "no controller is running, and one cannot be started from inside a job";
             return Err(Failure::new(cause, "run `wasq up` outside the job"));
         }
+        let mut command = Command::new(std::env::current_exe()?);
+        command
+            .args(crate::commands::daemon_arguments("controller", &self.home))
+            .args((mode == Mode::System).then_some("--system"))
+            .args(options)
+            .current_dir("/")
+            .env_clear()
+            .envs(kept_variables())
+            .stdin(Stdio::null());
+        Ok(command)
+    }
+
+    fn spawn(&self, mode: Mode, options: &[OsString]) -> Started {
+        let mut command = self.controller_command(mode, options)?;
         let state = OsText::from(&self.home.state);
         let log = places::create_state(&self.home.state)
             .and_then(|()| {
@@ -155,17 +180,7 @@ impl Instance {
                 let hint = "set WASQ_HOME to a folder that you may write to";
                 Failure::new(format_args!("cannot keep wasq's state in {state}: {error}"), hint)
             })?;
-        let mut controller = Command::new(std::env::current_exe()?)
-            .args(crate::commands::daemon_arguments("controller", &self.home))
-            .args((mode == Mode::System).then_some("--system"))
-            .args(options)
-            .current_dir("/")
-            .env_clear()
-            .envs(kept_variables())
-            .stdin(Stdio::null())
-            .stdout(Stdio::piped())
-            .stderr(log)
-            .spawn()?;
+        let mut controller = command.stdout(Stdio::piped()).stderr(log).spawn()?;
         let answer = controller.stdout.take().and_then(|pipe| codec::read_frame(pipe).ok()?);
         let started = answer.unwrap_or_else(|| {
             let hint = format!("{} says why", OsText::from(self.home.log()));

@@ -181,7 +181,7 @@ impl JobOptions {
     }
 }
 
-fn parse_variable(text: OsString) -> Result<(OsText, OsText), &'static str> {
+pub fn parse_variable(text: OsString) -> Result<(OsText, OsText), &'static str> {
     let mut parts = text.as_bytes().splitn(2, |&byte| byte == b'=').map(OsStr::from_bytes);
     let name = parts.next().filter(|name| !name.is_empty()).ok_or("the name is empty")?;
     let value = parts.next().map(OsStr::to_owned).or_else(|| std::env::var_os(name));

@@ -1,9 +1,10 @@
 //! The hidden commands by which wasq starts its own background processes.
 
-use std::ffi::OsString;
+use std::ffi::{OsStr, OsString};
 use std::fs::File;
 use std::net::SocketAddr;
-use std::os::unix::net::UnixStream;
+use std::os::linux::net::SocketAddrExt;
+use std::os::unix::net::{self, UnixDatagram, UnixStream};
 use std::path::PathBuf;
 
 use clap::{Args, ValueEnum};
@@ -46,6 +47,10 @@ pub struct Options {
 
     #[arg(long)]
     no_listen: bool,
+
+    /// The socket of the service manager that waits for it, or empty.
+    #[arg(long)]
+    foreground: Option<OsString>,
 }
 
 #[derive(Clone, Copy, ValueEnum)]
@@ -86,7 +91,7 @@ pub fn run(options: Options) -> Exit {
             });
             let otherwise = if options.no_listen { Listen::Nowhere } else { Listen::AsBefore };
             let listen = options.listen.map_or(otherwise, Listen::At);
-            controller(home, options.system, practice.or(file), listen)
+            controller(home, options.system, practice.or(file), listen, options.foreground)
         }
         Role::Agent => {
             let mut config = agent(home);
@@ -103,8 +108,14 @@ pub fn run(options: Options) -> Exit {
     }
 }
 
-fn controller(home: Home, system: bool, site: Option<SiteChoice>, listen: Listen) -> Exit {
-    let mut starter = Some(detach()?);
+fn controller(
+    home: Home,
+    system: bool,
+    site: Option<SiteChoice>,
+    listen: Listen,
+    foreground: Option<OsString>,
+) -> Exit {
+    let mut starter = foreground.is_none().then(detach).transpose()?;
     let mut tell = |started: &Started| {
         // The command that started this may have been interrupted, which changes nothing here.
         let _ = starter.take().map(|pipe| codec::write_frame(pipe, started));
@@ -117,7 +128,11 @@ fn controller(home: Home, system: bool, site: Option<SiteChoice>, listen: Listen
         agent_args: arguments("agent", &home),
         home,
     };
-    let Err(error) = wasq_controller::run(config, || tell(&Ok(()))) else { return Ok(0) };
+    let on_ready = || match foreground.as_deref().filter(|socket| !socket.is_empty()) {
+        Some(socket) => tell_service_manager(socket),
+        None => tell(&Ok(())),
+    };
+    let Err(error) = wasq_controller::run(config, on_ready) else { return Ok(0) };
     tracing::error!("{error}");
     let hint = match error {
         ControllerError::Site(_) => "mend the site file, or run `wasq up --no-site`",
@@ -128,8 +143,24 @@ fn controller(home: Home, system: bool, site: Option<SiteChoice>, listen: Listen
         | ControllerError::SharedFolder { .. } => "set WASQ_HOME to a new folder of your own",
         _ => "wasq.log in the state folder may say more",
     };
+    if foreground.is_some() {
+        return Err(Failure::new(error, hint));
+    }
     tell(&Err(Failure::new(error, hint)));
     Ok(REFUSED)
+}
+
+/// Says that the service is ready, as `sd_notify(3)` does.
+fn tell_service_manager(socket: &OsStr) {
+    let address = match socket.as_encoded_bytes().strip_prefix(b"@") {
+        Some(name) => net::SocketAddr::from_abstract_name(name),
+        None => net::SocketAddr::from_pathname(socket),
+    };
+    if let Err(cause) =
+        address.and_then(|to| UnixDatagram::unbound()?.send_to_addr(b"READY=1", &to))
+    {
+        tracing::warn!(%cause, "cannot tell the service manager that the controller is up");
+    }
 }
 
 /// Lets go of the starting command's terminal and descriptors, so that nothing that waits for them

@@ -13,6 +13,7 @@ mod logs;
 mod mpirun;
 mod node;
 mod nodes;
+mod pilot;
 mod queues;
 mod races;
 mod replay;
@@ -80,6 +81,8 @@ pub enum Command {
     /// Lets machines join, and makes this one a node
     #[command(subcommand)]
     Node(node::Action),
+    /// Gets nodes from a Slurm, OAR or PBS cluster while jobs wait
+    Pilot(pilot::Options),
     /// Lists the queues, with their limits
     Queues(queues::Options),
     /// Shows what each user and project has used
@@ -145,6 +148,7 @@ impl Command {
             Self::Replay(options) => replay::run(&options),
             Self::Cache(options) => cache::run(options),
             Self::Nodes(options) => nodes::run(&options),
+            Self::Pilot(options) => pilot::run(options),
             Self::Node(action) => node::run(action),
             Self::Queues(options) => queues::run(&options),
             Self::Usage(options) => usage::run(&options),

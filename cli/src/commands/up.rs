@@ -43,6 +43,10 @@ pub struct Options {
     #[arg(long, conflicts_with = "listen")]
     no_listen: bool,
 
+    /// Stays in the foreground and logs to stderr, as a service manager wants
+    #[arg(long)]
+    foreground: bool,
+
     /// Only checks a site file, and starts nothing
     #[arg(long, value_name = "FILE", exclusive = true)]
     check: Option<PathBuf>,
@@ -75,6 +79,9 @@ pub fn run(options: &Options) -> Exit {
         "a controller is already running in {} mode (process {})",
         info.mode, info.controller_pid
     );
+    if options.foreground {
+        return Err(Failure::new(running, "stop it with `wasq down` first"));
+    }
     if options.config.is_some() {
         let hint = "give it the file with `wasq reload --config FILE`, or stop it with `wasq down`";
         return Err(Failure::new(running, hint));
@@ -99,7 +106,11 @@ fn start(instance: &Instance, mode: Mode, options: &Options) -> Exit {
     let listen = options.listen.map(|address| format!("--listen={address}").into());
     let listen = listen.or(options.no_listen.then(|| "--no-listen".into()));
 
-    let mut client = instance.start(mode, &[&arguments, listen.as_slice()].concat())?;
+    let all_arguments = [&arguments, listen.as_slice()].concat();
+    if options.foreground {
+        return Err(instance.become_controller(mode, &all_arguments));
+    }
+    let mut client = instance.start(mode, &all_arguments)?;
     let info = client.info()?;
     let (pid, state) = (info.controller_pid, OsText::from(&instance.home.state));
     say!("wasq is up in {} mode (process {pid}, state in {state})", info.mode);

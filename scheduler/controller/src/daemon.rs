@@ -17,6 +17,7 @@ use crate::engine::{Command, EngineThread, Setup};
 use crate::error::system;
 use crate::local_agent::LocalAgent;
 use crate::nodes::{Gate, NodeService};
+use crate::pilots::Pilots;
 use crate::shipping::Shipping;
 use crate::site::{ActiveSite, Sites};
 use crate::{Config, ControllerError, folders, load, nodes};
@@ -82,6 +83,10 @@ async fn operate(
         return Err(ControllerError::Listen(cause));
     }
     let shipping = Shipping::new(config.home.clone(), engine.handle(), private_output);
+    let pools = match Pilots::start(&config.home, engine.handle(), gate.clone()).await {
+        Ok(pools) => pools,
+        Err(error) => return engine.stop().await.and(Err(error)),
+    };
     let service = NodeService { gate: gate.clone(), shipping };
     tokio::spawn(nodes::serve_socket(node_listener, service.clone()));
 
@@ -117,7 +122,8 @@ async fn operate(
     tokio::spawn(nodes::serve_port(port, service, open_files));
     tokio::spawn(reload_on(hang_ups, sites.clone()));
     tokio::spawn(load::keep_busy(engine.handle(), sites.subscribe()));
-    let shared = Clients::new(&config, sites, engine.handle(), gate, shutdowns, open_files);
+    let shared =
+        Clients::new(&config, sites, engine.handle(), gate, pools.clone(), shutdowns, open_files);
     tokio::spawn(clients::serve(client_listener, shared));
     tracing::info!(mode = %config.mode, pid = std::process::id(), "the controller is up");
     on_ready();
@@ -131,6 +137,7 @@ async fn operate(
                 farewells.push(client);
                 engine.handle().send(Command::Shutdown);
                 watch.agent.see_off().await;
+                pools.recall().await;
                 break;
             }
             go_on = watch.step() => if !go_on {

@@ -14,6 +14,7 @@ mod local_agent;
 mod mail;
 mod nodes;
 mod peer;
+mod pilots;
 mod shipping;
 mod site;
 

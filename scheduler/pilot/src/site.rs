@@ -138,7 +138,7 @@ impl Site<'_> {
     }
 
     /// Removes the pool's files, and its folder unless that holds others.
-    pub fn clear_all(&self) {
+    pub fn clear_all(&self) -> Result<(), SiteError> {
         let is_ours =
             |name: &str| name.starts_with("pilot-") || [LAST_LOG, FAILED_LOG].contains(&name);
         for file in fs::read_dir(self.folder()).into_iter().flatten().flatten() {
@@ -146,7 +146,7 @@ impl Site<'_> {
                 let _ = fs::remove_file(file.path());
             }
         }
-        let _ = fs::remove_dir(self.folder());
+        fs::remove_dir(self.folder()).map_err(|cause| self.unusable(cause))
     }
 
     fn script(&self, serial: Serial, node: &str, address: &str) -> io::Result<Vec<u8>> {

@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 use wasq_core::{Control, JobSpec, JobState, NodeStatus, Selector, Usage};
 use wasq_task::{ContentHash, OsText};
 
+use crate::pilot::{PilotRequest, PoolView};
 use crate::{
     Accepted, Info, JobView, LogChunk, MemberRequest, Members, PackedRows, Query, QueueStatus,
     Refusal, SiteView, Stream,
@@ -74,6 +75,8 @@ pub enum Request {
     Queues,
     /// What users and projects have used.
     Usage,
+    /// About pools of pilots.
+    Pilot(PilotRequest),
     /// Lets no new job start on these nodes.
     Drain {
         /// Their names.
@@ -133,6 +136,8 @@ pub enum Reply {
     Site(Box<SiteView>),
     /// The nodes.
     Nodes(Vec<NodeStatus>),
+    /// The pools of pilots.
+    Pools(Vec<PoolView>),
     /// The queues.
     Queues(Vec<QueueStatus>),
     /// What users and projects have used.

@@ -7,6 +7,9 @@ use serde::{Deserialize, Serialize};
 use wasq_core::Timestamp;
 use wasq_task::{Environment, OsText};
 
+use crate::client::expect_reply;
+use crate::{Client, ClientError, Reply, Request};
+
 /// The scheduler that runs a pool's pilots.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -151,4 +154,11 @@ pub struct PoolView {
     pub trouble: Option<String>,
     /// No pilot is submitted before this.
     pub retry_at: Option<Timestamp>,
+}
+
+impl Client {
+    /// Lists or changes the pools of pilots.
+    pub fn pilots(&mut self, request: PilotRequest) -> Result<Vec<PoolView>, ClientError> {
+        expect_reply!(self.ask(&Request::Pilot(request))?, Reply::Pools(pools) => pools)
+    }
 }

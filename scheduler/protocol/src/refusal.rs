@@ -52,6 +52,12 @@ pub enum Refusal {
         /// The file, the line and what is wrong there.
         cause: String,
     },
+    /// A pool of pilots cannot be made or changed as asked.
+    #[error("{cause}")]
+    Pilot {
+        /// Why not.
+        cause: String,
+    },
     /// The instance serves one account, and the caller is another.
     #[error("this is the personal instance of another account")]
     OtherAccount,

@@ -35,6 +35,7 @@ use crate::Config;
 use crate::engine::EngineHandle;
 use crate::nodes::{ACCEPT_RETRY, Gate};
 use crate::peer::{self, Caller};
+use crate::pilots::Pilots;
 use crate::site::Sites;
 
 /// What all connections share.
@@ -44,6 +45,7 @@ pub struct Clients {
     sites: Arc<Sites>,
     engine: EngineHandle,
     gate: Arc<Gate>,
+    pilots: Arc<Pilots>,
     quotas: Arc<Quotas>,
     directory: Directory,
     ties: Ties,
@@ -66,6 +68,7 @@ impl Clients {
         sites: Arc<Sites>,
         engine: EngineHandle,
         gate: Arc<Gate>,
+        pilots: Arc<Pilots>,
         shutdowns: UnboundedSender<Farewell>,
         open_files: u64,
     ) -> Arc<Self> {
@@ -75,6 +78,7 @@ impl Clients {
             sites,
             engine,
             gate,
+            pilots,
             quotas: Quotas::new(open_files),
             directory: Directory::default(),
             ties: Ties::default(),

@@ -99,6 +99,7 @@ impl Client {
             Request::Usage => {
                 self.ask(|views| Ok(Reply::Usage(views.scheduler.usage(views.now)))).await
             }
+            Request::Pilot(request) => self.pilots(request).await.map(Reply::Pools),
             Request::Drain { nodes, reason } => self.drain(nodes, Some(reason)).await.map(done),
             Request::Undrain(nodes) => self.drain(nodes, None).await.map(done),
             Request::Reload(file) => self.reload(file).await.map(done),

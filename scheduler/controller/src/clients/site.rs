@@ -3,6 +3,7 @@
 use std::time::SystemTime;
 
 use wasq_core::Drain;
+use wasq_protocol::pilot::{PilotRequest, PoolView};
 use wasq_protocol::{Info, Refusal, SiteView, VERSION};
 use wasq_task::{OsText, printable};
 
@@ -67,6 +68,13 @@ impl Client {
             return Err(Refusal::BadSite { cause });
         }
         sites.reload(file).await
+    }
+
+    pub async fn pilots(&self, request: PilotRequest) -> Result<Vec<PoolView>, Refusal> {
+        if request != PilotRequest::List {
+            self.must_administer("change pools of pilots")?;
+        }
+        self.shared.pilots.answer(request, self.caller.account).await
     }
 
     pub fn must_administer(&self, action: &str) -> Result<(), Refusal> {
