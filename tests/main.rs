@@ -10,6 +10,7 @@ mod cache_faults;
 mod cache_native;
 mod cc;
 mod containment;
+mod crews;
 mod denied_namespaces;
 mod durability;
 mod errors;

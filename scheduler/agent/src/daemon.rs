@@ -14,7 +14,6 @@ use wasq_protocol::node::{FromAgent, Hello, Link, Machine, ToAgent};
 use crate::dialler::Dialler;
 use crate::lease::at;
 use crate::leases::Leases;
-use crate::pool::Pool;
 use crate::processors::Processors;
 use crate::uplink::Uplink;
 use crate::{AgentError, Config, Remote, machine, recovery, system};
@@ -61,7 +60,7 @@ pub async fn serve(config: Config, lock: &DaemonLock) -> Result<(), AgentError> 
     let mut dialler = Dialler::new(config.home.clone(), remote.clone(), uplink.clone());
     let (sender, mut updates) = mpsc::unbounded_channel();
     let leases =
-        Leases::new(recovered, Pool::new(config), processors, machine.memory_bytes, sender);
+        Leases::new(recovered, config, processors, machine.memory_bytes, uplink.clone(), sender);
     let mut agent = Agent {
         leases,
         machine,

@@ -31,6 +31,8 @@ struct Identity {
 pub enum Entry {
     /// This process runs the lease's tasks.
     Supervisor(ProcessId),
+    /// This process runs a part of a lease that another machine leads, and reports on.
+    Follower(ProcessId),
     /// A task is about to start.
     Started { task: u32, at: Timestamp },
     /// It has ended.

@@ -7,19 +7,25 @@
 use std::collections::HashMap;
 use std::io;
 
+use tokio::net::UnixStream;
 use tokio::sync::mpsc::{self, UnboundedSender};
+use tokio::sync::watch;
 use tokio::time::Instant;
 use wasq_core::{Cancellation, JobId, LeaseId, LeaseReport};
 use wasq_protocol::node::{Assignment, Hardware, Steering};
 use wasq_task::{Limits, Placement, Verdict};
 
-use crate::journal::Journal;
+use crate::bridge::{self, Door};
+use crate::crew::{self, Crews, Followers};
+use crate::journal::{Entry, Journal};
 use crate::lease::{Run, Update, not_started};
 use crate::line::Line;
 use crate::pool::Pool;
 use crate::processors::Processors;
+use crate::staging::Staging;
 use crate::supervisor::Supervisor;
-use crate::{machine, pretend};
+use crate::uplink::Uplink;
+use crate::{Config, machine, orders, pretend};
 
 /// What must be the same for a supervisor to go on with another lease.
 #[derive(PartialEq)]
@@ -33,6 +39,7 @@ struct Setting {
 /// A lease whose final report has not come yet.
 struct Open {
     steering: UnboundedSender<Steering>,
+    door: watch::Receiver<Option<Door>>,
     setting: Setting,
     /// Its last task tells the supervisor that no more follow.
     last: bool,
@@ -52,6 +59,9 @@ pub struct Leases {
     pub line: Line<Run>,
     journal: Journal,
     processors: Processors,
+    staging: Staging,
+    uplink: Uplink,
+    crews: Crews,
     updates: UnboundedSender<Update>,
     /// The latest report on each lease, to be sent again on every new connection.
     reports: HashMap<LeaseId, LeaseReport>,
@@ -62,15 +72,31 @@ pub struct Leases {
 impl Leases {
     pub fn new(
         (journal, recovered): (Journal, Vec<LeaseReport>),
-        pool: Pool,
+        config: Config,
         processors: Processors,
         memory_bytes: u64,
+        uplink: Uplink,
         updates: UnboundedSender<Update>,
     ) -> Self {
         let reports = recovered.into_iter().map(|report| (report.lease, report)).collect();
         let line = Line::new(processors.cpus.len(), memory_bytes, Instant::now());
+        let staging = Staging::new(&config.home, &uplink);
+        let (crews, pool) = (Crews::new(config.clone()), Pool::new(config));
+        crews.listen(uplink.clone());
         let (open, warm) = Default::default();
-        Self { pool, line, journal, processors, updates, reports, open, warm }
+        Self {
+            pool,
+            line,
+            journal,
+            processors,
+            staging,
+            uplink,
+            crews,
+            updates,
+            reports,
+            open,
+            warm,
+        }
     }
 
     pub fn reports(&self) -> impl ExactSizeIterator<Item = &LeaseReport> {
@@ -81,23 +107,32 @@ impl Leases {
         !self.open.is_empty()
     }
 
-    /// Starts a lease, unless it is known already. Its reports arrive as updates.
+    /// A byte stream to a bridge at the door of the task that a lease runs, or is about to.
+    pub fn bridge(&self, lease: LeaseId) -> io::Result<UnixStream> {
+        let open = self.open.get(&lease).ok_or_else(|| io::Error::other("the job has ended"))?;
+        bridge::start_when_known(self.crews.config(), open.door.clone())
+    }
+
+    /// Starts a lease or this machine's part in it, unless it is known already. Its reports arrive as updates.
     pub fn start(&mut self, assignment: Box<Assignment>) {
         let Assignment { lease, job, payload, placement, hardware, .. } = &*assignment;
         if self.reports.contains_key(&lease.id) || self.open.contains_key(&lease.id) {
             return;
         }
         let (limits, hardware, placement) =
-            (lease.limits(job), hardware.clone(), placement.clone());
+            (orders::limits(&assignment), hardware.clone(), placement.clone());
         // Someone sits and waits for an attended job, and a pretended one takes no room.
         let lines_up =
             placement.is_virtual && !payload.conduct.attended && payload.pretend.is_none();
         let setting = Setting { job: job.id, limits, hardware, placement };
         let (steering, inbox) = mpsc::unbounded_channel();
-        self.open.insert(lease.id, Open { steering, setting, last: lease.last, has_place: false });
-
+        let (lease, last) = (lease.id, lease.last);
         let run = Run::new(assignment, inbox, self.updates.clone());
-        self.reports.insert(run.report.lease, run.report.clone());
+        let door = run.door.subscribe();
+        self.open.insert(lease, Open { steering, door, setting, last, has_place: false });
+        if !orders::follows(&run.assignment) {
+            self.reports.insert(lease, run.report.clone());
+        }
         if lines_up {
             self.line.join(run.assignment.job.id, run);
             self.let_in();
@@ -118,12 +153,19 @@ impl Leases {
 
     fn launch(&mut self, run: Run) {
         let (lease, first_task) = (run.report.lease, run.assignment.lease.tasks.start);
-        if let Err(cause) = self.try_launch(run) {
-            self.conclude(not_started(lease, first_task, cause));
+        let follows = orders::follows(&run.assignment);
+        match self.try_launch(run) {
+            Ok(()) => {}
+            // The lead will miss this machine, and hand the tasks back.
+            Err(cause) if follows => {
+                tracing::warn!(lease = lease.0, "cannot join a job: {cause}");
+                self.update(Update::Followed(lease));
+            }
+            Err(cause) => self.conclude(not_started(lease, first_task, cause)),
         }
     }
 
-    fn try_launch(&mut self, run: Run) -> io::Result<()> {
+    fn try_launch(&mut self, mut run: Run) -> io::Result<()> {
         let context = |what| move |cause| io::Error::other(format!("{what}: {cause}"));
         let lease = run.report.lease;
         let cpus = match &run.assignment.hardware.cores {
@@ -132,7 +174,7 @@ impl Leases {
         };
         let cpus = cpus.ok_or_else(|| io::Error::other("the node has no such core"))?;
         let file = self.journal.begin(lease);
-        let file = file.map_err(context("the agent cannot write its journal"))?;
+        let mut file = file.map_err(context("the agent cannot write its journal"))?;
         if let Some(length) = run.assignment.payload.pretend {
             tokio::spawn(pretend::run(run, length, file));
             return Ok(());
@@ -141,7 +183,18 @@ impl Leases {
         let warm = self.warm.iter().position(|warm| Some(&warm.setting) == setting);
         let warm = warm.map(|found| self.warm.swap_remove(found).supervisor);
         let supervisor = self.pool.take(warm).map_err(context("no supervisor would start"))?;
-        tokio::spawn(run.run(supervisor, cpus, file));
+        let staging = self.staging.clone();
+        if let Some(crew) = &run.assignment.crew {
+            let seated = self.crews.join(&self.uplink, lease, crew, supervisor.process.pid);
+            let seated = seated.map_err(context("its node cannot work with others"))?;
+            if orders::follows(&run.assignment) {
+                file.add(&Entry::Follower(supervisor.process)).map_err(io::Error::other)?;
+                tokio::spawn(crew::follow(run, seated, supervisor, cpus, staging));
+                return Ok(());
+            }
+            run.followers = Some(Followers::new(seated, orders::limits(&run.assignment)));
+        }
+        tokio::spawn(run.run(supervisor, cpus, file, staging));
         Ok(())
     }
 
@@ -157,6 +210,11 @@ impl Leases {
             Update::Final(report, supervisor) => {
                 self.close_lease(report.lease, supervisor.map(|boxed| *boxed));
                 report
+            }
+            Update::Followed(lease) => {
+                self.open.remove(&lease);
+                self.journal.forget(lease);
+                return None;
             }
         };
         self.reports.get_mut(&report.lease)?.clone_from(&report);
@@ -196,6 +254,7 @@ impl Leases {
 
     /// Ends every running task as lost, and hands back the others.
     pub fn stop_all(&mut self, message: &str) {
+        self.staging.leave();
         let leases: Vec<_> = self.open.keys().copied().collect();
         leases.into_iter().for_each(|lease| self.stop(lease, message));
     }

@@ -4,6 +4,8 @@
 //! each set of allotted cores gets a supervisor process. A task's start is journalled before the
 //! supervisor hears of it, and its result is kept until the controller has it on record.
 
+mod bridge;
+mod crew;
 mod daemon;
 mod dialler;
 mod journal;
@@ -12,6 +14,7 @@ mod leases;
 mod line;
 mod machine;
 mod membership;
+mod open_files;
 mod orders;
 mod pool;
 mod pretend;
@@ -19,8 +22,8 @@ mod process;
 mod processors;
 mod recovery;
 mod remote;
-#[allow(dead_code, reason = "leases do not call it yet")]
 mod staging;
+mod steering;
 mod supervisor;
 mod uplink;
 

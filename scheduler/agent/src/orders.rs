@@ -3,35 +3,64 @@
 use std::collections::HashSet;
 
 use wasq_core::{OutputPattern, hostlist};
-use wasq_protocol::node::Assignment;
-use wasq_task::supervision::{Errors, Job, Task};
-use wasq_task::{Identity, OsText, Placement};
+use wasq_protocol::node::{Assignment, Crew};
+use wasq_task::supervision::{Errors, Job, Part, Task};
+use wasq_task::{Identity, Limits, OsText, Placement};
 
 /// Variables that not every job has. One submitted from inside another must not inherit them.
 const OPTIONAL_VARIABLES: [&str; 3] = ["WASQ_ARRAY_ID", "WASQ_ARRAY_INDEX", "WASQ_PROJECT"];
 
-pub fn job(assignment: &Assignment, cpus: Vec<usize>) -> Job {
-    let Assignment { lease, job, payload, placement, hardware, private_output, .. } = assignment;
+/// `crew` is the assignment's, with the addresses by which this machine reaches the others.
+pub fn job(assignment: &Assignment, cpus: Vec<usize>, crew: Option<&Crew>) -> Job {
+    let Assignment { job, payload, placement, hardware, private_output, .. } = assignment;
     let mut launch = payload.launch.clone();
     for name in OPTIONAL_VARIABLES {
         launch.env.remove(&name.into());
     }
     launch.env.extend(placement_variables(placement));
+    let mut conduct = payload.conduct.clone();
+    conduct.attended &= !follows(assignment);
     Job {
         account: job.owner,
         owner: job.owner.uid,
         launch,
-        limits: lease.limits(job),
+        limits: limits(assignment),
         cpus,
         private_output: *private_output,
-        conduct: payload.conduct.clone(),
+        conduct,
         placement: Some(placement.clone()),
         devices: hardware.devices.clone(),
         withheld_devices: hardware.withheld_devices.clone(),
         shared_memory_bytes: hardware.shared_memory_bytes,
-        part: None,
+        part: crew.map(|crew| Part {
+            node: own_node(assignment).to_owned(),
+            addresses: crew.members.iter().map(|it| (it.node.clone(), it.address.ip())).collect(),
+            shares_files: crew.members.iter().all(|member| !member.apart),
+            joins_streams: !payload.conduct.attended && payload.errors == Errors::WithOutput,
+        }),
         stage: None,
     }
+}
+
+/// What this machine holds a task to. Fuel and disk are also summed by the lead.
+pub fn limits(assignment: &Assignment) -> Limits {
+    let Assignment { lease, job, placement, crew, .. } = assignment;
+    let whole = lease.limits(job);
+    if crew.is_none() {
+        return whole;
+    }
+    let here = || placement.allotments.iter().filter(|it| it.node == own_node(assignment));
+    let cores = u32::try_from(here().map(|it| it.cores.len()).sum::<usize>()).unwrap_or(u32::MAX);
+    let by_cores = cores.saturating_mul(Limits::DEFAULT_PROCESSES_PER_CORE);
+    Limits {
+        memory_bytes: here().map(|it| it.memory_bytes).sum(),
+        processes: job.asked_processes().unwrap_or(by_cores),
+        ..whole
+    }
+}
+
+pub fn follows(assignment: &Assignment) -> bool {
+    assignment.crew.as_ref().is_some_and(|crew| crew.own > 0)
 }
 
 /// These go to a supervisor once, which keeps each task's order small.
@@ -58,8 +87,8 @@ pub fn task(assignment: &Assignment, task: u32) -> Task {
     let has_siblings = identity.array.is_some_and(|array| array.tasks > 1);
     let shares_file = has_siblings && patterns.any(|pattern| !pattern.differs_by_task());
     let arguments = payload.task_arguments.get((task - lease.tasks.start) as usize);
-    Task {
-        env: own_variables(identity, first_node(assignment)).chain(hardware.env.clone()).collect(),
+    let task = Task {
+        env: own_variables(identity, own_node(assignment)).chain(hardware.env.clone()).collect(),
         identity,
         arguments: arguments.cloned().unwrap_or_default(),
         input: payload.input.as_ref().map(file),
@@ -68,6 +97,11 @@ pub fn task(assignment: &Assignment, task: u32) -> Task {
         append: payload.append || lease.restarts > 0 || shares_file,
         more_follow: !(lease.last && task + 1 == lease.tasks.end),
         lookup: false,
+    };
+    match follows(assignment) {
+        // The lead has the job's streams.
+        true => Task { input: None, output: None, errors: Errors::Discarded, ..task },
+        false => task,
     }
 }
 
@@ -85,6 +119,11 @@ fn own_variables(identity: Identity, node: &str) -> impl Iterator<Item = (OsText
 
 fn variable((name, value): (&str, String)) -> (OsText, OsText) {
     (name.into(), value.into())
+}
+
+fn own_node(assignment: &Assignment) -> &str {
+    let own = assignment.crew.as_ref().and_then(|crew| crew.members.get(crew.own));
+    own.map_or_else(|| first_node(assignment), |member| &member.node)
 }
 
 fn first_node(assignment: &Assignment) -> &str {

@@ -10,7 +10,7 @@ const POLL: Duration = Duration::from_millis(5);
 /// Names one process for the length of a boot, though its pid may be used again.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct ProcessId {
-    pid: u32,
+    pub pid: u32,
     start_ticks: u64,
 }
 

@@ -21,12 +21,15 @@ pub fn recover(config: &Config) -> Result<(Journal, Vec<LeaseReport>), AgentErro
         .map_err(|cause| AgentError::Journal { path, cause })?;
     let deadline = Instant::now() + CLEAN_UP;
     for entry in stories.iter().flat_map(|(_, entries)| entries) {
-        if let Entry::Supervisor(process) = entry {
+        if let Entry::Supervisor(process) | Entry::Follower(process) = entry {
             process.see_off(deadline);
         }
     }
     (config.after_crash)();
-    Ok((journal, stories.into_iter().map(|(lease, entries)| conclude(lease, entries)).collect()))
+    let (followed, led): (Vec<_>, _) =
+        stories.into_iter().partition(|(_, entries)| matches!(entries[..], [Entry::Follower(_)]));
+    followed.into_iter().for_each(|(lease, _)| journal.forget(lease));
+    Ok((journal, led.into_iter().map(|(lease, entries)| conclude(lease, entries)).collect()))
 }
 
 fn conclude(lease: LeaseId, entries: Vec<Entry>) -> LeaseReport {
@@ -34,7 +37,7 @@ fn conclude(lease: LeaseId, entries: Vec<Entry>) -> LeaseReport {
     let mut running = None;
     for entry in entries {
         match entry {
-            Entry::Supervisor(_) => {}
+            Entry::Supervisor(_) | Entry::Follower(_) => {}
             Entry::Started { task, at } => running = Some((task, at)),
             Entry::Ended(end) => {
                 running = None;

@@ -10,11 +10,11 @@ use tokio::net::UnixStream;
 use tokio::process::{Child, Command};
 use tokio_stream::StreamExt;
 use tokio_util::codec::{FramedRead, LengthDelimitedCodec};
-use wasq_task::supervision::{Order, Word};
-use wasq_task::{Outcome, codec};
+use wasq_task::codec;
+use wasq_task::supervision::{Job, Order, Task, Word};
 
-use crate::Config;
 use crate::process::ProcessId;
+use crate::{Config, open_files};
 
 /// How long a supervisor gets to answer a stop, or to exit, before it is killed.
 pub const GRACE: Duration = Duration::from_secs(10);
@@ -26,7 +26,7 @@ pub struct Supervisor {
     after_crash: fn(),
     pub process: ProcessId,
     /// It has been told whose tasks it runs, and can serve no other job.
-    pub adopted: bool,
+    adopted: bool,
 }
 
 impl Supervisor {
@@ -39,11 +39,14 @@ impl Supervisor {
             .args(&config.supervisor_args)
             .stdin(OwnedFd::from(theirs))
             .stdout(Stdio::null())
+            // Ctrl-C at an agent in the foreground is for the agent, which stops its tasks in order.
+            .process_group(0)
             // Ctrl-C is for an agent in the foreground, which then stops its jobs in order.
             .process_group(0)
             .spawn()?;
         let process = child.id().and_then(ProcessId::of);
         let process = process.ok_or_else(|| io::Error::other("it exited at once"))?;
+        open_files::put_back(process.pid);
         Ok(Self { child, socket, after_crash: config.after_crash, process, adopted: false })
     }
 
@@ -62,12 +65,17 @@ impl Supervisor {
         }
     }
 
-    /// The running task's outcome, or `None` if there will never be one. Safe to cancel.
-    pub async fn outcome(&mut self) -> Option<Outcome> {
-        match codec::decode(&self.socket.next().await?.ok()?) {
-            Ok(Word::Ended(outcome)) => Some(outcome),
-            _ => None,
-        }
+    /// Starts a task of `job`. `walltime` is set if it is no longer the job's.
+    pub async fn run(&mut self, job: &Job, task: Task, walltime: Option<Duration>) {
+        let is_new = !std::mem::replace(&mut self.adopted, true);
+        let adoption = is_new.then(|| Order::Adopt(Box::new(job.clone())));
+        let orders = [adoption, Some(Order::Run(task)), walltime.map(Order::Walltime)];
+        self.send(orders.iter().flatten()).await;
+    }
+
+    /// What it says next of the running task, or `None` if it never will. Safe to cancel.
+    pub async fn word(&mut self) -> Option<Word> {
+        codec::decode(&self.socket.next().await?.ok()?).ok()
     }
 
     pub fn kill(&mut self) {

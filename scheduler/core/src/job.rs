@@ -155,7 +155,7 @@ impl Job {
     }
 
     /// Its limit on processes, unless that is the default, which grows with the cores.
-    pub(crate) fn asked_processes(&self) -> Option<u32> {
+    pub fn asked_processes(&self) -> Option<u32> {
         let default = self.cores.saturating_mul(Limits::DEFAULT_PROCESSES_PER_CORE);
         Some(self.limits.processes).filter(|&processes| processes != default)
     }
