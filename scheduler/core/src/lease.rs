@@ -85,6 +85,9 @@ impl Lease {
 
     /// What each of its tasks may use.
     pub fn limits(&self, job: &Job) -> Limits {
+        if self.is_lookup() {
+            return job.limits;
+        }
         let by_cores = self.cores().saturating_mul(Limits::DEFAULT_PROCESSES_PER_CORE);
         Limits {
             walltime: self.walltime,

@@ -27,6 +27,7 @@ mod lease;
 mod ledger;
 mod line;
 mod live;
+mod lookup;
 mod marks;
 mod node;
 mod offers;

@@ -8,6 +8,7 @@ use smallvec::SmallVec;
 use crate::board::Payer;
 use crate::dependency::{Seen, Watch};
 use crate::line::Place;
+use crate::lookup::Cursor;
 use crate::marks::Marks;
 use crate::setback::Setback;
 use crate::{Job, JobId, JobState, LeaseId, Progress, Timestamp};
@@ -43,6 +44,7 @@ pub(crate) struct LiveJob {
     pub pace: Option<Duration>,
     pub last_start: Timestamp,
     pub setback: Option<Box<Setback>>,
+    pub looked_up: Cursor,
     /// What it waits for, each with the number of its condition.
     pub watches: Vec<(JobId, Watch, usize)>,
     /// What those that wait for all of it were last told.
@@ -68,6 +70,7 @@ impl LiveJob {
             pace: None,
             last_start: Timestamp(0),
             setback: None,
+            looked_up: Cursor::default(),
             watches: Vec::new(),
             told: Seen::default(),
             counted: None,

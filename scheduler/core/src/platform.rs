@@ -15,6 +15,8 @@ pub struct Platform {
     pub architecture: Option<String>,
     /// All its cores must be on one node.
     pub one_machine: bool,
+    /// An earlier run may stand for it, and then it needs nothing.
+    pub cached: bool,
 }
 
 /// Which jobs a node can take. The default is any.

@@ -51,6 +51,9 @@ impl Scheduler {
             self.job_mut(old.job).pace = Some(since.since(start) / (next - old.tasks.start));
         }
         let kept = next..report.returned_from.clamp(next, old.tasks.end);
+        if kept.is_empty() && old.is_lookup() {
+            self.note_lookup(&old, next);
+        }
         self.take_back(old.job, kept.end..old.tasks.end);
         if kept != old.tasks {
             self.change_lease(old.id, |lease| {

@@ -15,6 +15,7 @@ use crate::dependency::Waits;
 use crate::ledger::Ledger;
 use crate::line::{Line, Scale};
 use crate::live::LiveJob;
+use crate::lookup::Lookups;
 use crate::marks::Marks;
 use crate::pass::{Overtaken, Promise};
 use crate::{
@@ -47,6 +48,7 @@ pub struct Scheduler {
     pub(crate) throttled: BTreeSet<JobId>,
     pub(crate) booked: BTreeSet<JobId>,
     pub(crate) suspended: BTreeSet<LeaseId>,
+    pub(crate) lookups: Lookups,
     /// In the order in which they were made.
     pub(crate) promises: Vec<Promise>,
     pub(crate) overtaken: BTreeMap<JobId, Overtaken>,
@@ -99,6 +101,7 @@ impl Scheduler {
             throttled: Default::default(),
             booked: Default::default(),
             suspended: Default::default(),
+            lookups: Default::default(),
             promises: Default::default(),
             overtaken: Default::default(),
             loosened: Default::default(),
@@ -154,6 +157,7 @@ impl Scheduler {
                 break;
             }
         }
+        self.look_up();
         let mut out = std::mem::take(&mut self.out);
         // This follows any new lease, so an agent that hears it knows that a runner is not needed again.
         out.orders.extend(settled);

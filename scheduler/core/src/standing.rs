@@ -148,6 +148,7 @@ impl Scheduler {
             _ = if is_in { set.insert(id) } else { set.remove(&id) };
         }
         self.stand(id, standing, alarm, Some(counted));
+        self.consider_lookup(id);
     }
 
     fn stand(

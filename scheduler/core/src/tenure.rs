@@ -95,7 +95,9 @@ impl Scheduler {
     pub(crate) fn occupy(&mut self, lease: &Lease) {
         let (hold, cores) = (self.hold_of(lease), lease.cores());
         let live = self.jobs.get_mut(&lease.job).expect("a job stays while it has a lease");
-        self.board.sums.charge(live.payer, cores, lease.walltime, (hold.end, lease.id));
+        if !lease.is_lookup() {
+            self.board.sums.charge(live.payer, cores, lease.walltime, (hold.end, lease.id));
+        }
         if lease.suspension.is_some() {
             live.suspended_leases += 1;
             self.suspended.insert(lease.id);

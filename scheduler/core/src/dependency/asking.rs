@@ -45,11 +45,15 @@ impl Scheduler {
                     return Ok(Answer::ByTask(bit));
                 }
                 let started_at = progress.started_at.or(progress.last_ended_at());
-                let seen = Seen::of_job(progress, left);
+                let seen = Seen::of_job(
+                    progress,
+                    left,
+                    live.is_none_or(|live| self.has_all_started(live)),
+                );
                 return Ok(seen.answer(condition, started_at.unwrap_or(self.now)));
             };
             if let Some(live) = live.filter(|live| live.marks.get(task).is_some()) {
-                let running = self.lease_running(live, task);
+                let running = self.lease_running(live, task).filter(|lease| !lease.is_lookup());
                 let answer = |since| Seen::of_started_task(None).answer(condition, since);
                 return Ok(running.map_or(Answer::Open, |lease| answer(lease.since)));
             }

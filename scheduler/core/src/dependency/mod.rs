@@ -64,12 +64,8 @@ pub(crate) struct Seen {
 }
 
 impl Seen {
-    fn of_job(progress: &Progress, left: MarkCounts) -> Self {
-        Self {
-            started: left.all == left.leased,
-            ended: left.all == 0,
-            failed: progress.has_failure(),
-        }
+    fn of_job(progress: &Progress, left: MarkCounts, started: bool) -> Self {
+        Self { started, ended: left.all == 0, failed: progress.has_failure() }
     }
 
     /// `ok` is given once it has ended.

@@ -25,9 +25,9 @@ impl Scheduler {
 
     /// Tells those that wait for the whole of a job, if there is news.
     pub(crate) fn tell_waiters(&mut self, on: JobId) {
-        let live = self.job_mut(on);
-        let seen = Seen::of_job(&live.progress, live.marks.counts());
-        if std::mem::replace(&mut live.told, seen) != seen {
+        let live = &self.jobs[&on];
+        let seen = Seen::of_job(&live.progress, live.marks.counts(), self.has_all_started(live));
+        if std::mem::replace(&mut self.job_mut(on).told, seen) != seen {
             for watcher in self.watchers(on, Watch::Whole..=Watch::Whole) {
                 self.tell(watcher, seen, self.now);
             }

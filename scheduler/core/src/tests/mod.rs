@@ -8,6 +8,7 @@ mod changes;
 mod dependencies;
 mod faults;
 mod harness;
+mod lookups;
 mod preemption;
 mod priority;
 mod quotas;

@@ -12,6 +12,10 @@ pub fn audit_starts(state: &Scheduler, orders: &[(AgentId, Order)]) {
     for (_, order) in orders {
         if let Order::Start(lease) = order {
             let job = &state.jobs[&lease.job].job;
+            if lease.is_lookup() {
+                assert!(job.resources.platform.cached && lease.agent == AgentId::LOCAL);
+                continue;
+            }
             audit_nodes(state, job, lease);
             audit_shape(state, job, lease);
             audit_sums(state, job);
@@ -130,7 +134,10 @@ fn audit_share(group: &Group, share: &Share, offer: &NodeOffer) {
 
 fn audit_sums(state: &Scheduler, job: &Job) {
     let held = |counts: &dyn Fn(&Job) -> bool| {
-        let leases = state.leases.values().filter(|lease| counts(&state.jobs[&lease.job].job));
+        let leases = state
+            .leases
+            .values()
+            .filter(|lease| !lease.is_lookup() && counts(&state.jobs[&lease.job].job));
         leases.fold((0, 0, 0), |(jobs, cores, seconds), lease| {
             let core_seconds = u64::from(lease.cores()) * lease.walltime.as_secs();
             (jobs + 1, cores + lease.cores(), seconds + core_seconds)

@@ -42,6 +42,8 @@ fn no_job_starts_later_than_it_was_promised() {
                 h.finish(ends.pop_first().unwrap().1);
             } else if arrival == Some(next) {
                 let mut resources = random::resources(random);
+                // A job is out of the line while it is looked up, and gets its promise anew.
+                resources.platform.cached = false;
                 if !takes_any_shape {
                     (resources.filter, resources.excluded_nodes) = Default::default();
                     resources.required_nodes.clear();

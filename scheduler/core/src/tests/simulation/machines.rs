@@ -77,7 +77,7 @@ impl World {
 
     pub(super) fn check_nodes(&self, lease: &Lease) {
         let (state, job) = (&self.h.state, &self.h.disk.jobs[&lease.job]);
-        let Platform { native, architecture, one_machine } = &job.resources.platform;
+        let Platform { native, architecture, one_machine, .. } = &job.resources.platform;
         let nodes: BTreeSet<_> = lease.shares.iter().map(|share| share.node).collect();
         assert!(!one_machine || nodes.len() == 1);
         for record in nodes.into_iter().map(|node| &state.board.cluster.node(node).record) {
@@ -88,7 +88,9 @@ impl World {
             assert!(traits.only_for.is_none_or(|uid| uid == job.owner.uid));
             let leeway =
                 if matches!(job.start, Start::At(_)) { LEEWAY } else { Default::default() };
-            assert!(lease.since + lease.walltime <= traits.lifetime.end() + leeway);
+            assert!(
+                lease.is_lookup() || lease.since + lease.walltime <= traits.lifetime.end() + leeway
+            );
         }
     }
 }

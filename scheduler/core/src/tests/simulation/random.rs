@@ -155,6 +155,7 @@ pub fn resources(random: &mut Rng) -> Resources {
             native: random.bool(),
             architecture: maybe(random, 5, |random| ARCHITECTURES[random.usize(..2)].into()),
             one_machine: one_in(random, 8),
+            cached: one_in(random, 4),
         },
     }
 }
