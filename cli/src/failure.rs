@@ -253,6 +253,7 @@ fn hint_for(refusal: &Refusal) -> Option<String> {
         Refusal::Member(MemberRefusal::AlreadyListening(_)) => "stop it with `wasq down` first",
         Refusal::Member(MemberRefusal::NoSuchMember(_)) => "`wasq node list` shows those that have",
         Refusal::Member(MemberRefusal::Connected(_)) => "stop its agent, or use `wasq node revoke`",
+        Refusal::NotRelayed => "use the queue on the controller's machine",
         Refusal::BadSite { .. } => "mend it and reload again; the old policy is still in force",
         Refusal::Queue(Rejection::NoSuchJob { .. }) => "`wasq jobs --all` lists the jobs",
         Refusal::Queue(Rejection::NoSuchTask { selector }) => {

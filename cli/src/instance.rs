@@ -8,7 +8,7 @@ use std::path::Path;
 use std::process::{Command, Stdio};
 use std::time::{Duration, Instant};
 
-use wasq_protocol::{Client, ClientError, Mode, Refusal, lock};
+use wasq_protocol::{Client, ClientError, Mode, Refusal, lock, socket};
 use wasq_supervisor::step::Supervised;
 use wasq_task::{Home, OsText, Profile, codec};
 
@@ -29,6 +29,22 @@ pub fn kept_variables() -> impl Iterator<Item = (&'static str, OsString)> {
     DAEMON_VARIABLES.into_iter().filter_map(|name| Some((name, std::env::var_os(name)?)))
 }
 
+/// The job that this runs in, if `WASQ_HOME` names its controller, and that is on another machine.
+/// The folder may be here too, but its socket then leads nowhere.
+fn job_of_named_instance() -> Option<Supervised> {
+    let (job, named) = (Supervised::find().ok()??, places::named_home()?);
+    let home = job.terms.home().filter(|home| *home != named)?;
+    if socket::connect(&named.client_socket()).is_ok() {
+        return None;
+    }
+    match Client::connect(&home) {
+        Ok(client) => (client.state() == named.state).then_some(job),
+        // That is how a node says that its controller is away.
+        Err(ClientError::Disconnected) => Some(job),
+        Err(_) => None,
+    }
+}
+
 pub struct Instance {
     pub home: Home,
 }
@@ -40,7 +56,7 @@ impl Instance {
         // A relative name that a job has inherited was meant for another working folder.
         let is_absolute =
             std::env::var_os("WASQ_HOME").is_some_and(|name| Path::new(&name).is_absolute());
-        let job = if is_absolute { None } else { Supervised::find()? };
+        let job = if is_absolute { job_of_named_instance() } else { Supervised::find()? };
         if job.as_ref().is_some_and(|job| job.terms.profile == Profile::Strict) {
             return Err(Refusal::InsideStrictJob.into());
         }

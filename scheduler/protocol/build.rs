@@ -10,6 +10,7 @@ fn main() {
             .client_streaming()
             .server_streaming(),
         method("Deliver", "shipping::Parcel", "shipping::Delivered").client_streaming(),
+        method("Tunnel", "Tunnelled", "Tunnelled").client_streaming().server_streaming(),
     ];
     let service = Service::builder().name("Nodes").package("wasq");
     let service = methods.into_iter().fold(service, |all, one| all.method(one.build()));

@@ -16,7 +16,7 @@ use crate::lease::at;
 use crate::leases::Leases;
 use crate::processors::Processors;
 use crate::uplink::Uplink;
-use crate::{AgentError, Config, Remote, machine, recovery, system};
+use crate::{AgentError, Config, Remote, machine, recovery, system, tunnels};
 
 /// How often the agent looks whether its state folder is still there.
 const STATE_CHECK: Duration = Duration::from_secs(1);
@@ -57,6 +57,10 @@ pub async fn serve(config: Config, lock: &DaemonLock) -> Result<(), AgentError> 
     tracing::info!(cores, recovered_leases, "the agent is up");
 
     let uplink = Uplink::new(remote.is_some());
+    if remote.is_some() {
+        tunnels::relay_queue(&config.home, uplink.clone())
+            .map_err(system("open the client socket"))?;
+    }
     let mut dialler = Dialler::new(config.home.clone(), remote.clone(), uplink.clone());
     let (sender, mut updates) = mpsc::unbounded_channel();
     let leases =
@@ -192,6 +196,9 @@ impl Agent {
                 }
             }
             ToAgent::Heartbeat => {}
+            ToAgent::Reach { ticket, lease } => {
+                tunnels::to_door(self.uplink.clone(), ticket, self.leases.bridge(lease));
+            }
             ToAgent::Dismissed => self.dismissed = true,
             // This node may never come back to say that it has not started the lease.
             ToAgent::Start(late) if self.leave_by.is_some() && self.remote.is_some() => {

@@ -107,6 +107,7 @@ impl Dialler {
             let knock = Knock { wants_landmarks: known.is_none(), ..Knock::new("", None) };
             let mut admission = connection.knock(knock).await?;
             let shares_files = match known {
+                _ if admission.is_kept_apart => false,
                 Some(known) => known,
                 None => finds(admission.landmarks.take()).await?,
             };

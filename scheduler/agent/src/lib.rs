@@ -25,6 +25,7 @@ mod remote;
 mod staging;
 mod steering;
 mod supervisor;
+mod tunnels;
 mod uplink;
 
 use std::ffi::OsString;

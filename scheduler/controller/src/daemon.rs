@@ -87,7 +87,8 @@ async fn operate(
         Ok(pools) => pools,
         Err(error) => return engine.stop().await.and(Err(error)),
     };
-    let service = NodeService { gate: gate.clone(), shipping };
+    let (relayed, relayed_clients) = mpsc::unbounded_channel();
+    let service = NodeService { gate: gate.clone(), relayed, shipping };
     tokio::spawn(nodes::serve_socket(node_listener, service.clone()));
 
     // A request is judged against the nodes, so clients wait until the local one has spoken.
@@ -124,7 +125,7 @@ async fn operate(
     tokio::spawn(load::keep_busy(engine.handle(), sites.subscribe()));
     let shared =
         Clients::new(&config, sites, engine.handle(), gate, pools.clone(), shutdowns, open_files);
-    tokio::spawn(clients::serve(client_listener, shared));
+    tokio::spawn(clients::serve(client_listener, relayed_clients, shared));
     tracing::info!(mode = %config.mode, pid = std::process::id(), "the controller is up");
     on_ready();
 

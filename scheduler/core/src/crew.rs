@@ -33,10 +33,11 @@ impl Scheduler {
         own.flat_map(|node| &node.holds).map(|hold| hold.lease).collect()
     }
 
-    /// A job of the account `uid` that has a lease with `agent`.
-    pub fn runs_job_of(&self, agent: AgentId, uid: u32) -> Option<&Arc<Job>> {
+    /// A job of `uid` that has the `account` profile, and a lease with `agent`.
+    pub fn account_job_at(&self, agent: AgentId, uid: u32) -> Option<&Arc<Job>> {
         let leases = self.leases_at(agent).into_iter();
-        leases.map(|id| &self.jobs[&self.leases[&id].job].job).find(|job| job.owner.uid == uid)
+        let mut jobs = leases.map(|id| &self.jobs[&self.leases[&id].job].job);
+        jobs.find(|job| job.owner.uid == uid && job.profile == wasq_task::Profile::Account)
     }
 
     /// The lease in which a task counts as running. A whole array stands for its first task.

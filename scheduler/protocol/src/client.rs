@@ -9,7 +9,7 @@ use std::time::Duration;
 use serde::de::DeserializeOwned;
 use wasq_cache::{Earlier, Holdings, Terms, Upkeep};
 use wasq_core::{Control, JobSpec, NodeStatus, Selector, Usage};
-use wasq_task::{Home, codec};
+use wasq_task::{Home, OsText, codec};
 
 use crate::cache::{CacheReply, CacheRequest};
 use crate::{
@@ -36,6 +36,7 @@ pub(crate) use expect_reply;
 #[derive(Debug)]
 pub struct Client {
     stream: BufReader<UnixStream>,
+    state: OsText,
 }
 
 impl Client {
@@ -54,13 +55,19 @@ impl Client {
         }
 
         stream.set_read_timeout(Some(GREETING_TIMEOUT)).map_err(unreachable)?;
-        let mut client = Self { stream: BufReader::new(stream) };
-        let Greeting { protocol, version, refusal } = client.read()?;
+        let mut client = Self { stream: BufReader::new(stream), state: OsText::default() };
+        let Greeting { protocol, version, refusal, state } = client.read()?;
+        client.state = state;
         client.stream.get_ref().set_read_timeout(None).map_err(unreachable)?;
         if protocol != PROTOCOL_VERSION {
             return Err(ClientError::VersionMismatch { version, protocol });
         }
         refusal.map_or(Ok(client), |refusal| Err(refusal.into()))
+    }
+
+    /// The controller's state folder, on its own machine.
+    pub fn state(&self) -> &Path {
+        self.state.as_path()
     }
 
     /// Queues a job, and returns once it is durable. `program` is the captured module or script
@@ -209,6 +216,18 @@ impl Client {
     /// `file`. If that fails, the old policy stays in force.
     pub fn reload(&mut self, file: Option<&Path>) -> Result<(), ClientError> {
         self.order(&Request::Reload(file.map(Into::into)))
+    }
+
+    /// A byte stream to a bridge at the door of one of the caller's own tasks. `None` if the task
+    /// does not run, or its first node is this machine. If its door does not open, the stream ends.
+    pub fn reach(self, selector: Selector) -> Result<Option<UnixStream>, ClientError> {
+        // Unbuffered, since the bridge's bytes follow the answer.
+        let stream = self.stream.into_inner();
+        codec::write_frame(&stream, &Request::Reach(selector))?;
+        match codec::read_frame::<Answer>(&stream)?.ok_or(ClientError::Disconnected)?? {
+            Reply::Tunnel => Ok(Some(stream)),
+            reply => expect_reply!(reply, Reply::Done => None),
+        }
     }
 
     /// Stops the instance, and returns once the agent has gone and both locks are free.

@@ -9,6 +9,7 @@ pub mod lock;
 mod members;
 mod message;
 pub mod node;
+pub mod peer;
 pub mod pilot;
 mod refusal;
 pub mod socket;

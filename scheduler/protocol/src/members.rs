@@ -27,6 +27,8 @@ pub enum MemberRequest {
         nodes: u32,
         /// For how long.
         valid_for: Duration,
+        /// Its nodes never run jobs in place, nor pass commands on to the queue.
+        keeps_apart: bool,
     },
     /// Ends every token.
     WithdrawTokens,
@@ -92,7 +94,17 @@ pub struct Members {
 impl Client {
     /// Makes a join token.
     pub fn issue_token(&mut self, nodes: u32, valid_for: Duration) -> Result<String, ClientError> {
-        let request = Request::Member(MemberRequest::Token { nodes, valid_for });
+        self.issue_token_for(nodes, valid_for, false)
+    }
+
+    /// The same, for nodes that are kept apart or not.
+    pub fn issue_token_for(
+        &mut self,
+        nodes: u32,
+        valid_for: Duration,
+        keeps_apart: bool,
+    ) -> Result<String, ClientError> {
+        let request = Request::Member(MemberRequest::Token { nodes, valid_for, keeps_apart });
         expect_reply!(self.ask(&request)?, Reply::Token(token) => token)
     }
 

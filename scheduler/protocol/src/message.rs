@@ -29,6 +29,16 @@ pub struct Greeting {
     pub version: String,
     /// Why this caller will not be served.
     pub refusal: Option<Refusal>,
+    /// The controller's state folder, on its own machine.
+    #[serde(default)]
+    pub state: OsText,
+}
+
+impl Greeting {
+    /// That of this version of wasq.
+    pub fn new(state: OsText, refusal: Option<Refusal>) -> Self {
+        Self { protocol: PROTOCOL_VERSION, version: crate::VERSION.into(), refusal, state }
+    }
 }
 
 /// From a client to the controller.
@@ -88,6 +98,9 @@ pub enum Request {
     Undrain(Vec<String>),
     /// Reads the site file again, or from now on the one at this absolute path.
     Reload(Option<OsText>),
+    /// Answered with [`Reply::Tunnel`] if the task runs and its first node is another machine than
+    /// the caller's, and else with [`Reply::Done`].
+    Reach(Selector),
     /// About the machines that may join.
     Member(MemberRequest),
     /// Stops running tasks, the agent and the controller.
@@ -142,6 +155,8 @@ pub enum Reply {
     Queues(Vec<QueueStatus>),
     /// What users and projects have used.
     Usage(Vec<Usage>),
+    /// From here on, the connection carries bytes to and from a bridge at the task's door.
+    Tunnel,
     /// A new join token.
     Token(String),
     /// Who has joined, and who still could.

@@ -64,6 +64,12 @@ pub enum Refusal {
     /// The caller runs in a `strict` sandbox.
     #[error("the queue cannot be used from inside a strict job")]
     InsideStrictJob,
+    /// The caller is on a node that may not speak for it.
+    #[error("on a node, the queue can be used only while one of your jobs runs there in place")]
+    NotRelayed,
+    /// The task's first node is not connected, or does not answer. It may come back.
+    #[error("the job's node cannot be reached just now")]
+    NodeAway,
     /// The calling process has gone, or the controller cannot see it.
     #[error("the controller cannot tell which process is calling: {cause}")]
     UnknownCaller {

@@ -11,7 +11,7 @@ use crate::*;
 const HOUR: Duration = Duration::from_secs(3600);
 
 fn terms(nodes: u32) -> Terms {
-    Terms { nodes, expires_at: SystemTime::now() + HOUR, name: None }
+    Terms { nodes, expires_at: SystemTime::now() + HOUR, name: None, keeps_apart: false }
 }
 
 /// The machine `who` asks for the name `name`. With a `?` after it, a like one will do.

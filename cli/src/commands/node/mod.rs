@@ -47,6 +47,10 @@ pub struct TokenOptions {
     #[arg(long, value_name = "TIME", default_value = "1h", value_parser = parse_life)]
     expires: Duration,
 
+    /// Its machines never run jobs in place or use the queue in a user's name, whatever they claim
+    #[arg(long)]
+    no_shared_fs: bool,
+
     /// Makes none, and ends all that are open. The nodes that have joined stay
     #[arg(long, exclusive = true)]
     withdraw: bool,
@@ -66,9 +70,9 @@ pub fn run(action: Action) -> Exit {
         Action::Token(TokenOptions { withdraw: true, .. }) => {
             connect()?.change_members(MemberRequest::WithdrawTokens)?;
         }
-        Action::Token(TokenOptions { nodes, expires, .. }) => {
+        Action::Token(TokenOptions { nodes, expires, no_shared_fs, .. }) => {
             let mut client = connect()?;
-            writeln!(io::stdout(), "{}", client.issue_token(nodes, expires)?)?;
+            writeln!(io::stdout(), "{}", client.issue_token_for(nodes, expires, no_shared_fs)?)?;
             if rustix::termios::isatty(io::stdout())
                 && let Some(address) = client.info()?.listen
             {

@@ -1,10 +1,13 @@
 //! An administrator's requests about the machines that may join.
 
+use std::time::SystemTime;
+
 use wasq_protocol::{
     Answer, MAX_TOKEN_LIFE, MAX_TOKEN_NODES, MemberRefusal, MemberRequest, Refusal, Reply,
 };
 use wasq_task::printable;
 use wasq_task::units::Time;
+use wasq_trust::Terms;
 
 use super::requests::Client;
 
@@ -14,7 +17,7 @@ impl Client {
         let gate = &self.shared.gate;
         match request {
             MemberRequest::Listen(address) => gate.listen(address).await?,
-            MemberRequest::Token { nodes, valid_for } => {
+            MemberRequest::Token { nodes, valid_for, keeps_apart } => {
                 if !(1..=MAX_TOKEN_NODES).contains(&nodes) || valid_for > MAX_TOKEN_LIFE {
                     let longest = Time(MAX_TOKEN_LIFE);
                     let cause = format!(
@@ -22,7 +25,9 @@ impl Client {
                     );
                     return Err(Refusal::BadRequest { cause });
                 }
-                let token = gate.issue_token(nodes, valid_for, None).await?;
+                let expires_at = SystemTime::now() + valid_for;
+                let token =
+                    gate.issue(Terms { nodes, expires_at, name: None, keeps_apart }).await?;
                 tracing::info!(uid = self.caller.account.uid, nodes, "issued a token");
                 return Ok(Reply::Token(token.to_string()));
             }

@@ -9,6 +9,7 @@ mod logs;
 mod members;
 mod platform;
 mod quota;
+mod relayed;
 mod requests;
 mod site;
 mod submit;
@@ -19,8 +20,8 @@ use std::sync::Arc;
 
 use nix::unistd::Gid;
 use tokio::net::{UnixListener, UnixStream};
-use tokio::sync::mpsc::UnboundedSender;
-use wasq_protocol::{Answer, Greeting, Mode, PROTOCOL_VERSION, Refusal, Reply, VERSION};
+use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender};
+use wasq_protocol::{Answer, Greeting, Mode, Refusal, Reply};
 use wasq_task::Home;
 
 use self::attendance::{ConnectionId, Ties};
@@ -33,7 +34,7 @@ pub use self::tightening::must_hide_work_dir;
 use self::wire::Wire;
 use crate::Config;
 use crate::engine::EngineHandle;
-use crate::nodes::{ACCEPT_RETRY, Gate};
+use crate::nodes::{ACCEPT_RETRY, Gate, Relayed, Via};
 use crate::peer::{self, Caller};
 use crate::pilots::Pilots;
 use crate::site::Sites;
@@ -86,7 +87,15 @@ impl Clients {
         })
     }
 
-    async fn admit(&self, stream: &UnixStream) -> Result<(Caller, Seat), Refusal> {
+    async fn admit(
+        &self,
+        stream: &UnixStream,
+        relay: Option<(Via, u32)>,
+    ) -> Result<(Caller, Seat), Refusal> {
+        if let Some((via, uid)) = relay {
+            let account = self.vouched_for(via, uid).await?;
+            return Ok((Caller { account, is_administrator: false }, self.quotas.seat(uid)?));
+        }
         let account = peer::identify(stream)?;
         let is_ours = account.uid == rustix::process::geteuid().as_raw();
         if self.mode == Mode::Personal && !is_ours {
@@ -104,10 +113,20 @@ impl Clients {
 }
 
 /// Serves clients for as long as the controller runs.
-pub async fn serve(listener: UnixListener, shared: Arc<Clients>) {
+pub async fn serve(
+    listener: UnixListener,
+    mut relayed: UnboundedReceiver<Relayed>,
+    shared: Arc<Clients>,
+) {
     for id in (0..).map(ConnectionId) {
-        match listener.accept().await {
-            Ok((stream, _)) => drop(tokio::spawn(connection(stream, id, shared.clone()))),
+        let accepted = tokio::select! {
+            accepted = listener.accept() => accepted.map(|(stream, _)| (stream, None)),
+            Some(Relayed { stream, via, uid }) = relayed.recv() => Ok((stream, Some((via, uid)))),
+        };
+        match accepted {
+            Ok((stream, relay)) => {
+                drop(tokio::spawn(connection(stream, relay, id, shared.clone())))
+            }
             Err(cause) => {
                 tracing::warn!(%cause, "cannot accept a client");
                 tokio::time::sleep(ACCEPT_RETRY).await;
@@ -116,13 +135,18 @@ pub async fn serve(listener: UnixListener, shared: Arc<Clients>) {
     }
 }
 
-async fn connection(stream: UnixStream, connection: ConnectionId, shared: Arc<Clients>) {
-    let admitted = shared.admit(&stream).await;
+async fn connection(
+    stream: UnixStream,
+    relay: Option<(Via, u32)>,
+    connection: ConnectionId,
+    shared: Arc<Clients>,
+) {
+    let admitted = shared.admit(&stream, relay).await;
     let refusal = admitted.as_ref().err().cloned();
-    let greeting = Greeting { protocol: PROTOCOL_VERSION, version: VERSION.into(), refusal };
+    let greeting = Greeting::new((&shared.home.state).into(), refusal);
     let mut wire = Wire::new(stream);
     if let (Ok(()), Ok((caller, seat))) = (wire.send(&greeting).await, admitted) {
-        let client = Client { shared, connection, caller, seat };
+        let client = Client { shared, connection, caller, via: relay.map(|(via, _)| via), seat };
         if let Err(cause) = client.serve(wire).await {
             tracing::debug!(%cause, uid = caller.account.uid, "a client's connection ended");
         }

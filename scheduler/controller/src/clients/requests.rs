@@ -15,6 +15,7 @@ use super::submit::{self, Upload};
 use super::wire::Wire;
 use super::{Clients, Farewell, logs};
 use crate::engine::{Command, Views};
+use crate::nodes::Via;
 use crate::peer::Caller;
 
 /// A request longer than this waits for one of its account's turns.
@@ -25,6 +26,8 @@ pub struct Client {
     pub shared: Arc<Clients>,
     pub connection: ConnectionId,
     pub caller: Caller,
+    /// The node that it calls through.
+    pub via: Option<Via>,
     pub seat: Seat,
 }
 
@@ -39,6 +42,11 @@ impl Client {
             let large = length > LARGE_REQUEST_BYTES;
             let _turn = if large { Some(self.seat.large_request().await) } else { None };
             let request = codec::decode(&wire.body(length).await?);
+            if let Some(via) = self.via
+                && let Err(refusal) = self.shared.vouched_for(via, self.caller.account.uid).await
+            {
+                return wire.send(&Answer::Err(refusal)).await;
+            }
             let answer = match request {
                 Err(error) => {
                     let cause = printable(&format!("{:.500}", error.to_string()));
@@ -50,6 +58,11 @@ impl Client {
                         Some(last) => last,
                         None => break,
                     }
+                }
+                Ok(Request::Reach(selector)) => {
+                    let Some((kept, answer)) = self.reach(selector, wire).await? else { break };
+                    wire = kept;
+                    answer
                 }
                 Ok(Request::Shutdown) if self.caller.is_administrator => {
                     tracing::info!(uid = self.caller.account.uid, "asked to shut down");
@@ -105,7 +118,9 @@ impl Client {
             Request::Reload(file) => self.reload(file).await.map(done),
             Request::Member(request) => self.members(request).await,
             Request::Shutdown => self.must_administer("stop this instance").map(done),
-            Request::List(_) | Request::Watch(..) => unreachable!("these have many answers"),
+            Request::List(_) | Request::Watch(..) | Request::Reach(_) => {
+                unreachable!("these take over the connection")
+            }
         }
     }
 

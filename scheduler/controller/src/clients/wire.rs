@@ -19,6 +19,10 @@ impl Wire {
         Self(BufReader::new(stream))
     }
 
+    pub fn into_stream(self) -> BufReader<UnixStream> {
+        self.0
+    }
+
     /// The length of the next frame, or `None` if the client has hung up.
     pub async fn next_length(&mut self) -> io::Result<Option<usize>> {
         match self.0.read_u32().await {

@@ -47,10 +47,21 @@ impl Gate {
                 admitted.map_err(|refusal| Status::unavailable(refusal.to_string()))?
             }
             None => {
-                let pass = Pass { agent: AgentId::LOCAL, name: None, heartbeat: None };
+                let pass = Pass {
+                    agent: AgentId::LOCAL,
+                    name: None,
+                    heartbeat: None,
+                    is_kept_apart: false,
+                };
                 self.present.let_in(&visitor, pass);
                 let (name, peer_host) = (String::new(), self.address().map(|at| at.ip()));
-                Ok(Admission { name, heartbeat: None, peer_host, landmarks: None })
+                Ok(Admission {
+                    name,
+                    heartbeat: None,
+                    peer_host,
+                    is_kept_apart: false,
+                    landmarks: None,
+                })
             }
         };
         if let Err(rebuff) = &answer
@@ -84,10 +95,11 @@ impl Gate {
             let applicant = Applicant { certificate, secret, name: &knock.name, insists };
             Ok(register.admit(applicant, &own_name, SystemTime::now())?.inspect(|member| {
                 let (agent, name) = (AgentId(member.number), Some(member.name.clone()));
-                present.let_in(&visitor, Pass { agent, name, heartbeat });
+                let is_kept_apart = member.is_kept_apart;
+                present.let_in(&visitor, Pass { agent, name, heartbeat, is_kept_apart });
             }))
         };
-        let Member { name, number, .. } = match self.with_register(admit).await? {
+        let Member { name, number, is_kept_apart, .. } = match self.with_register(admit).await? {
             Ok(member) => member,
             Err(denial) => return Ok(Err(denial.into())),
         };
@@ -109,10 +121,10 @@ impl Gate {
             IpAddr::V4(_) => Some(Ipv4Addr::UNSPECIFIED.into()),
             IpAddr::V6(_) => Some(Ipv6Addr::UNSPECIFIED.into()),
         };
-        let landmarks = match wants_landmarks {
+        let landmarks = match wants_landmarks && !is_kept_apart {
             true => self.surveyor.landmarks(&self.home, self.mode).await,
             false => None,
         };
-        Ok(Ok(Admission { name, heartbeat, peer_host, landmarks }))
+        Ok(Ok(Admission { name, heartbeat, peer_host, is_kept_apart, landmarks }))
     }
 }

@@ -16,6 +16,7 @@ use wasq_trust::{Member, Register, Terms, Token, TokenId};
 use super::admission::Refusals;
 use super::landmarks::Surveyor;
 use super::port::Port;
+use super::tunnels::Awaited;
 use super::visitor::{Pass, Visitor};
 use super::{Listen, address};
 use crate::engine::{Command, EngineHandle};
@@ -34,6 +35,7 @@ pub struct Gate {
     pub(super) present: Present,
     pub(super) surveyor: Surveyor,
     pub(super) refusals: Refusals,
+    pub(super) awaited: Awaited,
 }
 
 #[derive(Clone, Default)]
@@ -55,9 +57,12 @@ impl Present {
         self.all().remove(&agent).iter().for_each(|visitor| visitor.cord.cut());
     }
 
+    pub fn of(&self, agent: AgentId) -> Option<Arc<Visitor>> {
+        self.all().get(&agent).filter(|visitor| !visitor.cord.is_cut()).cloned()
+    }
+
     fn host_of(&self, agent: AgentId) -> Option<IpAddr> {
-        let all = self.all();
-        Some(all.get(&agent).filter(|visitor| !visitor.cord.is_cut())?.remote?.host)
+        Some(self.of(agent)?.remote?.host)
     }
 }
 
@@ -70,7 +75,7 @@ impl Gate {
         sites: Arc<Sites>,
     ) -> (Arc<Self>, UnboundedReceiver<Port>) {
         let (ports, opened) = mpsc::unbounded_channel();
-        let (address, register, present, surveyor, refusals) = Default::default();
+        let (address, register, present, surveyor, refusals, awaited) = Default::default();
         let gate = Self {
             home,
             engine,
@@ -82,6 +87,7 @@ impl Gate {
             present,
             surveyor,
             refusals,
+            awaited,
         };
         (Arc::new(gate), opened)
     }
@@ -135,8 +141,12 @@ impl Gate {
         valid_for: Duration,
         name: Option<String>,
     ) -> Result<Token, Refusal> {
+        let expires_at = SystemTime::now() + valid_for;
+        self.issue(Terms { nodes, expires_at, name, keeps_apart: false }).await
+    }
+
+    pub async fn issue(&self, terms: Terms) -> Result<Token, Refusal> {
         self.address().ok_or(MemberRefusal::NotListening)?;
-        let terms = Terms { nodes, expires_at: SystemTime::now() + valid_for, name };
         self.with_register(|register| register.issue(terms)).await
     }
 

@@ -9,6 +9,7 @@ mod gate;
 mod landmarks;
 mod port;
 mod stream;
+mod tunnels;
 mod visitor;
 
 use std::io;
@@ -25,13 +26,15 @@ use wasq_core::AgentId;
 use wasq_protocol::node::shipping::{Delivered, Parcel, Want};
 use wasq_protocol::node::{
     CALL_WINDOW_BYTES, CONNECTION_WINDOW_BYTES, FromAgent, JoinAnswer, Knock, MAX_CALLS, Nodes,
-    NodesServer, ToAgent,
+    NodesServer, TUNNEL_PIECES_AHEAD, ToAgent, Tunnelled,
 };
 use wasq_task::codec::MAX_FRAME_BYTES;
 
 pub use self::address::Listen;
 pub use self::gate::Gate;
 pub use self::port::serve as serve_port;
+use self::tunnels::Tunnel;
+pub use self::tunnels::{Relayed, Via};
 use self::visitor::{Visit, Visitor};
 use crate::peer;
 use crate::shipping::{Shipments, Shipping};
@@ -42,6 +45,8 @@ pub const ACCEPT_RETRY: Duration = Duration::from_millis(50);
 #[derive(Clone)]
 pub struct NodeService {
     pub gate: Arc<Gate>,
+    /// Where clients that call through a node are served.
+    pub relayed: mpsc::UnboundedSender<Relayed>,
     pub shipping: Shipping,
 }
 
@@ -104,10 +109,23 @@ impl Nodes for NodeService {
         let agent = self.agent_of(&request)?;
         self.shipping.deliver(agent, request.into_inner()).await.map(Response::new)
     }
+    type TunnelStream = ReceiverStream<Result<Tunnelled, Status>>;
 
     async fn join(&self, request: Request<Knock>) -> Result<Response<JoinAnswer>, Status> {
         let visitor = Visitor::of(&request)?;
         self.gate.answer(visitor, request.into_inner()).await.map(Response::new)
+    }
+
+    async fn tunnel(
+        &self,
+        request: Request<Streaming<Tunnelled>>,
+    ) -> Result<Response<Self::TunnelStream>, Status> {
+        let (agent, visitor) = (self.agent_of(&request)?, Visitor::of(&request)?);
+        let (outbound, pieces) = mpsc::channel(TUNNEL_PIECES_AHEAD);
+        let (gate, tunnel) =
+            (self.gate.clone(), Tunnel { inbound: request.into_inner(), outbound });
+        tokio::spawn(tunnels::direct(gate, agent, visitor, tunnel, self.relayed.clone()));
+        Ok(Response::new(ReceiverStream::new(pieces)))
     }
 
     async fn attach(

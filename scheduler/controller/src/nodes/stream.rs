@@ -138,7 +138,7 @@ impl Stream {
                 hello.protocol
             )));
         }
-        let Machine { name, topology, memory_bytes, .. } = &mut hello.machine;
+        let Machine { name, topology, memory_bytes, traits, .. } = &mut hello.machine;
         let counts = [topology.sockets, topology.cores_per_socket, topology.threads_per_core];
         let cores = counts.into_iter().fold(1, u32::saturating_mul);
         if !(1..=NodeOffer::MAX_CORES).contains(&cores) || *memory_bytes < u64::from(cores) {
@@ -149,8 +149,10 @@ impl Stream {
         if hello.leases.len() > MOST_LEASES {
             return Err(Status::invalid_argument("the node names too many leases"));
         }
-        let registered = self.visitor.pass()?.name.clone();
-        *name = registered.unwrap_or_else(|| printable(name));
+        let pass = self.visitor.pass()?;
+        traits.apart |= pass.is_kept_apart;
+        self.visitor.set_shared(!traits.apart);
+        *name = pass.name.clone().unwrap_or_else(|| printable(name));
         name.truncate(name.floor_char_boundary(NodeOffer::MAX_NAME_BYTES));
         Ok(hello)
     }

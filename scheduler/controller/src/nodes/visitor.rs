@@ -14,7 +14,7 @@ use tokio::sync::Notify;
 use tonic::transport::server::Connected;
 use tonic::{Request, Status};
 use wasq_core::AgentId;
-use wasq_protocol::node::{Cord, Corded};
+use wasq_protocol::node::{Cord, Corded, TunnelRoom};
 use wasq_task::ContentHash;
 
 /// The far end of a TLS connection.
@@ -32,6 +32,7 @@ pub struct Pass {
     /// The node's name. The local agent's is for the site to say.
     pub name: Option<String>,
     pub heartbeat: Option<Duration>,
+    pub is_kept_apart: bool,
 }
 
 #[derive(Debug)]
@@ -39,15 +40,18 @@ pub struct Visitor {
     /// `None` on the node socket.
     pub remote: Option<Caller>,
     pub cord: Cord,
+    pub doors: TunnelRoom,
+    pub relays: TunnelRoom,
     pass: OnceLock<Pass>,
+    is_shared: AtomicBool,
     has_attached: AtomicBool,
     settled: Notify,
 }
 
 impl Visitor {
     pub fn new(remote: Option<Caller>, cord: Cord) -> Arc<Self> {
-        let (pass, has_attached, settled) = Default::default();
-        Arc::new(Self { remote, cord, pass, has_attached, settled })
+        let (doors, relays, pass, is_shared, has_attached, settled) = Default::default();
+        Arc::new(Self { remote, cord, doors, relays, pass, is_shared, has_attached, settled })
     }
 
     pub fn of<T>(request: &Request<T>) -> Result<Arc<Self>, Status> {
@@ -65,6 +69,15 @@ impl Visitor {
     pub fn pass(&self) -> Result<&Pass, Status> {
         let pass = self.pass.get().filter(|_| !self.cord.is_cut());
         pass.ok_or_else(|| Status::unauthenticated("this connection has not been let in"))
+    }
+
+    /// Whether its hello has said that it has the controller's files and accounts.
+    pub fn is_shared(&self) -> bool {
+        self.is_shared.load(Ordering::Relaxed)
+    }
+
+    pub fn set_shared(&self, is_shared: bool) {
+        self.is_shared.store(is_shared, Ordering::Relaxed);
     }
 
     /// Notes that it opens its stream, and says whether that is its first.

@@ -19,7 +19,7 @@ use wasq_trust::Credentials;
 use super::{Admission, Cord, FromAgent, Knock, NodesClient, Pulse, Rebuff, ToAgent, with_port};
 
 /// The most calls that one connection may have open.
-pub const MAX_CALLS: u32 = 256;
+pub const MAX_CALLS: u32 = 512;
 /// How much of one call may be on its way, unread.
 pub const CALL_WINDOW_BYTES: u32 = 1 << 20;
 /// The same for all calls. It has room for each, so those that are not read hold up no other.

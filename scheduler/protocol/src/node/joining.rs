@@ -56,6 +56,8 @@ pub struct Admission {
     pub heartbeat: Option<Duration>,
     /// Where it is to listen for other nodes. `None` while the instance is one machine.
     pub peer_host: Option<IpAddr>,
+    /// Its token does not let it run jobs in place, whatever files it has.
+    pub is_kept_apart: bool,
     /// Set if they were asked for, and could be found in time.
     pub landmarks: Option<Landmarks>,
 }

@@ -10,6 +10,7 @@ mod cord;
 mod joining;
 mod landmarks;
 pub mod shipping;
+mod tunnel;
 
 use std::net::SocketAddr;
 use std::ops::Range;
@@ -29,6 +30,7 @@ pub use generated::nodes_client::NodesClient;
 pub use generated::nodes_server::{Nodes, NodesServer};
 pub use joining::{Admission, DEFAULT_PORT, JoinAnswer, Knock, Rebuff, with_port};
 pub use landmarks::{Landmarks, Unshared};
+pub use tunnel::{TUNNEL_PIECES_AHEAD, TunnelPlace, TunnelRoom, Tunnelled, carry};
 
 #[allow(missing_docs, clippy::all, clippy::restriction, reason = "tonic generates this")]
 mod generated {
@@ -188,6 +190,13 @@ pub enum ToAgent {
     Forget(LeaseId),
     /// Stop all tasks and report them. The local agent then exits, and any other waits to rejoin.
     Shutdown,
+    /// Open a tunnel to the door of a lease's running task.
+    Reach {
+        /// What to open it with.
+        ticket: u64,
+        /// The lease.
+        lease: LeaseId,
+    },
     /// Answers [`FromAgent::Leaving`]. No lease follows it.
     Dismissed,
     /// A sign of life.

@@ -26,6 +26,8 @@ pub struct Terms {
     pub expires_at: SystemTime,
     /// The name that its node gets, whatever that asks for.
     pub name: Option<String>,
+    /// Its nodes are not trusted with anybody's account.
+    pub keeps_apart: bool,
 }
 
 /// A node that has been admitted.
@@ -39,6 +41,8 @@ pub struct Member {
     pub token: TokenId,
     /// When.
     pub joined_at: SystemTime,
+    /// That token does not trust it with anybody's account.
+    pub is_kept_apart: bool,
     /// Its certificate is ended.
     pub revoked: bool,
 }
@@ -216,7 +220,8 @@ impl Register {
         let numbered = others.map(|number| format!("{wanted:.53}-{number}"));
         let name = std::iter::once(wanted.to_owned()).chain(numbered).find(is_free);
         let name = name.ok_or_else(|| Denial::NameTaken { name: wanted.to_owned() })?;
-        Ok(Member { number: self.last_number + 1, name, token, joined_at: now, revoked: false })
+        let (number, is_kept_apart) = (self.last_number + 1, terms.keeps_apart);
+        Ok(Member { number, name, token, joined_at: now, is_kept_apart, revoked: false })
     }
 
     fn record(&mut self, change: Change) -> io::Result<()> {
