@@ -17,6 +17,7 @@ mod errors;
 mod examples;
 mod explaining;
 mod interactive;
+mod joining;
 mod limits;
 mod mpi_bindings;
 mod mpi_differential;

@@ -140,6 +140,7 @@ fn controller(
         ControllerError::AlreadyRunning { .. } => "stop it with `wasq down` first",
         ControllerError::ForeignFolder { .. }
         | ControllerError::FolderInUse { .. }
+        | ControllerError::NodesFolder { .. }
         | ControllerError::SharedFolder { .. } => "set WASQ_HOME to a new folder of your own",
         _ => "wasq.log in the state folder may say more",
     };

@@ -2,6 +2,7 @@ use std::time::{Duration, Instant};
 
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::process::{Pid, PidfdFlags, Signal, pidfd_open};
+use wasq_protocol::node::membership_file;
 use wasq_protocol::{Client, ClientError, lock};
 use wasq_task::Home;
 
@@ -20,13 +21,16 @@ pub fn run() -> Exit {
     if places::named_home().is_none() && system_agent_runs() {
         home = Home::system();
     }
+    if membership_file(&home).exists() {
+        return stop_agent(&home).map(|()| 0);
+    }
     match Client::connect(&home) {
         Err(ClientError::NotRunning) => {
-            stop_orphaned_agent(&home)?;
+            stop_agent(&home)?;
             say!("wasq: no controller is running");
         }
         Err(ClientError::Crashed) => {
-            stop_orphaned_agent(&home)?;
+            stop_agent(&home)?;
             // A socket that nothing listens on would have the next command start a controller.
             std::fs::remove_file(home.client_socket())?;
         }
@@ -49,7 +53,7 @@ fn shut_down(mut client: Client) -> Result<(), ClientError> {
 
 /// Starting a controller only to stop it would start waiting jobs too. The agent's journal keeps
 /// what happened to the running ones until the next controller asks.
-fn stop_orphaned_agent(home: &Home) -> Result<(), Failure> {
+fn stop_agent(home: &Home) -> Result<(), Failure> {
     let agent = || {
         lock::holder(&home.agent_lock())
             .map_err(|error| Failure::new(error, "ask an administrator"))

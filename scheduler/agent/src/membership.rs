@@ -9,7 +9,7 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 use tokio::time::{Instant, sleep};
 use wasq_protocol::lock::DaemonLock;
-use wasq_protocol::node::{Admission, Connection, DialError, Knock, Rebuff};
+use wasq_protocol::node::{Admission, Connection, DialError, Knock, Rebuff, membership_file};
 use wasq_task::{ContentHash, Home};
 use wasq_trust::{Credentials, Token, private_file};
 
@@ -33,7 +33,7 @@ pub struct Membership {
 impl Membership {
     /// The one that `home` keeps. Where a `name` is given, it must be the node's.
     pub fn kept_in(home: &Home, name: Option<&str>) -> Result<Self, AgentError> {
-        let path = file_of(home);
+        let path = membership_file(home);
         let kept: Self =
             private_file::read(&path).map_err(at(&path))?.ok_or(AgentError::NoToken)?;
         if kept.host != machine::name() || name.is_some_and(|name| name != kept.name) {
@@ -93,11 +93,9 @@ impl Membership {
             }
         };
         // Its leases were those of another node, or of another controller.
-        if let Err(cause) = fs::remove_dir_all(home.spool()) {
-            return Err(at(&home.spool())(cause));
-        }
+        fs::remove_dir_all(home.spool()).map_err(at(&home.spool()))?;
         let new = Self { name, host, controller: token.controller(), credentials };
-        private_file::write(&file_of(home), &new).map_err(at(&file_of(home)))?;
+        private_file::write(&membership_file(home), &new).map_err(at(&membership_file(home)))?;
         private_file::remove(&candidate).map_err(at(&candidate)).map(|()| new)
     }
 }
@@ -109,10 +107,6 @@ async fn knock_at(
     knock: Knock,
 ) -> Result<Admission, DialError> {
     Connection::open(address, credentials, token.controller()).await?.knock(knock).await
-}
-
-fn file_of(home: &Home) -> PathBuf {
-    home.keys().join("membership")
 }
 
 /// Makes the folders of a node. Root's run other accounts' jobs, which must get to the sockets.

@@ -42,6 +42,12 @@ pub enum ControllerError {
         /// That part.
         path: PathBuf,
     },
+    /// The state folder is that of a machine that has joined another controller.
+    #[error("{} is the state folder of a node, not of a controller", path.display())]
+    NodesFolder {
+        /// The folder.
+        path: PathBuf,
+    },
     /// A folder, file or socket of the instance is unusable.
     #[error("cannot use {}: {cause}", path.display())]
     Path {

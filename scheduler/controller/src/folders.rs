@@ -9,6 +9,7 @@ use std::os::unix::fs::{DirBuilderExt, MetadataExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 
 use tokio::net::UnixListener;
+use wasq_protocol::node::membership_file;
 use wasq_protocol::{Mode, socket};
 use wasq_task::Home;
 
@@ -21,6 +22,9 @@ const STICKY: u32 = 0o1000;
 
 /// Makes enough for the lock to be taken. Modes are left alone, since another controller may run.
 pub fn make_state_folder(home: &Home) -> Result<(), ControllerError> {
+    if membership_file(home).exists() {
+        return Err(ControllerError::NodesFolder { path: home.state.clone() });
+    }
     let holds_files =
         |folder: &PathBuf| fs::read_dir(folder).is_ok_and(|mut all| all.next().is_some());
     let in_use = [home.database(), home.content(), home.spool()].into_iter().find(holds_files);

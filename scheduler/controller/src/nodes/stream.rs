@@ -23,8 +23,6 @@ pub const SENT_AHEAD: usize = 16;
 const MOST_UNREAD: usize = 1 << 16;
 /// How many of a remote agent's messages may wait for the engine.
 const MOST_UNAPPLIED: u32 = 16;
-/// Far more than any machine runs at once.
-const MOST_LEASES: usize = 1 << 20;
 /// How long a connection outlives its stream, for the last message to get there.
 const LAST_WORD: Duration = Duration::from_secs(5);
 
@@ -145,9 +143,6 @@ impl Stream {
             return Err(Status::invalid_argument(
                 "the node offers no cores, too many, or no memory",
             ));
-        }
-        if hello.leases.len() > MOST_LEASES {
-            return Err(Status::invalid_argument("the node names too many leases"));
         }
         let pass = self.visitor.pass()?;
         traits.apart |= pass.is_kept_apart;

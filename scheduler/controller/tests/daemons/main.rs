@@ -8,6 +8,7 @@
 mod crashes;
 mod instance;
 mod listings;
+mod nodes;
 mod policy;
 mod queue;
 mod roles;
@@ -33,7 +34,14 @@ fn main() -> std::process::ExitCode {
             Ok(())
         })
     };
-    let trials =
-        [queue::TESTS, listings::TESTS, policy::TESTS, crashes::TESTS, sockets::TESTS].concat();
+    let trials = [
+        queue::TESTS,
+        listings::TESTS,
+        policy::TESTS,
+        crashes::TESTS,
+        sockets::TESTS,
+        nodes::TESTS,
+    ]
+    .concat();
     libtest_mimic::run(&Arguments::from_args(), trials.iter().map(trial).collect()).exit_code()
 }

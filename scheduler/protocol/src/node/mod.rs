@@ -203,6 +203,11 @@ pub enum ToAgent {
     Heartbeat,
 }
 
+/// Where a remote node keeps its certificate. A folder that has this is no controller's.
+pub fn membership_file(home: &Home) -> PathBuf {
+    home.keys().join("membership")
+}
+
 /// Where the local agent keeps what it shows to other nodes, and the controller looks that up.
 pub fn local_credentials_file(home: &Home) -> PathBuf {
     home.keys().join("local-node")
