@@ -156,7 +156,7 @@ fn a_node_comes_back_by_its_certificate_until_it_is_revoked() {
 
     world.line("down").ok();
     world.line("up").exits(0).says("as before");
-    front.await_node("pc", "idle");
+    front.await_node("pc", "up");
     assert_eq!(agent.stop(), Some(0));
     front.await_node("pc", "down");
     front.try_join("pc", "--name other").refused("belongs to node pc");
@@ -176,7 +176,7 @@ fn a_node_comes_back_by_its_certificate_until_it_is_revoked() {
     front.try_join("pc", "").exits(125).says("has been revoked");
     front.try_join("pc", &format!("--token {token}")).refused("has withdrawn it");
     let _again = front.join("pc", &format!("--token {}", front.token("")));
-    front.await_node("pc", "idle");
+    front.await_node("pc", "up");
 
     world.line("down").ok();
     world.line("up --no-listen").exits(0);
@@ -190,7 +190,7 @@ fn a_node_finds_out_whether_it_has_the_controllers_files_and_notices_a_cut_netwo
     let shared = room.join("shared", "--cores 1");
     let mut own_disk = room.plug_in("own-disk", true);
     own_disk.start_with(&format!("--token {}", room.token()));
-    room.await_node("own-disk", "idle");
+    room.await_node("own-disk", "up");
     assert!(shared.log().contains("jobs run in place"));
     assert!(own_disk.log().contains("is not the same folder here"));
 
@@ -198,7 +198,7 @@ fn a_node_finds_out_whether_it_has_the_controllers_files_and_notices_a_cut_netwo
     room.await_node("own-disk", "down");
     until("the node has noticed", || own_disk.log().contains("heartbeats have stopped"));
     own_disk.heal();
-    room.await_node("own-disk", "idle");
+    room.await_node("own-disk", "up");
 }
 
 #[test]
