@@ -23,6 +23,7 @@ mod mpi_bindings;
 mod mpi_differential;
 mod mpi_errors;
 mod mpi_examples;
+mod mpi_nodes;
 mod mpi_properties;
 mod mpi_windows_files;
 mod mpirun;

@@ -4,9 +4,9 @@ use std::sync::MutexGuard;
 
 use crate::abi::{self, Kind};
 use crate::charge::Charge;
-use crate::error::{Error, Result, int};
+use crate::error::{Result, int};
 use crate::link::{FunctionId, Guest};
-use crate::memory::{Lease, Memory, Target};
+use crate::memory::{Memory, Target};
 use crate::state::State;
 use crate::sync::lock;
 use crate::world::{Job, Rank};
@@ -87,14 +87,6 @@ impl<'a> Call<'a> {
 
     pub fn charge(&self, bytes: usize) -> Result<Charge> {
         Charge::new(&self.job.host, bytes)
-    }
-
-    /// The memory of a rank of `MPI_COMM_WORLD`. Hold it only while copying.
-    pub fn peer_memory(&self, rank: u16) -> Result<Lease<'a>> {
-        self.job.rank(rank).memory.lease().ok_or_else(|| {
-            Error::new(abi::ERR_OTHER, format_args!("rank {rank} has exited, and its data is gone"))
-                .advise("Every rank must complete its sends and call MPI_Finalize before it exits.")
-        })
     }
 
     #[inline]

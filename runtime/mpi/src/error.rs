@@ -1,6 +1,9 @@
 //! How an MPI call fails.
 
+use std::borrow::Cow;
 use std::fmt;
+
+use serde::{Deserialize, Serialize};
 
 use crate::abi;
 use crate::diagnosis::Party;
@@ -23,13 +26,13 @@ pub(crate) enum Error {
     Guest(wasmtime::Error),
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct Mistake {
     pub class: i32,
     /// What is wrong, as a clause that follows the name of the call.
     pub text: String,
     /// What to do about it, in whole sentences.
-    pub advice: Option<&'static str>,
+    pub advice: Option<Cow<'static, str>>,
     /// The call at fault, where that is not the present one.
     pub culprit: Option<Party>,
     /// The call of another rank that it clashes with.
@@ -53,7 +56,7 @@ impl Error {
     }
 
     pub fn advise(self, advice: &'static str) -> Self {
-        self.amend(|mistake| mistake.advice = Some(advice))
+        self.amend(|mistake| mistake.advice = Some(advice.into()))
     }
 
     pub fn between(self, culprit: Party, other: Party) -> Self {

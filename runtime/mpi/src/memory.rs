@@ -191,6 +191,12 @@ impl Source<'_> {
         self.0.len
     }
 
+    /// For the kernel to copy from, or to if this was a [`Target`].
+    #[inline]
+    pub fn as_ptr(self) -> *const u8 {
+        self.0.start
+    }
+
     /// As [`Target::part`].
     #[inline]
     pub fn part(self, offset: usize, len: usize) -> Self {

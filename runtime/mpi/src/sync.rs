@@ -6,6 +6,8 @@ use std::sync::atomic::{AtomicU64, fence};
 use std::sync::{Condvar, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
+use serde::{Deserialize, Serialize};
+
 /// A panic in one thread ends the job, and the others need their locks to get out.
 #[inline]
 pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
@@ -36,7 +38,7 @@ pub(crate) struct Bell {
     rung: Condvar,
 }
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct Ticket(u64);
 
 impl Bell {

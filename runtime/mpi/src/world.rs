@@ -5,14 +5,18 @@ use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 use std::sync::atomic::{AtomicBool, AtomicU8, AtomicUsize};
 use std::sync::{Arc, Mutex};
 
+use serde::{Deserialize, Serialize};
+
 use crate::collective::{Occasion, Shared};
 use crate::diagnosis::{Cause, Ending, Monitor};
+use crate::error::{Error, Result};
+use crate::fabric::{Fabric, Message};
 use crate::link::Export;
-use crate::memory::Memory;
+use crate::memory::{Lease, Memory};
 use crate::state::State;
 use crate::sync::{Bell, Padded, lock};
 use crate::transport::{Inbox, Network};
-use crate::{Conclusion, Host};
+use crate::{Conclusion, Host, abi};
 
 /// The most ranks in a job.
 pub const MAX_RANKS: u32 = 1024;
@@ -22,7 +26,7 @@ pub const MAX_RANKS: u32 = 1024;
 pub struct Options {
     /// From 1 to [`MAX_RANKS`].
     pub ranks: u32,
-    /// How many processors the ranks share. With fewer than ranks, a waiting rank never spins.
+    /// How many processors this machine's ranks share. With fewer than they, a waiting rank never spins.
     pub cpus: u32,
     /// Makes each standard send, and each in a collective, wait for its receiver.
     pub synchronous_sends: bool,
@@ -36,18 +40,23 @@ pub struct Options {
 
 /// One job's MPI. Clones share it.
 #[derive(Clone)]
-pub struct World(Arc<Job>);
+pub struct World(pub(crate) Arc<Job>);
 
 pub(crate) struct Job {
     pub options: Options,
     pub host: Arc<dyn Host>,
+    /// All of them. One that runs on another machine has nothing here but what is said of it.
     pub ranks: Box<[Rank]>,
+    /// Set if other machines run some.
+    pub fabric: Option<Box<Fabric>>,
+    is_crowded: bool,
     /// Set in a reproducible run.
     pub network: Option<Network>,
     pub monitor: Monitor,
     pub ending: Ending,
     /// How many ranks have reached `MPI_Finalize` or exited.
     finished: AtomicUsize,
+    finished_here: AtomicUsize,
     pub shared: Mutex<HashMap<Occasion, Shared>>,
 }
 
@@ -61,6 +70,8 @@ pub(crate) struct Rank {
     /// Its last spin was not in vain.
     pub spinning_pays: Padded<AtomicBool>,
     pub threads: AtomicUsize,
+    /// How many of its messages are passing through a wire.
+    pub transfers: AtomicUsize,
     /// Any of its threads may call MPI while another waits in it.
     pub concurrent: AtomicBool,
     phase: AtomicU8,
@@ -68,7 +79,7 @@ pub(crate) struct Rank {
     exited: AtomicBool,
 }
 
-#[derive(Clone, Copy, PartialEq, Eq)]
+#[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) enum Phase {
     New,
     Initialized,
@@ -82,20 +93,7 @@ impl World {
     ///
     /// If there are no ranks, more than [`MAX_RANKS`], or not one host name for each.
     pub fn new(options: Options, host: Arc<dyn Host>) -> Self {
-        assert!((1..=MAX_RANKS).contains(&options.ranks), "the caller checks the number of ranks");
-        assert_eq!(options.host_names.len(), options.ranks as usize, "each rank has a node");
-        let numbers = (0..).take(options.ranks as usize);
-        let ranks: Box<[Rank]> = numbers.map(|number| Rank::new(number, &options, &host)).collect();
-        Self(Arc::new(Job {
-            network: host.pace().map(|pace| Network::new(pace, ranks.len())),
-            monitor: Monitor::new(ranks.len()),
-            ending: Ending::new(ranks.len()),
-            finished: AtomicUsize::new(0),
-            shared: Mutex::default(),
-            options,
-            host,
-            ranks,
-        }))
+        Self(Arc::new(Job::new(options, host, None)))
     }
 
     /// The handle for one store of `rank`. Make it before the thread that spawns it goes on, so
@@ -139,6 +137,33 @@ impl World {
 }
 
 impl Job {
+    pub fn new(options: Options, host: Arc<dyn Host>, fabric: Option<Box<Fabric>>) -> Self {
+        assert!((1..=MAX_RANKS).contains(&options.ranks), "the caller checks the number of ranks");
+        assert_eq!(options.host_names.len(), options.ranks as usize, "each rank has a node");
+        let numbers = (0..).take(options.ranks as usize);
+        let ranks: Box<[Rank]> = numbers.map(|number| Rank::new(number, &options, &host)).collect();
+        let network = host.pace().map(|pace| Network::new(pace, ranks.len()));
+        let here = fabric.as_ref().map_or(ranks.len(), |fabric| fabric.ranks.len());
+        Self {
+            is_crowded: here > options.cpus as usize && network.is_none(),
+            network,
+            monitor: Monitor::new(ranks.len()),
+            ending: Ending::new(ranks.len()),
+            finished: AtomicUsize::new(0),
+            finished_here: AtomicUsize::new(0),
+            shared: Mutex::default(),
+            options,
+            host,
+            ranks,
+            fabric,
+        }
+    }
+
+    /// The memory of a rank of this machine. Hold it only while copying.
+    pub fn memory_of(&self, rank: u16) -> Result<Lease<'_>> {
+        self.rank(rank).memory.lease().ok_or_else(|| data_is_gone(rank))
+    }
+
     #[inline]
     pub fn rank(&self, number: u16) -> &Rank {
         &self.ranks[usize::from(number)]
@@ -148,11 +173,11 @@ impl Job {
         &self.options.host_names[usize::from(rank)]
     }
 
-    /// Whether ranks take turns on the processors. It chooses algorithms, which in a reproducible run
-    /// must not depend on the machine.
+    /// Whether ranks take turns on this machine's processors. It chooses algorithms, which in a
+    /// reproducible run must not depend on the machine.
     #[inline]
     pub fn is_crowded(&self) -> bool {
-        self.options.ranks > self.options.cpus && self.network.is_none()
+        self.is_crowded
     }
 
     /// Makes `rank` look again at what it waits for.
@@ -166,14 +191,38 @@ impl Job {
 
     /// The first cause is the one that counts.
     pub fn stop(&self, cause: Cause) {
-        self.ending.begin(cause);
+        let halts = matches!(cause, Cause::Outside);
+        self.stop_quietly(cause);
+        if let Some(fabric) = &self.fabric {
+            fabric.tell_cause(self);
+            if halts {
+                fabric.halt(self, false);
+            }
+        }
+    }
+
+    /// Leaves it to the courier to tell the other machines.
+    pub fn stop_quietly(&self, cause: Cause) {
+        self.ending.begin(cause, true);
+        self.wake_all();
+    }
+
+    /// For a cause that the other machines know of.
+    pub fn stop_as_told(&self, cause: Cause) {
+        self.ending.begin(cause, false);
         self.wake_all();
     }
 
     pub fn finish(&self, rank: &Rank) {
-        if !rank.finished.swap(true, SeqCst)
-            && self.finished.fetch_add(1, SeqCst) + 1 == self.ranks.len()
+        if rank.finished.swap(true, SeqCst) {
+            return;
+        }
+        if let Some(fabric) = self.fabric.as_ref().filter(|fabric| fabric.is_here(rank.number))
+            && self.finished_here.fetch_add(1, SeqCst) + 1 == fabric.ranks.len()
         {
+            fabric.tell_all(self, &Message::Finished);
+        }
+        if self.finished.fetch_add(1, SeqCst) + 1 == self.ranks.len() {
             self.wake_all();
         }
     }
@@ -187,6 +236,12 @@ impl Job {
     }
 }
 
+#[cold]
+pub(crate) fn data_is_gone(rank: u16) -> Error {
+    Error::new(abi::ERR_OTHER, format_args!("rank {rank} has exited, and its data is gone"))
+        .advise("Every rank must complete its sends and call MPI_Finalize before it exits.")
+}
+
 impl Rank {
     fn new(number: u16, options: &Options, host: &Arc<dyn Host>) -> Self {
         let (inbox, reader) = Inbox::new(options, host);
@@ -198,6 +253,7 @@ impl Rank {
             state: Padded(Mutex::new(State::new(reader, host))),
             spinning_pays: Padded::default(),
             threads: AtomicUsize::new(0),
+            transfers: AtomicUsize::new(0),
             concurrent: AtomicBool::new(false),
             phase: AtomicU8::new(Phase::New as u8),
             finished: AtomicBool::new(false),
@@ -208,6 +264,11 @@ impl Rank {
     #[inline]
     pub fn is_in(&self, phase: Phase) -> bool {
         self.phase.load(Relaxed) == phase as u8
+    }
+
+    pub fn phase(&self) -> Phase {
+        let known = [Phase::Initialized, Phase::Finalized];
+        known.into_iter().find(|&phase| self.is_in(phase)).unwrap_or(Phase::New)
     }
 
     pub fn enter(&self, phase: Phase) {

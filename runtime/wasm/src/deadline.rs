@@ -18,6 +18,8 @@ pub(crate) struct Deadline {
 
 struct Granted {
     nanos: AtomicU64,
+    /// What was left when its time ran out on another machine.
+    forfeited: AtomicU64,
     /// `None` once it has granted too little, so that time that is up stays up.
     ask: Mutex<Option<Overtime>>,
 }
@@ -25,7 +27,8 @@ struct Granted {
 impl Deadline {
     /// `overtime` gives all that has been added to `walltime`. It is asked only when time seems up.
     pub fn after(walltime: Duration, overtime: Overtime) -> Self {
-        let granted = Granted { nanos: AtomicU64::new(0), ask: Mutex::new(Some(overtime)) };
+        let (nanos, forfeited) = Default::default();
+        let granted = Granted { nanos, forfeited, ask: Mutex::new(Some(overtime)) };
         Self {
             first: Instant::now() + walltime.min(Limits::MAX_WALLTIME),
             granted: Arc::new(granted),
@@ -52,6 +55,14 @@ impl Deadline {
         })
     }
 
+    /// Makes it now, for good.
+    pub fn expire(&self) {
+        let mut ask = lock(&self.granted.ask);
+        *ask = None;
+        let left = self.as_known().saturating_duration_since(Instant::now()).as_nanos();
+        self.granted.forfeited.fetch_add(left.try_into().unwrap_or(u64::MAX), Relaxed);
+    }
+
     /// How long ago it passed.
     pub fn overdue(&self) -> Duration {
         self.as_known().elapsed()
@@ -59,5 +70,6 @@ impl Deadline {
 
     fn as_known(&self) -> Instant {
         self.first + Duration::from_nanos(self.granted.nanos.load(Relaxed))
+            - Duration::from_nanos(self.granted.forfeited.load(Relaxed))
     }
 }

@@ -4,9 +4,9 @@ use std::ops::Range;
 use std::os::fd::OwnedFd;
 use std::path::PathBuf;
 
-use wasq_task::{Environment, Limits, OsText, Outcome, Wire};
+use wasq_task::{Environment, Limits, OsText, Outcome};
 
-use crate::{Exact, Modelled, Recording, Spoiled};
+use crate::{Exact, Modelled, Recording, Spoiled, Spread};
 
 /// A folder that the guest may use.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -42,22 +42,6 @@ impl Place {
     }
 }
 
-/// How the ranks of one task are divided among machines, each of which runs its own.
-///
-/// The first machine's [`Ending`] has the verdict and the reports of them all. What an ending says was
-/// used is its own machine's.
-#[derive(Debug)]
-pub struct Spread {
-    /// The machine of each rank. Machines are numbered from 0, and each has a rank.
-    pub machine_of: Vec<u32>,
-    /// This machine.
-    pub here: u32,
-    /// One to each other machine, in their order. They serve this task alone.
-    pub wires: Vec<Wire>,
-    /// Whether a path names the same file on every machine.
-    pub shares_files: bool,
-}
-
 /// The arguments, surroundings and limits of one task.
 #[derive(Debug)]
 pub struct Invocation {
@@ -89,7 +73,9 @@ pub struct Invocation {
     pub exact: Option<Exact>,
     /// For a reproducible run whose ranks share their streams.
     pub recording: Option<Recording>,
-    /// Set if other machines run some of the ranks. `limits` and `cpus` are then this machine's.
+    /// Set if other machines run some of the ranks. `limits` and `cpus` are then this machine's, and
+    /// so is what its [`Ending`] says was used. The first machine's has the verdict and the reports of
+    /// them all.
     pub spread: Option<Spread>,
 }
 

@@ -39,13 +39,14 @@ pub use check::{CheckError, MAX_PROGRAM_BYTES, check};
 pub use code::TrustedCode;
 pub use engine::{Engine, EngineError, Exactness, STACK_BYTES, Settings};
 pub use exact::{Exact, Modelled};
-pub use invocation::{Ending, Folder, Invocation, Place, Spread};
+pub use invocation::{Ending, Folder, Invocation, Place};
 pub use mpi::imports_mpi;
 pub use needs::{MAX_RANKS, RunnerNeeds};
 pub use program::Program;
 pub use recorder::{RECORDER_BYTES, Recording, Spoiled};
 pub use text::{TextError, from_text};
 pub use wasi::ENTRY_BYTES;
+pub use wasq_mpi::Spread;
 
 /// Names all that decides what a reproducible run computes. The last number is raised with each change
 /// to the model of time, to what a guest is shown, or to how its module is prepared.

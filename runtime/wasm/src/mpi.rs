@@ -7,7 +7,7 @@ use std::time::Duration;
 use rustix::fs::OFlags;
 use wasmparser::{Chunk, Parser, Payload};
 use wasmtime::{Caller, Func, Val, WasmBacktrace};
-use wasq_mpi::{FileError, MpiView, OpenMode, Options, World};
+use wasq_mpi::{FileError, MpiView, OpenMode, Options, Spread, World};
 
 use crate::job::Traits;
 use crate::memory::MemoryBudget;
@@ -75,9 +75,18 @@ pub(crate) fn options(invocation: &Invocation, traits: Traits) -> Options {
     }
 }
 
-pub(crate) fn world(options: Options, host: &Host, memory: &Arc<MemoryBudget>) -> World {
+pub(crate) fn world(
+    options: Options,
+    spread: Option<Spread>,
+    host: &Host,
+    memory: &Arc<MemoryBudget>,
+) -> io::Result<World> {
     let host = Arc::new(host.for_all_ranks());
-    World::new(options, Arc::new(Services { host, memory: Arc::clone(memory) }))
+    let services = Arc::new(Services { host, memory: Arc::clone(memory) });
+    match spread {
+        Some(spread) => World::spread(options, services, spread),
+        None => Ok(World::new(options, services)),
+    }
 }
 
 struct Services {

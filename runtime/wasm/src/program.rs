@@ -48,12 +48,9 @@ impl Program {
         invocation: Invocation,
         overtime: impl FnMut() -> Duration + Send + 'static,
     ) -> Ending {
-        if invocation.spread.is_some() {
-            return Outcome::new(Verdict::Error, "cannot run ranks on several machines").into();
-        }
         let mut slot = lock(&self.worker);
         let deadline = Deadline::after(invocation.limits.walltime, Box::new(overtime));
-        if invocation.ranks != 1 || !self.is_simple {
+        if invocation.ranks != 1 || invocation.spread.is_some() || !self.is_simple {
             return self.linked.run_together(invocation, deadline);
         }
         let worker = match slot.take().map_or_else(|| Worker::spawn(self.linked.clone()), Ok) {

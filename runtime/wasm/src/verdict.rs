@@ -82,17 +82,21 @@ fn judge_error(
 }
 
 /// A bad ending after memory was refused is put down to that.
-pub(crate) fn after(refusal: Option<Refusal>, outcome: Outcome, limits: &Limits) -> Outcome {
+fn after(refusal: Option<Refusal>, outcome: Outcome, limits: &Limits) -> Outcome {
+    let Some(refusal) = refusal else { return outcome };
+    Outcome { exit_code: outcome.exit_code, ..starved(refusal, limits) }
+}
+
+pub(crate) fn starved(refusal: Refusal, limits: &Limits) -> Outcome {
     let message = match refusal {
-        None => return outcome,
-        Some(Refusal::Limit) => {
+        Refusal::Limit => {
             format!("needed more than its limit of {} of memory", Size(limits.memory_bytes))
         }
-        Some(Refusal::Maximum { bytes }) => {
+        Refusal::Maximum { bytes } => {
             format!("needed more than the {} that its wasm memory can hold", Size(bytes))
         }
     };
-    Outcome { exit_code: outcome.exit_code, ..Outcome::new(Verdict::OutOfMemory, message) }
+    Outcome::new(Verdict::OutOfMemory, message)
 }
 
 fn trap_message(error: &wasmtime::Error) -> String {

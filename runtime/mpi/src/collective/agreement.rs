@@ -5,16 +5,16 @@
 
 use std::collections::VecDeque;
 
+use serde::{Deserialize, Serialize};
+
 use crate::abi;
 use crate::call::Call;
-use crate::comm::Comm;
+use crate::comm::{Comm, Identity};
 use crate::datatype::Buffer;
 use crate::diagnosis::{Party, Site};
 use crate::error::{Error, Mistake, Result};
 use crate::op::Op;
-use crate::sync::lock;
 use crate::transport::{Channel, Context, Envelope, Terms};
-use crate::world::Job;
 
 /// How many collectives a rank remembers, beyond those that are under way.
 const REMEMBERED: usize = 16;
@@ -25,13 +25,13 @@ const SIZE_ADVICE: &str = "Both ends of a collective must give the same amount o
     or a scatter, the root's count is for one rank, not for all together.";
 
 /// One collective, named alike by all its ranks.
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub(crate) struct Occasion {
-    pub(super) comm: (u16, u32),
+    pub(super) comm: Identity,
     pub(super) tag: i32,
 }
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Serialize, Deserialize)]
 struct Joined {
     context: Context,
     occasion: Occasion,
@@ -41,8 +41,8 @@ struct Joined {
 }
 
 /// A rank's latest collectives, oldest first.
-#[derive(Default)]
-pub(super) struct History(VecDeque<Joined>);
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub(crate) struct History(VecDeque<Joined>);
 
 impl Joined {
     #[inline]
@@ -229,12 +229,13 @@ fn misfit(bytes: usize, buffer: &Buffer, text: &str) -> Error {
 }
 
 /// The reason for a deadlock, if it is that one of the `dead` ranks disagrees with any other.
-pub(crate) fn find_disagreement(job: &Job, dead: &[u16]) -> Option<Box<Mistake>> {
-    let mut all = Vec::new();
-    for rank in &job.ranks {
-        all.extend(
-            lock(&rank.state).collectives.history.0.iter().map(|&joined| (rank.number, joined)),
-        );
+pub(crate) fn find_disagreement<'a>(
+    histories: impl Iterator<Item = &'a History>,
+    dead: &[u16],
+) -> Option<Box<Mistake>> {
+    let mut all: Vec<(u16, Joined)> = Vec::new();
+    for (rank, history) in (0..).zip(histories) {
+        all.extend(history.0.iter().map(|&joined| (rank, joined)));
     }
     let mut first_unfinished = std::collections::HashMap::new();
     for (rank, joined) in

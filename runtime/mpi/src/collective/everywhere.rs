@@ -34,7 +34,7 @@ pub(super) fn reduce_everywhere(
     result: &Buffer,
     commutes: bool,
 ) -> Result<()> {
-    let size = plan.comm.members();
+    let size = plan.seat().1;
     plan.synchronizes = true;
     if plan.comm.is_inter() {
         // Both groups send, so each must post all its receives before it waits.
@@ -50,6 +50,8 @@ pub(super) fn reduce_everywhere(
     } else if size == 1 {
         plan.copy(mine, result);
         Ok(())
+    } else if let Some(teams) = plan.teams().filter(|_| commutes) {
+        teams.reduce_everywhere(call, plan, mine, result)
     } else if commutes && result.bytes() >= size * RING_BLOCK_BYTES && result.count >= size {
         round_a_ring(call, plan, mine, result)
     } else {
@@ -88,7 +90,7 @@ fn by_doubling(call: &mut Call<'_>, plan: &mut Plan, mine: &Buffer, result: &Buf
     let (places, mut held) = (1 << size.ilog2(), mine);
     let pairs = size - places;
     let member = |place: usize| if place < pairs { 2 * place } else { place + pairs };
-    let (paired, by_tree) = (me < 2 * pairs, call.job.is_crowded() && places > 2);
+    let (paired, by_tree) = (me < 2 * pairs, plan.comm.is_crowded && places > 2);
     if paired && me % 2 == 1 {
         plan.send(me - 1, held);
         plan.wait();
@@ -131,7 +133,7 @@ pub(super) fn absorb(
     result: &Buffer,
 ) -> Result<()> {
     let theirs = call.another(result)?;
-    let (left, right) = if plan.comm.me() < partner { (held, &theirs) } else { (&theirs, held) };
+    let (left, right) = if plan.seat().0 < partner { (held, &theirs) } else { (&theirs, held) };
     plan.receive(partner, &theirs);
     plan.reduce(left, right, result);
     Ok(())

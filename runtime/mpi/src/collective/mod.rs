@@ -3,7 +3,7 @@
 //!
 //! Every message of a plan carries what its ranks must agree on, and is sent even if it is empty, so
 //! that any disagreement shows. How operands are grouped in a reduction depends on the number of
-//! ranks and the size alone, never on the machine or on timing.
+//! ranks, the size and which ranks share a machine, never on the processors or on timing.
 
 mod agreement;
 mod blocks;
@@ -15,10 +15,12 @@ mod plan;
 mod reduction;
 mod rooted;
 mod short;
+mod teams;
 
-pub(crate) use self::agreement::{Occasion, find_disagreement};
+pub(crate) use self::agreement::{History, Occasion, find_disagreement};
 pub(crate) use self::internal::Shared;
 pub(crate) use self::plan::{Collectives, Plan, Running};
+pub(crate) use self::teams::Teams;
 use crate::link::Import;
 
 pub(crate) const IMPORTS: &[&[Import]] = &[movement::IMPORTS, rooted::IMPORTS, reduction::IMPORTS];

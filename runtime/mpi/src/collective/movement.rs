@@ -25,7 +25,7 @@ pub(super) const IMPORTS: &[Import] = imports! {
 
 fn barrier(call: &mut Call<'_>, comm: i32) -> Result<Plan> {
     let mut plan = call.plan_on(comm)?;
-    plan.barrier(call.job.is_crowded());
+    plan.barrier();
     Ok(plan)
 }
 
@@ -52,7 +52,7 @@ fn all_gather(
         plan.copy_own(&own, &blocks[me])?;
     }
     let items = count(items)?;
-    plan.gather_everywhere(&blocks[0].items(0, size * items), items, call.job.is_crowded());
+    plan.gather_everywhere(&blocks[0].items(0, size * items), items);
     Ok(plan)
 }
 
@@ -99,7 +99,7 @@ fn gather_blocks(
         None => {}
     }
     if large {
-        plan.pass_round(me, |rank| blocks[rank].clone())
+        plan.gather_round_a_ring(blocks)
     } else {
         plan.trade(|_| &blocks[me], blocks)
     }

@@ -24,14 +24,11 @@ pub(super) fn tree(
 }
 
 impl Plan {
-    /// This rank among all members, and how many they are.
-    #[inline]
-    pub(super) fn seat(&self) -> (usize, usize) {
-        (self.comm.me(), self.comm.members())
-    }
-
     /// Down a binomial tree, over all members.
     pub fn broadcast(&mut self, buffer: &Buffer, root: usize) {
+        if let Some(teams) = self.teams() {
+            return teams.broadcast(self, buffer, root);
+        }
         let (me, size) = self.seat();
         let (parent, children) = tree((me + size - root) % size, size);
         if let Some(parent) = parent {
@@ -41,10 +38,13 @@ impl Plan {
         children.rev().for_each(|child| self.send((child + root) % size, buffer));
     }
 
-    pub(super) fn barrier(&mut self, crowded: bool) {
+    pub(super) fn barrier(&mut self) {
         let ((me, size), nothing) = (self.seat(), Buffer::empty());
         self.synchronizes = true;
-        if crowded && size > 2 {
+        if let Some(teams) = self.teams() {
+            return teams.barrier(self);
+        }
+        if self.comm.is_crowded && size > 2 {
             // Each rank but the first sleeps only once.
             let others = if me == 0 { 1..size } else { 0..1 };
             others.clone().for_each(|other| self.receive(other, &nothing));
@@ -60,6 +60,17 @@ impl Plan {
         }
     }
 
+    /// Each member has its own block, which is large, and ends with all of them.
+    pub(super) fn gather_round_a_ring(&mut self, blocks: &[Buffer]) {
+        match self.teams().map(|teams| teams.ring()) {
+            Some(ring) => {
+                let block = |place: usize| blocks[ring[place]].clone();
+                self.among(&ring, |plan| plan.pass_round(plan.seat().0, block));
+            }
+            None => self.pass_round(self.comm.me(), |member| blocks[member].clone()),
+        }
+    }
+
     /// Each member has the block at `held` and ends with all of them.
     pub(super) fn pass_round(&mut self, held: usize, block: impl Fn(usize) -> Buffer) {
         let (me, size) = self.seat();
@@ -71,11 +82,12 @@ impl Plan {
     }
 
     /// Each member has its own `items` of `whole`, which is small, and ends with all of it.
-    pub(super) fn gather_everywhere(&mut self, whole: &Buffer, items: usize, crowded: bool) {
+    pub(super) fn gather_everywhere(&mut self, whole: &Buffer, items: usize) {
         let (me, size) = self.seat();
         let blocks = |first: usize, count: usize| whole.items(first * items, count * items);
         self.synchronizes = true;
-        if size.is_power_of_two() && !(crowded && size > 2) {
+        let teams = self.teams();
+        if size.is_power_of_two() && teams.is_none() && !(self.comm.is_crowded && size > 2) {
             for width in powers(size) {
                 let mine = me - me % width;
                 self.send(me ^ width, &blocks(mine, width));
@@ -84,9 +96,10 @@ impl Plan {
             }
             return;
         }
-        match me {
-            0 => (1..size).for_each(|other| self.receive(other, &blocks(other, 1))),
-            _ => self.send(0, &blocks(me, 1)),
+        match teams {
+            Some(teams) => teams.gather(self, blocks),
+            None if me == 0 => (1..size).for_each(|other| self.receive(other, &blocks(other, 1))),
+            None => self.send(0, &blocks(me, 1)),
         }
         self.wait();
         self.broadcast(whole, 0);

@@ -4,6 +4,7 @@ use std::collections::VecDeque;
 use std::mem;
 use std::sync::Arc;
 
+use super::Teams;
 use super::agreement::{self, History};
 use crate::call::Call;
 use crate::charge::Charge;
@@ -26,6 +27,8 @@ pub(crate) struct Plan {
     pub(super) synchronizes: bool,
     /// Set if the rank has entered the collective already.
     pub(super) tag: Option<i32>,
+    /// Set while steps are laid out [`among`](Self::among) some members: its place, and their number.
+    narrowed: Option<(usize, usize)>,
     op: Option<Op>,
     steps: VecDeque<Step>,
 }
@@ -55,7 +58,7 @@ pub(crate) struct Running {
 pub(crate) struct Collectives {
     /// The requests whose plans can take their next step.
     pub ready: VecDeque<i32>,
-    pub(super) history: History,
+    pub history: History,
     /// The room of the last plan, so that the next allocates nothing.
     spare: VecDeque<Step>,
 }
@@ -69,9 +72,41 @@ impl Plan {
             terms: Terms::of(call.function),
             synchronizes: false,
             tag: None,
+            narrowed: None,
             op: None,
             steps,
         }
+    }
+
+    /// This rank among all members, and how many they are.
+    #[inline]
+    pub(super) fn seat(&self) -> (usize, usize) {
+        self.narrowed.unwrap_or((self.comm.me(), self.comm.members()))
+    }
+
+    /// Set if the steps should follow the machines of the members.
+    #[inline]
+    pub(super) fn teams(&self) -> Option<Arc<Teams>> {
+        self.comm.teams.as_ref().filter(|_| self.narrowed.is_none()).cloned()
+    }
+
+    /// Lays out steps as if `members` were all there are. `None` if this rank is not one of them.
+    pub(super) fn among<T>(
+        &mut self,
+        members: &[usize],
+        lay_out: impl FnOnce(&mut Self) -> T,
+    ) -> Option<T> {
+        let place = members.iter().position(|&member| member == self.comm.me())?;
+        let before = self.steps.len();
+        self.narrowed = Some((place, members.len()));
+        let result = lay_out(self);
+        self.narrowed = None;
+        for step in self.steps.range_mut(before..) {
+            if let Step::Send(peer, _) | Step::Receive(peer, _) = step {
+                *peer = members[*peer];
+            }
+        }
+        Some(result)
     }
 
     #[inline]

@@ -97,6 +97,22 @@ pub(super) fn climb(
     Ok(held)
 }
 
+/// As [`climb`], over all members and up to `top`.
+fn climb_to(
+    call: &mut Call<'_>,
+    plan: &mut Plan,
+    top: usize,
+    commutes: bool,
+    mine: &Buffer,
+    sum: Option<&Buffer>,
+) -> Result<Buffer> {
+    if let Some(teams) = plan.teams().filter(|_| commutes) {
+        return teams.climb(call, plan, top, mine, sum);
+    }
+    let (me, size) = plan.seat();
+    climb(call, plan, ((me + size - top) % size, size), |place| (place + top) % size, mine, sum)
+}
+
 /// Reduces what each rank of an intercommunicator's other group sends.
 fn collect(call: &mut Call<'_>, plan: &mut Plan, result: &Buffer) -> Result<()> {
     let (peers, theirs) = (plan.comm.peers(), call.another(result)?);
@@ -138,14 +154,7 @@ fn reduce(
     let mine = result
         .map_or_else(|| Ok(buffer.clone()), |result| call.contribution(&plan, sent, result))?;
     let top = if commutes { root } else { 0 };
-    let held = climb(
-        call,
-        &mut plan,
-        ((me + size - top) % size, size),
-        |place| (place + top) % size,
-        &mine,
-        result,
-    )?;
+    let held = climb_to(call, &mut plan, top, commutes, &mine, result)?;
     match result {
         Some(result) if size == 1 => plan.copy(&held, result),
         Some(result) if me != top => plan.receive(top, result),
@@ -247,8 +256,7 @@ fn reduce_scatter(
         plan.copy(&block(&sum, rank), &result);
         return Ok(plan);
     }
-    let seat = plan.seat();
-    let sum = climb(call, &mut plan, seat, |place| place, &mine, None)?;
+    let sum = climb_to(call, &mut plan, 0, commutes, &mine, None)?;
     if rank == 0 {
         (1..counts.len()).for_each(|other| plan.send(other, &block(&sum, other)));
         plan.copy(&block(&sum, 0), &result);

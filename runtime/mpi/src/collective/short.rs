@@ -78,7 +78,8 @@ fn double(
     };
     let comm = call.comm(comm)?;
     let (me, size) = (comm.me(), comm.members());
-    let doubles = size > 1 && size.is_power_of_two() && !comm.is_inter() && !call.job.is_crowded();
+    let is_even = !comm.is_inter() && !comm.is_crowded && comm.teams.is_none();
+    let doubles = size > 1 && size.is_power_of_two() && is_even;
     let op = Op::find_predefined(op, &Datatype::named(datatype));
     let (Some(Op::Predefined { code, kernel }), true) =
         (op, doubles && mine.bytes.len() <= EAGER_BYTES)

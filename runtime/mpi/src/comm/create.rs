@@ -113,7 +113,8 @@ fn split_by_node(
     call.comm(comm)?;
     call.check_info(info)?;
     let node = call.job.host_name(call.rank.number);
-    let first_there = (0..call.rank.number).find(|&rank| call.job.host_name(rank) == node);
+    let is_there = |rank| call.job.host_name(rank) == node && call.job.link_to(rank).is_none();
+    let first_there = (0..call.rank.number).find(|&rank| is_there(rank));
     let color = first_there.unwrap_or(call.rank.number).into();
     match kind {
         abi::COMM_TYPE_SHARED => split(call, comm, color, key, new),

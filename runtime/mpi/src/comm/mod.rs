@@ -18,6 +18,7 @@ use crate::Host;
 use crate::abi::{self, Kind};
 use crate::call::Call;
 use crate::charge::Charge;
+use crate::collective::Teams;
 use crate::datatype::Stamp;
 use crate::diagnosis::Site;
 use crate::error::{Error, Result};
@@ -27,6 +28,9 @@ use crate::transport::{Channel, Context, Envelope, Terms};
 
 pub(crate) const IMPORTS: &[&[Import]] =
     &[inquiry::IMPORTS, create::IMPORTS, inter::IMPORTS, group::IMPORTS];
+
+/// Names a communicator by its first member: that rank, and what it numbers it.
+pub(crate) type Identity = (u16, u32);
 
 #[derive(Clone, Copy)]
 struct Member {
@@ -45,6 +49,11 @@ pub(crate) struct Comm {
     /// Those that a rank in a call stands for.
     peers: Range<usize>,
     channel: Channel,
+    /// Its members are on more than one machine.
+    pub is_spread: bool,
+    /// They are on one, and take turns on its processors.
+    pub is_crowded: bool,
+    pub teams: Option<Arc<Teams>>,
     /// Only its own rank uses it, one thread at a time.
     next_tag: AtomicI32,
     _charge: Charge,
@@ -74,8 +83,15 @@ impl Comm {
     fn of(call: &Call<'_>, members: Vec<Member>) -> Result<Self> {
         let me = members.iter().position(|member| member.rank == call.rank.number);
         let me = me.ok_or_else(|| Error::new(abi::ERR_GROUP, "the rank is not in the group"))?;
+        let job = call.job;
+        let is_spread = members.iter().any(|member| job.link_to(member.rank).is_some());
+        let machines = members.iter().map(|member| job.machine_of(member.rank));
+        let copies = 1 + usize::from(is_spread);
         Ok(Self {
-            _charge: call.charge(size_of::<Self>() + size_of_val(&members[..]))?,
+            _charge: call.charge(size_of::<Self>() + copies * size_of_val(&members[..]))?,
+            is_spread,
+            is_crowded: job.is_crowded() && !is_spread,
+            teams: is_spread.then(|| Teams::of(machines)).flatten(),
             local: 0..members.len(),
             peers: 0..members.len(),
             members,
@@ -167,7 +183,7 @@ impl Comm {
 
     /// The same in all its ranks, and in no other communicator.
     #[inline]
-    pub fn identity(&self) -> (u16, u32) {
+    pub fn identity(&self) -> Identity {
         (self.members[0].rank, self.members[0].number)
     }
 

@@ -3,6 +3,8 @@
 //! A message carries its one kind of element, or else a hash of the sequence of them. The hash is a
 //! polynomial, so that of any prefix of any number of items comes from the tree without a walk.
 
+use serde::{Deserialize, Serialize};
+
 use super::{Element, Layout, Number};
 
 const BASE: u32 = 0x9e37_79b1;
@@ -47,8 +49,8 @@ impl Signature {
 }
 
 /// What a message says of its elements: a code, and above it most of the hash of mixed ones.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) struct Stamp(u32);
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct Stamp(pub u32);
 
 impl Stamp {
     #[inline]

@@ -1,7 +1,11 @@
 //! What a waiting rank waits for: as a formula for the monitor, and in words for a report.
 
+use std::borrow::Cow;
 use std::collections::HashMap;
 
+use serde::{Deserialize, Serialize};
+
+use super::Need;
 use crate::abi;
 use crate::call::Call;
 use crate::exchange::{Pattern, Sender};
@@ -18,22 +22,12 @@ const RECEIVE_ADVICE: &str = "A receive waits for a send with the same communica
 const COLLECTIVE_ADVICE: &str =
     "Every rank of a communicator must call each collective, in the same order.";
 
-/// Which ranks must act before a wait can end.
-#[derive(Clone, Debug)]
-pub(crate) enum Need {
-    Rank(u16),
-    /// With none, the wait can end as it is.
-    All(Vec<Need>),
-    Any(Vec<Need>),
-    /// Each that has yet to reach `MPI_Finalize` or to exit.
-    Unfinished,
-}
-
+#[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct Awaited {
     pub need: Need,
     /// Follows "waits in `MPI_Recv`", as in "for a message from rank 1".
     pub what: String,
-    pub advice: Option<&'static str>,
+    pub advice: Option<Cow<'static, str>>,
 }
 
 /// Such as `rank 3`, or `ranks 0-2, 5`.
@@ -96,6 +90,9 @@ impl Call<'_> {
                 in_collective.push(sent.to);
             }
         }
+        for (_, landing) in queues.landings.iter().filter(|(_, one)| handles.contains(&one.owner)) {
+            named.push(format!("the rest of a message from rank {}", landing.sender));
+        }
         let receives = queues.posted.iter().filter(|posted| parts.contains_key(&posted.owner));
         for pattern in receives.map(|posted| posted.pattern.clone()).collect::<Vec<_>>() {
             match pattern.sender {
@@ -123,12 +120,12 @@ impl Call<'_> {
         let each = |handle| Need::All(parts.get(handle).cloned().unwrap_or_default());
         let need = combine(handles.iter().map(each).collect());
         let joint = if matches!(need, Need::Any(_)) { " or " } else { " and " };
-        Awaited { need, what: format!("for {}", named.join(joint)), advice }
+        Awaited { need, what: format!("for {}", named.join(joint)), advice: advice.map(Cow::from) }
     }
 
     pub fn awaited_message(&mut self, pattern: &Pattern) -> Awaited {
         let what = format!("for {}", self.in_words(pattern));
-        Awaited { need: pattern.need(), what, advice: Some(RECEIVE_ADVICE) }
+        Awaited { need: pattern.need(), what, advice: Some(RECEIVE_ADVICE.into()) }
     }
 
     /// Also names a message that has come and nearly matches, since that is often the mistake.

@@ -1,15 +1,12 @@
 //! Puts into words how a job ended.
 
-use std::sync::atomic::Ordering::SeqCst;
-
 use wasq_task::{Outcome, Verdict};
 
 use super::ending::Last;
-use super::{Cause, Need, Party, Site, ranks_in_words, warnings};
+use super::{Account, Cause, Need, Party, Site, ranks_in_words, warnings};
 use crate::collective;
 use crate::error::Mistake;
 use crate::object::class_name;
-use crate::sync::lock;
 use crate::world::{Job, Phase};
 
 /// A report has this many lines on ranks, and a message names this many.
@@ -46,15 +43,15 @@ pub struct Failure {
 }
 
 pub(super) struct Writer<'a> {
-    pub job: &'a Job,
-    pub ranks: &'a [Last],
+    pub ranks: &'a [Account],
 }
 
 impl Conclusion {
     pub(crate) fn of(job: &Job) -> Self {
-        let record = job.ending.record();
-        let writer = Writer { job, ranks: &record.ranks };
-        let mut failure = match &record.cause {
+        let numbers: Vec<u16> = job.ranks.iter().map(|rank| rank.number).collect();
+        let ranks = &job.ending.accounts_of(job, &numbers);
+        let (writer, histories) = (Writer { ranks }, ranks.iter().map(|rank| &rank.history));
+        let mut failure = match &job.ending.record().cause {
             None => return Self { warnings: warnings::of(&writer), ..Self::default() },
             Some(Cause::Outside) => {
                 let lines = writer.states(&writer.waiting());
@@ -64,7 +61,7 @@ impl Conclusion {
                 };
             }
             Some(Cause::Mistake(mistake)) => writer.mistake(mistake),
-            Some(Cause::Deadlock(dead)) => match collective::find_disagreement(job, dead) {
+            Some(Cause::Deadlock(dead)) => match collective::find_disagreement(histories, dead) {
                 Some(mistake) => writer.mistake(&mistake),
                 None => writer.deadlock(dead),
             },
@@ -78,9 +75,7 @@ impl Conclusion {
                 report: String::new(),
             },
         };
-        if !failure.report.is_empty()
-            && job.ranks.iter().any(|rank| lock(&rank.state).comms.any_made())
-        {
+        if !failure.report.is_empty() && ranks.iter().any(|rank| rank.made_comms) {
             failure.report += NUMBERING;
         }
         Self { failure: Some(failure), ..Self::default() }
@@ -88,8 +83,12 @@ impl Conclusion {
 }
 
 impl Writer<'_> {
-    fn last(&self, rank: u16) -> &Last {
+    fn account(&self, rank: u16) -> &Account {
         &self.ranks[usize::from(rank)]
+    }
+
+    fn last(&self, rank: u16) -> &Last {
+        &self.account(rank).last
     }
 
     /// ` at ring.c:12`, for the call that a rank was stopped in.
@@ -102,7 +101,7 @@ impl Writer<'_> {
     pub fn call(&self, party: Party) -> String {
         let is_in_it =
             self.last(party.rank).call.as_ref().is_some_and(|call| call.0 == party.function);
-        let place = match lock(&self.job.rank(party.rank).state).sites.place(party.site) {
+        let place = match self.account(party.rank).places.of(party.site) {
             Some((place, true)) => format!(" at {place}"),
             Some((place, false)) => format!(" like the one at {place}"),
             None if party.site == Site::PRESENT && is_in_it => self.at_rest(party.rank),
@@ -118,7 +117,7 @@ impl Writer<'_> {
             .collect();
         let message = format!("{} ({})", mistake.text, calls.join("; "));
         let mut lines = if message.len() > Outcome::MAX_MESSAGE_BYTES { calls } else { Vec::new() };
-        lines.extend(mistake.advice.map(String::from));
+        lines.extend(mistake.advice.as_deref().map(String::from));
         lines.push(format!("The error class is {}.", class_name(mistake.class)));
         Failure { verdict: Verdict::MpiError, exit_code: None, message, report: lines.join("\n") }
     }
@@ -126,7 +125,7 @@ impl Writer<'_> {
     fn waiting(&self) -> Vec<u16> {
         (0..)
             .zip(self.ranks)
-            .filter(|(_, last)| last.awaited.is_some())
+            .filter(|(_, account)| account.last.awaited.is_some())
             .map(|(rank, _)| rank)
             .collect()
     }
@@ -169,14 +168,13 @@ impl Writer<'_> {
             .filter(|rank| !blocked.contains(rank) && !gone.contains(rank))
             .collect();
         lines.extend(self.states(&others));
-        for advice in awaited().filter_map(|awaited| awaited.advice) {
+        for advice in awaited().filter_map(|awaited| awaited.advice.as_deref()) {
             if !lines.iter().any(|line| line == advice) {
                 lines.push(advice.into());
             }
         }
-        let may_not_call = |&rank: &u16| {
-            self.last(rank).had_threads && !self.job.rank(rank).concurrent.load(SeqCst)
-        };
+        let may_not_call =
+            |&rank: &u16| self.last(rank).had_threads && !self.account(rank).concurrent;
         lines.extend(blocked.iter().any(may_not_call).then(|| THREADS_ADVICE.into()));
         Failure { verdict: Verdict::Deadlock, exit_code: None, message, report: lines.join("\n") }
     }
@@ -210,7 +208,7 @@ impl Writer<'_> {
         let (last, at) = (self.last(rank), self.at_rest(rank));
         match (last.exit_code, &last.call, &last.awaited) {
             (Some(code), ..) => {
-                let early = self.job.rank(rank).is_in(Phase::Initialized);
+                let early = self.account(rank).phase == Phase::Initialized;
                 (
                     ["has", "have"],
                     format!(

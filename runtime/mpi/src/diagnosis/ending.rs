@@ -1,11 +1,14 @@
 //! Collects, while a job stops, why it does and where each rank was.
 
+use std::collections::HashMap;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::SeqCst;
 use std::sync::{Condvar, Mutex, MutexGuard};
 use std::time::{Duration, Instant};
 
-use super::Awaited;
+use serde::{Deserialize, Serialize};
+
+use super::{Account, Awaited};
 use crate::call::Call;
 use crate::error::Mistake;
 use crate::link::FunctionId;
@@ -15,6 +18,7 @@ use crate::sync::lock;
 /// print why it is about to abort, and a report say where the others were.
 const GRACE: Duration = Duration::from_millis(100);
 
+#[derive(Clone, Serialize, Deserialize)]
 pub(crate) enum Cause {
     /// The runner stopped the job.
     Outside,
@@ -28,6 +32,21 @@ pub(crate) enum Cause {
     },
 }
 
+impl Cause {
+    /// Whether it names only the ranks of a job that has so many.
+    pub fn is_sound(&self, ranks: usize) -> bool {
+        let exists = |rank: u16| usize::from(rank) < ranks;
+        match self {
+            Self::Outside => true,
+            Self::Deadlock(dead) => dead.len() <= ranks && dead.iter().copied().all(exists),
+            Self::Mistake(mistake) => {
+                mistake.culprit.iter().chain(&mistake.other).all(|party| exists(party.rank))
+            }
+            Self::Abort { rank, .. } => exists(*rank),
+        }
+    }
+}
+
 pub(crate) struct Ending {
     begun: AtomicBool,
     record: Mutex<Record>,
@@ -36,13 +55,17 @@ pub(crate) struct Ending {
 
 pub(super) struct Record {
     pub cause: Option<Cause>,
+    /// MPI found the cause on this machine, and the others have yet to hear of it.
+    is_untold: bool,
     pub ranks: Vec<Last>,
+    /// What other machines have said of their ranks.
+    pub given: HashMap<u16, Account>,
     /// When the ranks that are at rest stop waiting for the others.
     deadline: Option<Instant>,
 }
 
 /// The last that is known of a rank.
-#[derive(Default)]
+#[derive(Clone, Default, Serialize, Deserialize)]
 pub(super) struct Last {
     /// The call that it was stopped in, and its place.
     pub call: Option<(FunctionId, Option<String>)>,
@@ -54,7 +77,9 @@ pub(super) struct Last {
 impl Ending {
     pub fn new(ranks: usize) -> Self {
         let ranks = (0..ranks).map(|_| Last::default()).collect();
-        let record = Mutex::new(Record { cause: None, ranks, deadline: None });
+        let given = HashMap::new();
+        let record =
+            Mutex::new(Record { cause: None, is_untold: false, ranks, given, deadline: None });
         Self { begun: AtomicBool::new(false), record, changed: Condvar::new() }
     }
 
@@ -62,16 +87,22 @@ impl Ending {
         self.begun.load(SeqCst)
     }
 
-    pub fn begin(&self, cause: Cause) {
+    pub fn begin(&self, cause: Cause, is_news: bool) {
         let mut record = self.record();
         if matches!(cause, Cause::Outside) {
             record.deadline = None;
             self.changed.notify_all();
         } else if record.cause.is_none() {
             record.deadline = Some(Instant::now() + GRACE);
+            record.is_untold = is_news;
         }
         record.cause.get_or_insert(cause);
         self.begun.store(true, SeqCst);
+    }
+
+    pub fn take_untold(&self) -> Option<Cause> {
+        let mut record = self.record();
+        std::mem::take(&mut record.is_untold).then(|| record.cause.clone())?
     }
 
     pub fn exited(&self, rank: u16, code: i32) {

@@ -4,6 +4,7 @@
 //! its receiver can find fault with it, and finding a source line takes as long as a thousand sends.
 //! So a rank looks up the line of only the first call of each shape, and of only so many.
 
+use serde::{Deserialize, Serialize};
 use wasmtime::Module;
 
 use crate::call::Call;
@@ -16,8 +17,8 @@ const BUDGET_BYTES: usize = 8 << 20;
 /// Marks a call that only has the shape of the one that was looked up.
 const LIKELY: u8 = 0x40;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) struct Site(u8);
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct Site(pub u8);
 
 impl Site {
     pub const UNKNOWN: Self = Self(u8::MAX);
@@ -26,7 +27,7 @@ impl Site {
 }
 
 /// A call of some rank.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub(crate) struct Party {
     pub rank: u16,
     pub function: FunctionId,
@@ -36,8 +37,12 @@ pub(crate) struct Party {
 #[derive(Default)]
 pub(crate) struct Sites {
     shapes: Vec<Shape>,
-    places: Vec<Option<String>>,
+    pub(super) places: Places,
 }
+
+/// The place of each call that a rank has looked up.
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub(crate) struct Places(Vec<Option<String>>);
 
 #[derive(PartialEq, Eq)]
 struct Shape {
@@ -53,10 +58,12 @@ impl Sites {
             (image.end.addr() - image.start.addr()).saturating_sub(module.text().len());
         (BUDGET_BYTES / beside_code.max(1)).min(MAX_SITES)
     }
+}
 
+impl Places {
     /// The place, and whether it is certain.
-    pub(super) fn place(&self, site: Site) -> Option<(&str, bool)> {
-        Some((self.places.get(usize::from(site.0 & !LIKELY))?.as_deref()?, site.0 & LIKELY == 0))
+    pub(super) fn of(&self, site: Site) -> Option<(&str, bool)> {
+        Some((self.0.get(usize::from(site.0 & !LIKELY))?.as_deref()?, site.0 & LIKELY == 0))
     }
 }
 
@@ -96,7 +103,7 @@ impl Call<'_> {
         let place = self.place();
         let sites = &mut self.state().sites;
         sites.shapes.push(shape);
-        sites.places.push(place);
+        sites.places.0.push(place);
         index.try_into().map_or(Site::UNKNOWN, Site)
     }
 

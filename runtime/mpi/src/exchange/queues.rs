@@ -38,10 +38,19 @@ pub(crate) struct Posted {
 
 /// An offer that its receiver has yet to take.
 pub(crate) struct Offered {
+    /// `None` if the receiver is on another machine.
     pub offer: Option<Arc<Offer>>,
     pub to: u16,
     pub envelope: Envelope,
     pub owner: i32,
+}
+
+/// A receive whose data is on its way from another machine.
+pub(crate) struct Landing {
+    pub sender: u16,
+    pub owner: i32,
+    /// Where it lands first and where it belongs, if that is scattered.
+    pub detour: Option<(Buffer, Buffer)>,
 }
 
 pub(crate) struct Arrival {
@@ -52,6 +61,7 @@ pub(crate) struct Arrival {
 pub(crate) struct Queues {
     pub posted: VecDeque<Posted>,
     pub offered: Table<Offered>,
+    pub landings: Table<Landing>,
     /// By sender, so that a receive from one rank does not pass over what the others have sent.
     early: BTreeMap<(Context, u16), VecDeque<Arrival>>,
     arrivals: u64,
@@ -99,6 +109,7 @@ impl Queues {
         Self {
             posted: VecDeque::new(),
             offered: Table::new(Kind::Request, host),
+            landings: Table::new(Kind::Request, host),
             early: BTreeMap::new(),
             arrivals: 0,
             backlog: 0,

@@ -1,12 +1,15 @@
 //! Matches messages with receives, checks that they fit, and delivers them.
 
+use super::queues::Landing;
 use super::{Posted, Status};
 use crate::abi;
 use crate::call::Call;
 use crate::datatype::Buffer;
 use crate::diagnosis::Party;
 use crate::error::{Error, Result};
-use crate::transport::{Body, Channel, Envelope, Packet};
+use crate::fabric::Link;
+use crate::transport::{Body, Channel, Content, Envelope, Packet};
+use crate::world::data_is_gone;
 
 impl Call<'_> {
     /// Posts a receive as a part of its owner.
@@ -32,8 +35,10 @@ impl Call<'_> {
             return Ok(false);
         }
         let Some(packet) = inbox.pop(&mut self.state().reader) else { return Ok(false) };
-        if let Body::Taken(token) = packet.body {
-            return self.offer_taken(token).map(|()| true);
+        match packet.body {
+            Body::Taken(token) => return self.offer_taken(token).map(|()| true),
+            Body::Landed { token, is_whole } => return self.landed(token, is_whole).map(|()| true),
+            _ => {}
         }
         let queues = &mut self.state().queues;
         match queues.posted.iter().position(|posted| posted.pattern.matches(&packet.envelope)) {
@@ -60,7 +65,7 @@ impl Call<'_> {
     /// Ends a receive of `owner` with a message that has been claimed.
     #[inline]
     pub(super) fn deliver(&mut self, packet: &Packet, buffer: &Buffer, owner: i32) -> Result<()> {
-        let envelope = &packet.envelope;
+        let (job, envelope) = (self.job, &packet.envelope);
         let request = self.state().requests.get_mut(owner)?;
         let verdict = match &request.collective {
             Some(running) => running.check(request.party, envelope, buffer),
@@ -77,6 +82,13 @@ impl Call<'_> {
             self.blame(owner, error)?;
         }
         let copied = match &packet.body {
+            Body::Offer(offer) if let Some(link) = job.link_to(envelope.sender) => {
+                if let Content::Away = offer.content {
+                    return self.pull(link, envelope, offer.token, buffer, owner);
+                }
+                link.taken(job, (envelope.sender, offer.token));
+                offer.copy_to(self, envelope.sender, buffer)
+            }
             Body::Offer(offer) => {
                 let copied = offer.copy_to(self, envelope.sender, buffer);
                 let answer = Packet { envelope: *envelope, body: Body::Taken(offer.token) };
@@ -86,6 +98,38 @@ impl Call<'_> {
                     .and(copied)
             }
             _ => buffer.unpack(self.memory, self.rank.inbox.data(packet)),
+        };
+        self.settle(owner, copied)
+    }
+
+    /// The receive ends when the data has [`landed`](Self::landed).
+    fn pull(
+        &mut self,
+        link: &Link,
+        envelope: &Envelope,
+        offer: i32,
+        buffer: &Buffer,
+        owner: i32,
+    ) -> Result<()> {
+        let (mut room, mut detour) = (buffer.clone(), None);
+        if !buffer.is_contiguous() {
+            let bytes = buffer.bytes().min(envelope.bytes as usize);
+            room = self.temporary(bytes, &Buffer::empty().datatype).map_err(Error::fatal)?;
+            detour = Some((room.clone(), buffer.clone()));
+        }
+        let landing = Landing { sender: envelope.sender, owner, detour };
+        let token = self.state().queues.landings.insert(landing).map_err(Error::fatal)?;
+        link.pull(self.job, *envelope, offer, (self.rank.number, token), room);
+        Ok(())
+    }
+
+    #[cold]
+    fn landed(&mut self, token: i32, is_whole: bool) -> Result<()> {
+        let Landing { sender, owner, detour } = self.state().queues.landings.remove(token)?;
+        let copied = match detour {
+            _ if !is_whole => Err(data_is_gone(sender)),
+            Some((room, buffer)) => self.copy(&room, &buffer),
+            None => Ok(()),
         };
         self.settle(owner, copied)
     }

@@ -6,7 +6,7 @@ use super::queues::Offered;
 use crate::call::Call;
 use crate::datatype::Buffer;
 use crate::error::Result;
-use crate::transport::{Body, EAGER_BYTES, Envelope, Offer, Packet};
+use crate::transport::{Body, Content, EAGER_BYTES, Envelope, Offer, Packet};
 
 impl Call<'_> {
     /// Sends at once, if the message is small and its receiver has room. Says whether it did.
@@ -34,12 +34,19 @@ impl Call<'_> {
         owner: i32,
     ) -> Result<()> {
         let (job, me, data) = (self.job, self.rank.number, self.contiguous(buffer)?);
+        let memory = self.memory;
         let state = self.state();
         let offered = &mut state.queues.offered;
         let token = offered.insert(Offered { offer: None, to, envelope, owner })?;
-        let offer = Arc::new(Offer::new(data, token));
-        offered.get_mut(token)?.offer = Some(Arc::clone(&offer));
-        match job.send_packet(me, to, Packet { envelope, body: Body::Offer(offer) }) {
+        let sent = match job.link_to(to) {
+            Some(link) => link.offer(job, memory, to, envelope, data, token),
+            None => {
+                let offer = Arc::new(Offer::new(Content::Here(data), token));
+                offered.get_mut(token)?.offer = Some(Arc::clone(&offer));
+                job.send_packet(me, to, Packet { envelope, body: Body::Offer(offer) })
+            }
+        };
+        match sent {
             Ok(()) => state.requests.get_mut(owner).map(|request| request.pending += 1),
             Err(error) => offered.remove(token).and(Err(error)),
         }
@@ -53,11 +60,15 @@ impl Call<'_> {
 
     /// Takes back the offer of `owner`, unless a receive has matched it. Says whether it did.
     pub(super) fn withdraw(&mut self, owner: i32) -> Result<bool> {
+        let (job, me) = (self.job, self.rank.number);
         let offered = &mut self.state().queues.offered;
-        let claim = |sent: &Offered| {
-            sent.owner == owner && sent.offer.as_ref().is_some_and(|offer| offer.claim())
+        let Some((token, sent)) = offered.iter().find(|(_, sent)| sent.owner == owner) else {
+            return Ok(false);
         };
-        let token = offered.iter().find(|(_, sent)| claim(sent)).map(|(token, _)| token);
-        token.map_or(Ok(false), |token| offered.remove(token).map(|_| true))
+        let is_withdrawn = match job.link_to(sent.to) {
+            Some(link) => link.withdraw(job, (me, token))?,
+            None => sent.offer.as_ref().is_some_and(|offer| offer.claim()),
+        };
+        if is_withdrawn { offered.remove(token).map(|_| true) } else { Ok(false) }
     }
 }

@@ -7,13 +7,18 @@ use std::{hint, thread};
 use crate::call::Call;
 use crate::diagnosis::{Awaited, Cause, Need};
 use crate::error::{Error, Result};
+use crate::fabric::Fabric;
 use crate::sync::Ticket;
 
 /// How often the inbox is looked at between offers of the processor to other threads.
 const SPINS: u32 = 256;
 const SHORT_SPINS: u32 = 24;
+/// A look at the wires takes as long as this many at the inbox.
+const SPINS_A_PUMP: u32 = 8;
 /// How long a rank with a processor of its own stays awake. Waking it costs tens of microseconds.
 const SPIN_TIME: Duration = Duration::from_micros(500);
+/// The same while its own data passes through a wire.
+const TRANSFER_SPIN_TIME: Duration = Duration::from_millis(20);
 /// How often a rank without one lets the others run before it sleeps.
 const YIELDS: u32 = 4;
 /// How long a rank sleeps before it tells the monitor, which takes a lock that all ranks share. This
@@ -48,6 +53,7 @@ impl Call<'_> {
         &mut self,
         mut ready: impl FnMut(&mut Self) -> Result<Option<T>>,
     ) -> Result<Option<T>> {
+        self.job.fabric.iter().for_each(|fabric| fabric.pump(self.job));
         for _ in 0..MAX_PACKETS_A_TEST {
             if let Some(value) = ready(self)? {
                 return Ok(Some(value));
@@ -76,7 +82,7 @@ impl Call<'_> {
     /// Makes progress until `ready` gives a value. `awaited` says which ranks could bring that about.
     ///
     /// Whoever changes what either function sees, other than by a message, must then
-    /// [`wake`](Self::wake) this rank.
+    /// [`ring`](crate::world::Job::ring) this rank.
     #[inline]
     pub fn wait_for<T>(
         &mut self,
@@ -102,11 +108,6 @@ impl Call<'_> {
         }
     }
 
-    /// Makes a rank of `MPI_COMM_WORLD` look again at what it waits for.
-    pub fn wake(&self, rank: u16) {
-        self.job.ring(self.job.rank(rank));
-    }
-
     /// Lets a moment pass. `false` once it is time to sleep.
     #[inline]
     fn linger(&mut self, patience: &mut Patience) -> bool {
@@ -116,16 +117,19 @@ impl Call<'_> {
         patience.rounds += 1;
         if self.job.is_crowded() {
             thread::yield_now();
+            self.job.fabric.iter().for_each(|fabric| fabric.pump(self.job));
             return patience.rounds < YIELDS;
         }
         if self.spin() {
             return true;
         }
         thread::yield_now();
-        patience.since.get_or_insert_with(Instant::now).elapsed() < SPIN_TIME
+        let time =
+            if self.rank.transfers.load(Relaxed) > 0 { TRANSFER_SPIN_TIME } else { SPIN_TIME };
+        patience.since.get_or_insert_with(Instant::now).elapsed() < time
     }
 
-    /// Watches the inbox for some microseconds, and says whether anything came. A spin in vain makes
+    /// Watches the inbox and the wires for some microseconds, and says whether anything came. A spin in vain makes
     /// the next one short, because the sender may be waiting for this very processor.
     #[inline]
     pub(super) fn spin(&self) -> bool {
@@ -134,10 +138,16 @@ impl Call<'_> {
             return true;
         }
         let spins = if self.rank.spinning_pays.load(Relaxed) { SPINS } else { SHORT_SPINS };
-        let came = (0..spins).any(|_| {
-            hint::spin_loop();
-            inbox.has_news()
-        });
+        let came = match &self.job.fabric {
+            None => (0..spins).any(|_| {
+                hint::spin_loop();
+                inbox.has_news()
+            }),
+            Some(fabric) => (0..spins / SPINS_A_PUMP).any(|_| {
+                fabric.pump(self.job);
+                inbox.has_news()
+            }),
+        };
         self.rank.spinning_pays.store(came, Relaxed);
         came
     }
@@ -151,6 +161,7 @@ impl Call<'_> {
             return Err(Error::Stopped);
         }
         self.unlock();
+        let _asleep = job.fabric.as_deref().map(Fabric::relieve);
         let may_have_news = match &job.network {
             Some(network) => network.await_arrival(rank.number),
             // A packet may be stuck behind a slot whose sender has lost its processor.

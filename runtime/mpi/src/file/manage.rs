@@ -3,15 +3,18 @@
 use std::sync::{Arc, Mutex};
 
 use super::position::REPRESENTATIONS;
+use super::remote::Away;
 use super::view::View;
 use super::{Opened, Own, Shared, io_error, shown};
 use crate::call::Call;
 use crate::charge::Charge;
+use crate::comm::Comm;
 use crate::error::{Error, Result};
 use crate::link::{Import, imports};
 use crate::object::NO_FILE;
 use crate::sync::lock;
-use crate::{Host, OpenMode, abi};
+use crate::world::Job;
+use crate::{File, OpenMode, abi};
 
 pub(super) const IMPORTS: &[Import] = imports! {
     MPI_File_open => plain(open),
@@ -75,15 +78,45 @@ fn open_mode(mode: i32) -> Result<OpenMode> {
 }
 
 impl Shared {
-    fn open(host: &Arc<dyn Host>, name: &[u8], mode: i32, how: OpenMode) -> Result<Arc<Self>> {
-        let _charge = Charge::new(host, size_of::<Self>() + name.len())?;
+    fn new(job: &Job, name: &[u8], mode: i32, start: i64, file: Box<dyn File>) -> Result<Self> {
+        let _charge = Charge::new(&job.host, size_of::<Self>() + name.len())?;
+        let (name, position) = (name.into(), Mutex::new(start));
+        let (away, transferring, has_turn) = Default::default();
+        Ok(Self { file, away, name, mode, start, position, transferring, has_turn, _charge })
+    }
+
+    fn open(job: &Job, name: &[u8], mode: i32, how: OpenMode) -> Result<Arc<Self>> {
         let failed = |error| io_error(name, error);
-        let file = host.open(name, how).map_err(failed)?;
+        let file = job.host.open(name, how).map_err(failed)?;
         let appends = mode & abi::MODE_APPEND != 0;
         let start = if appends { file.size().map_err(failed)?.cast_signed() } else { 0 };
-        let (position, transferring) = (Mutex::new(start), Mutex::default());
-        Ok(Arc::new(Self { file, name: name.into(), mode, start, position, transferring, _charge }))
+        Self::new(job, name, mode, start, file).map(Arc::new)
     }
+}
+
+/// The first rank opens the file, and its machine keeps it for all.
+fn open_across(
+    call: &mut Call<'_>,
+    comm: &Arc<Comm>,
+    name: &[u8],
+    mode: i32,
+    how: OpenMode,
+) -> Result<Arc<Shared>> {
+    let (job, fabric, identity) = (call.job, call.job.joined(), comm.identity());
+    let (name, mode, start) = call.once(comm, || {
+        let shared = Shared::open(job, name, mode, how)?;
+        lock(&fabric.files).insert(identity, Arc::clone(&shared));
+        Ok((name.to_vec(), mode, shared.start))
+    })?;
+    if let Some(shared) = lock(&fabric.files).get(&identity) {
+        return Ok(Arc::clone(shared));
+    }
+    let away = Away { job: fabric.job.clone(), file: identity, rank: call.rank.number };
+    // What nobody writes can be read on the spot.
+    let near =
+        (fabric.shares_files && !how.write).then(|| job.host.open(&name, how).ok()).flatten();
+    let file = near.unwrap_or_else(|| Box::new(away.clone()));
+    Ok(Arc::new(Shared { away: Some(away), ..Shared::new(job, &name, mode, start, file)? }))
 }
 
 fn open(call: &mut Call<'_>, comm: i32, name: u32, mode: i32, info: i32, new: u32) -> Result<()> {
@@ -93,7 +126,10 @@ fn open(call: &mut Call<'_>, comm: i32, name: u32, mode: i32, info: i32, new: u3
     call.check_info(info)?;
     let (name, how, job) = (call.get_text(name, MAX_NAME_BYTES)?, open_mode(mode)?, call.job);
     let comm = call.private_copy(&parent)?;
-    let shared = call.once(&comm, || Shared::open(&job.host, &name, mode, how));
+    let shared = match comm.is_spread {
+        true => open_across(call, &comm, &name, mode, how),
+        false => call.once_here(&comm, || Shared::open(job, &name, mode, how)),
+    };
     let shared = shared.inspect_err(|_| call.forget(&comm))?;
     if shared.name != name {
         let (own, other) = (shown(&name), shown(&shared.name));
@@ -126,6 +162,9 @@ fn close(call: &mut Call<'_>, handle: i32) -> Result<()> {
         0 => Ok(()),
         _ => job.host.delete(name).map_err(|error| io_error(name, error)),
     })?;
+    if file.comm.is_spread {
+        lock(&job.joined().files).remove(&file.comm.identity());
+    }
     call.retire(handle)?;
     call.forget(&file.comm);
     call.state().files.remove(handle).map(drop)

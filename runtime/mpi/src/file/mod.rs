@@ -6,12 +6,19 @@
 
 mod manage;
 mod position;
+mod remote;
 mod transfer;
 mod view;
 
 use std::io::ErrorKind;
+use std::sync::atomic::AtomicBool;
 use std::sync::{Arc, Mutex};
 
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
+use self::remote::Away;
+pub(crate) use self::remote::{Task, serve};
 use self::view::View;
 use crate::call::Call;
 use crate::charge::Charge;
@@ -20,8 +27,7 @@ use crate::error::{Error, Result};
 use crate::exchange::Status;
 use crate::link::Import;
 use crate::object::NO_FILE;
-use crate::sync::lock;
-use crate::{File, FileError, abi};
+use crate::{File, FileError, Stopped, abi};
 
 pub(crate) const IMPORTS: &[&[Import]] = &[manage::IMPORTS, position::IMPORTS, transfer::IMPORTS];
 
@@ -33,8 +39,10 @@ pub(crate) struct Opened {
     own: Mutex<Own>,
 }
 
-struct Shared {
+pub(crate) struct Shared {
     file: Box<dyn File>,
+    /// Set if another machine keeps the file. Of the rest, only what never changes is used then.
+    away: Option<Away>,
     name: Vec<u8>,
     /// The `MPI_MODE_*` flags that it was opened with.
     mode: i32,
@@ -44,6 +52,8 @@ struct Shared {
     position: Mutex<i64>,
     /// Held through each transfer in atomic mode.
     transferring: Mutex<()>,
+    /// The same among machines.
+    has_turn: AtomicBool,
     _charge: Charge,
 }
 
@@ -75,10 +85,8 @@ impl Shared {
     }
 
     /// Moves the shared file pointer, and gives where it was.
-    fn advance(&self, items: i64) -> i64 {
-        let mut position = lock(&self.position);
-        let after = position.saturating_add(items);
-        std::mem::replace(&mut position, after)
+    fn advance(&self, items: i64) -> Result<i64> {
+        self.keeper_does(Task::Advance(items))
     }
 }
 
@@ -90,6 +98,7 @@ fn shown(name: &[u8]) -> impl std::fmt::Display {
 fn io_error(name: &[u8], error: FileError) -> Error {
     let cause = match error {
         FileError::Os(cause) => cause,
+        FileError::Stop(error) if error.is::<Stopped>() => return Error::Stopped,
         FileError::Stop(error) => return Error::Guest(error),
     };
     let class = match cause.kind() {
@@ -116,7 +125,27 @@ impl Call<'_> {
     }
 
     /// Waits for every rank of `comm`, has one of them do `work`, and gives all of them its result.
-    fn once<T: Clone + Send + Sync + 'static>(
+    /// That one is on the machine that keeps the file.
+    fn once<T: Clone + Send + Sync + Serialize + DeserializeOwned + 'static>(
+        &mut self,
+        comm: &Arc<Comm>,
+        work: impl FnOnce() -> Result<T>,
+    ) -> Result<T> {
+        if !comm.is_spread {
+            return self.once_here(comm, work);
+        }
+        self.barrier(comm)?;
+        let outcome = match (comm.me() == 0).then(work) {
+            Some(Ok(value)) => Some(Ok(value)),
+            Some(Err(Error::Mistake(mistake))) => Some(Err((mistake.class, mistake.text))),
+            Some(Err(ending)) => return Err(ending),
+            None => None,
+        };
+        self.announce(comm, outcome.as_ref())?.map_err(|(class, text)| Error::new(class, text))
+    }
+
+    /// As [`once`](Self::once), for ranks of one machine.
+    fn once_here<T: Clone + Send + Sync + 'static>(
         &mut self,
         comm: &Arc<Comm>,
         work: impl FnOnce() -> Result<T>,

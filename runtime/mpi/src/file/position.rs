@@ -19,7 +19,7 @@ pub(super) const IMPORTS: &[Import] = imports! {
     }),
     MPI_File_get_position_shared => plain(|call: &mut Call<'_>, file: i32, position: u32| {
         let file = call.file(file)?;
-        call.put(position, file.shared.advance(0))
+        call.put(position, file.shared.advance(0)?)
     }),
     MPI_File_get_byte_offset => plain(|call: &mut Call<'_>, file: i32, position: i64, offset: u32| {
         let file = call.file(file)?;

@@ -66,7 +66,7 @@ const IMMEDIATE: u8 = 2;
 const SPLIT: u8 = 3;
 
 /// The file takes Rust slices, which guest memory cannot be, so data passes through one this large.
-const CHUNK_BYTES: usize = 256 << 10;
+pub(super) const CHUNK_BYTES: usize = 256 << 10;
 
 /// A transfer's arguments, apart from where it starts.
 struct Order {
@@ -147,7 +147,7 @@ fn transfer(call: &mut Call<'_>, order: &Order, pointer: u8, explicit: i64) -> R
     let items = view.items_in(buffer.bytes())?;
     let position = match pointer {
         OWN => lock(&file.own).position,
-        SHARED => file.shared.advance(items),
+        SHARED => file.shared.advance(items)?,
         ORDERED => take_turn(call, &file, items)?,
         _ => explicit,
     };
@@ -176,7 +176,7 @@ fn take_turn(call: &mut Call<'_>, file: &Opened, items: i64) -> Result<i64> {
     let amounts =
         call.exchange(&file.comm, &[u32::try_from(items).unwrap_or(u32::MAX).cast_signed()])?;
     let sum = |amounts: &[i32]| amounts.iter().map(|one| i64::from(one.cast_unsigned())).sum();
-    let start = call.once(&file.comm, || Ok(file.shared.advance(sum(&amounts))))?;
+    let start = call.once(&file.comm, || file.shared.advance(sum(&amounts)))?;
     Ok(start.saturating_add(sum(&amounts[..file.comm.rank()])))
 }
 
@@ -197,14 +197,21 @@ fn move_data(
     call.unlock();
     let alone = atomic.then(|| lock(&file.shared.transferring));
     let (mut chunk, mut done) = (vec![0; data.len().min(CHUNK_BYTES)], 0);
-    view.for_each_run(position, data.len(), |offset, length| {
-        if call.job.ending.has_begun() {
-            return Err(Error::Stopped);
-        }
-        let moved = move_run(file, data.part(done, length), offset, &mut chunk, writes)?;
-        done += moved;
-        Ok(moved == length)
-    })?;
+    let mut move_all = || {
+        view.for_each_run(position, data.len(), |offset, length| {
+            if call.job.ending.has_begun() {
+                return Err(Error::Stopped);
+            }
+            let moved = move_run(file, data.part(done, length), offset, &mut chunk, writes)?;
+            done += moved;
+            Ok(moved == length)
+        })
+    };
+    if atomic && file.comm.is_spread {
+        file.shared.in_turn(call.job, move_all)
+    } else {
+        move_all()
+    }?;
     drop(alone);
     if !writes && !buffer.is_contiguous() {
         buffer.unpack(call.memory, data.part(0, done).source())?;

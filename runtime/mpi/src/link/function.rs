@@ -1,7 +1,9 @@
 //! The list of imports, and how a Rust function becomes one.
 
 use std::fmt;
+use std::sync::LazyLock;
 
+use serde::{Deserialize, Serialize};
 use wasmtime::{Engine, FuncType, ValRaw, ValType};
 
 use crate::call::Call;
@@ -48,10 +50,29 @@ pub(super) fn all() -> impl Iterator<Item = &'static Import> {
 }
 
 /// An import's position among all of them.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(into = "u16", try_from = "u16")]
 pub(crate) struct FunctionId(u16);
 
+impl From<FunctionId> for u16 {
+    fn from(id: FunctionId) -> Self {
+        id.0
+    }
+}
+
+impl TryFrom<u16> for FunctionId {
+    type Error = &'static str;
+
+    #[inline]
+    fn try_from(index: u16) -> Result<Self, Self::Error> {
+        static COUNT: LazyLock<usize> = LazyLock::new(|| all().count());
+        (usize::from(index) < *COUNT).then_some(Self(index)).ok_or("there is no such function")
+    }
+}
+
 impl FunctionId {
+    pub const FIRST: Self = Self(0);
+
     pub fn named(name: &str) -> Option<Self> {
         (0..).zip(all()).find(|(_, import)| import.name == name).map(|(index, _)| Self(index))
     }

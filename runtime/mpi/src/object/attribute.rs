@@ -120,7 +120,7 @@ impl Call<'_> {
             abi::TAG_UB => Some(i32::MAX),
             abi::HOST => Some(abi::PROC_NULL),
             abi::IO => Some(abi::ANY_SOURCE),
-            abi::WTIME_IS_GLOBAL => Some(1),
+            abi::WTIME_IS_GLOBAL => Some(self.job.fabric.is_none().into()),
             abi::APPNUM => Some(0),
             abi::UNIVERSE_SIZE => Some(int(self.job.ranks.len())),
             abi::LASTUSEDCODE => Some(self.state().error_codes.last()),

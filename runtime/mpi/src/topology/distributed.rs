@@ -1,14 +1,11 @@
 //! Graphs of which each rank knows only its own edges.
 
-use std::sync::Mutex;
-
 use super::{Shape, lacks, length};
 use crate::abi;
 use crate::call::Call;
 use crate::comm::Comm;
 use crate::error::{Error, Result, int};
 use crate::link::{Import, imports};
-use crate::sync::lock;
 
 pub(super) const IMPORTS: &[Import] = imports! {
     MPI_Dist_graph_create_adjacent => plain(create_adjacent),
@@ -92,16 +89,19 @@ fn create(
     let degrees = degrees.collect::<Result<Vec<_>>>()?;
     let starts = read(call, &comm, count, starts, abi::UNWEIGHTED.cast_unsigned())?;
     let ends = read(call, &comm, degrees.iter().sum(), ends, weights)?;
-    let _charge = call.charge(ends.len() * size_of::<[i32; 3]>())?;
+    let _charge = call.charge(4 * ends.len() * size_of::<[i32; 3]>())?;
     let starts =
         starts.iter().zip(degrees).flat_map(|(start, degree)| std::iter::repeat_n(start.0, degree));
-    let given = starts.zip(ends).map(|(start, (end, weight))| [start, end, weight]).collect();
-
-    let pool = call.share(&comm, || Mutex::new(vec![Vec::<[i32; 3]>::new(); comm.size()]))?;
-    lock(&pool)[comm.rank()] = given;
-    call.barrier(&comm)?;
+    // Each edge goes to the ranks at its ends.
+    let mut rows = vec![Vec::new(); comm.size()];
+    for (start, (end, weight)) in starts.zip(ends) {
+        for rank in [start, end].into_iter().skip(usize::from(start == end)) {
+            rows[comm.peer(rank, "end of an edge")?].extend([start, end, weight]);
+        }
+    }
     let (own, mut sources, mut destinations) = (int(comm.rank()), Vec::new(), Vec::new());
-    for &[start, end, weight] in lock(&pool).iter().flatten() {
+    for &[start, end, weight] in call.deal(&comm, &rows)?.as_chunks().0 {
+        comm.peer(start, "start of an edge").and(comm.peer(end, "end of an edge"))?;
         sources.extend((end == own).then_some((start, weight)));
         destinations.extend((start == own).then_some((end, weight)));
     }

@@ -100,9 +100,9 @@ impl Call<'_> {
     /// Checks that all ranks describe one topology, given each one's in words.
     fn agree(&mut self, comm: i32, own: String) -> Result<()> {
         let (comm, rank) = (self.comm(comm)?, self.rank.number);
-        let first = self.share(&comm, || (rank, own.clone()))?;
-        let (other, theirs) = &*first;
-        if *theirs == own {
+        let theirs: String = self.announce(&comm, (comm.me() == 0).then_some(&own))?;
+        let other = comm.world_rank(0);
+        if theirs == own {
             return Ok(());
         }
         let text =

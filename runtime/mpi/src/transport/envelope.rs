@@ -1,5 +1,7 @@
 //! What travels with a message: enough to match it, and to say what is wrong with it.
 
+use serde::{Deserialize, Serialize};
+
 use crate::datatype::Stamp;
 use crate::diagnosis::{Party, Site};
 use crate::link::FunctionId;
@@ -17,8 +19,8 @@ pub(crate) enum Channel {
 
 /// A channel of a communicator. Each rank numbers its communicators for itself and never reuses a
 /// number, and a message carries its receiver's.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub(crate) struct Context(u32);
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub(crate) struct Context(pub u32);
 
 impl Context {
     pub const MAX_COMMS: u32 = 1 << 30;
@@ -39,7 +41,7 @@ impl Context {
 }
 
 /// What all ranks of a collective must agree on.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct Terms {
     pub function: FunctionId,
     pub root: u16,
@@ -56,7 +58,7 @@ impl Terms {
     }
 }
 
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub(crate) struct Envelope {
     pub context: Context,
     /// The sender in `MPI_COMM_WORLD`.
@@ -75,6 +77,14 @@ pub(crate) struct Envelope {
 }
 
 impl Envelope {
+    /// For a packet that is no message.
+    pub fn blank(sender: u16) -> Self {
+        let (context, stamp) = (Context(0), Stamp(0));
+        let (function, site) = (FunctionId::FIRST, Site::UNKNOWN);
+        let (source, tag, bytes, root, op, agreed_bytes) = Default::default();
+        Self { context, sender, source, tag, bytes, stamp, function, root, op, agreed_bytes, site }
+    }
+
     #[inline]
     pub fn terms(&self) -> Terms {
         Terms { function: self.function, root: self.root, op: self.op, bytes: self.agreed_bytes }

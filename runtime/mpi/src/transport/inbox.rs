@@ -181,7 +181,7 @@ impl Inbox {
             Body::Inline(inline) => Source::from(&inline[..]).part(0, bytes as usize),
             Body::InRing(end) => self.ring.data(*end, bytes),
             Body::Held(held) => held[..].into(),
-            Body::Offer(_) | Body::Taken(_) => [][..].into(),
+            Body::Offer(_) | Body::Taken(_) | Body::Landed { .. } => [][..].into(),
         }
     }
 
@@ -197,6 +197,11 @@ impl Inbox {
     #[inline]
     pub fn report_backlog(&self, bytes: usize) {
         set(&self.queues_are_full, bytes > self.backlog_limit);
+    }
+
+    /// Another machine says so of its rank.
+    pub fn set_congested(&self, is_congested: bool) {
+        set(&self.queues_are_full, is_congested);
     }
 
     #[inline]

@@ -1,6 +1,6 @@
-//! Carries packets between ranks. Nothing above this module knows how they travel.
+//! Carries packets between ranks. Those for another machine go to the fabric.
 //!
-//! Sending never waits, and the packets from one rank to another arrive in order. A small message
+//! Sending never waits for a rank, and the packets from one rank to another arrive in order. A small message
 //! travels with its envelope. A large one stays where it is, as an [`Offer`], until its receiver
 //! copies it and answers with [`Body::Taken`].
 
@@ -13,7 +13,7 @@ mod ring;
 pub(crate) use self::envelope::{Channel, Context, Envelope, Terms};
 pub(crate) use self::inbox::{Inbox, Reader};
 pub(crate) use self::model::Network;
-pub(crate) use self::offer::Offer;
+pub(crate) use self::offer::{Content, Offer};
 use std::sync::Arc;
 
 use crate::error::Result;
@@ -38,6 +38,11 @@ pub(crate) enum Body {
     Offer(Arc<Offer>),
     /// The offer with this token has been dealt with.
     Taken(i32),
+    /// The data that was pulled from another machine under this token has come, or has failed to.
+    Landed {
+        token: i32,
+        is_whole: bool,
+    },
 }
 
 impl Packet {
@@ -49,7 +54,11 @@ impl Packet {
 
     /// The host memory that it takes while it waits in a queue.
     pub fn weight(&self) -> usize {
-        let held = if let Body::Held(bytes) = &self.body { bytes.len() } else { 0 };
+        let held = match &self.body {
+            Body::Held(bytes) => bytes.len(),
+            Body::Offer(offer) => offer.held_bytes(),
+            _ => 0,
+        };
         2 * size_of::<Self>() + held
     }
 }
@@ -64,6 +73,9 @@ impl Job {
     /// Sends at most [`EAGER_BYTES`].
     #[inline(always)]
     pub fn send_eager(&self, to: u16, envelope: Envelope, data: Source<'_>) -> Result<()> {
+        if let Some(link) = self.link_to(to) {
+            return link.send_eager(self, to, envelope, data);
+        }
         let rank = self.rank(to);
         rank.inbox.push_data(envelope, data)?;
         rank.bell.ring();
@@ -73,7 +85,7 @@ impl Job {
         Ok(())
     }
 
-    /// Sends an offer, or the answer to one.
+    /// Sends an offer, or the answer to one, to a rank of this machine.
     pub fn send_packet(&self, from: u16, to: u16, packet: Packet) -> Result<()> {
         let rank = self.rank(to);
         rank.inbox.push(packet)?;

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use super::Window;
+use super::remote::Access;
 use crate::abi;
 use crate::call::Call;
 use crate::datatype::{Buffer, Datatype, Number};
@@ -29,6 +30,8 @@ pub(super) const IMPORTS: &[Import] = imports! {
 struct Remote {
     window: Arc<Window>,
     rank: usize,
+    /// That rank runs on another machine.
+    is_away: bool,
     address: i64,
     /// The items' count and datatype, at no address.
     shape: Buffer,
@@ -47,8 +50,29 @@ impl Remote {
         (shape.count, shape.datatype) = (count(items)?, call.datatype(datatype)?);
         let Some(rank) = window.target(rank)? else { return Ok(None) };
         call.enter_epoch(&window, rank)?;
-        let address = window.locate(rank, displacement, shape.span())?;
-        Ok(Some(Self { window, rank, address, shape }))
+        let is_away = call.job.link_to(window.parts[rank].owner).is_some();
+        let address = window.locate((rank, is_away), displacement, shape.span())?;
+        Ok(Some(Self { window, rank, is_away, address, shape }))
+    }
+
+    /// Has another machine do the work. `given` is contiguous.
+    fn ask(
+        &self,
+        call: &mut Call<'_>,
+        access: Access,
+        given: &Buffer,
+        result: Option<&Buffer>,
+    ) -> Result<()> {
+        let (own, Buffer { count, datatype, .. }) = (call.memory, &self.shape);
+        let fetched = match result {
+            Some(result) if result.is_contiguous() => result.clone(),
+            Some(_) => call.temporary(*count, datatype)?,
+            None => Buffer::empty(),
+        };
+        let (part, items) = ((&*self.window, self.rank), (self.address, &self.shape));
+        call.reach_away(part, items, access, given.packed(own)?, fetched.packed(own)?)?;
+        let scattered = result.filter(|result| !result.is_contiguous());
+        scattered.map_or(Ok(()), |result| call.copy(&fetched, result))
     }
 
     fn reach(
@@ -60,7 +84,7 @@ impl Remote {
         if let Some(network) = call.job.network.as_ref().filter(|_| target != call.rank.number) {
             network.reached(target, self.shape.bytes());
         }
-        let memory = call.peer_memory(target)?;
+        let memory = call.job.memory_of(target)?;
         let Buffer { count, datatype, .. } = &self.shape;
         work(&Buffer::new(&memory, self.address, *count, datatype.clone())?, &memory)
     }
@@ -114,6 +138,9 @@ fn put(
     let origin = call.buffer(origin, items, datatype)?;
     check_match(&origin, &remote.shape)?;
     let origin = call.contiguous(&origin)?;
+    if remote.is_away {
+        return remote.ask(call, Access::Put, &origin, None);
+    }
     let data = origin.packed(call.memory)?.source();
     remote.reach(call, |target, memory| target.unpack(memory, data))
 }
@@ -133,6 +160,9 @@ fn get(
     let Some(remote) = remote else { return Ok(()) };
     let origin = call.buffer(origin, items, datatype)?;
     check_match(&remote.shape, &origin)?;
+    if remote.is_away {
+        return remote.ask(call, Access::Get, &Buffer::empty(), Some(&origin));
+    }
     let own = call.memory;
     if origin.is_contiguous() {
         return remote.reach(call, |target, memory| target.pack(memory, origin.packed(own)?));
@@ -229,6 +259,10 @@ fn combine(
     let kernel = op::kernel(op, &remote.shape.datatype)?;
     // Programs pass one variable as both the origin and the result.
     let origin = if result.is_some() { call.snapshot(origin)? } else { call.contiguous(origin)? };
+    if remote.is_away {
+        let access = Access::combine(op, &remote.shape.datatype, result.is_some());
+        return remote.ask(call, access, &origin, result);
+    }
     let own = call.memory;
     remote.update(call, |items| {
         result.map_or(Ok(()), |result| result.unpack(own, items.source()))?;
@@ -260,6 +294,11 @@ fn compare_and_swap(
     let value = |address: u32| own.bytes(address.into(), size).map(|bytes| bytes.source().to_vec());
     let (new, expected, result) =
         (value(origin)?, value(compare)?, own.bytes(result.into(), size)?);
+    if remote.is_away {
+        let (part, items) = ((&*remote.window, remote.rank), (remote.address, &remote.shape));
+        let both = &mut [expected, new].concat()[..];
+        return call.reach_away(part, items, Access::Swap, both.into(), result);
+    }
     remote.update(call, |item| {
         let old = item.source().to_vec();
         if old == expected {

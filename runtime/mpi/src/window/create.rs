@@ -56,13 +56,21 @@ fn create(
 
     let comm = call.private_copy(&parent)?;
     let all = call.exchange(&comm, &[base.cast_signed(), size, unit])?;
-    let part = |&[base, size, unit]: &[i32; 3]| {
+    let part = |(rank, &[base, size, unit]): (usize, &[i32; 3])| {
         let region = (base.cast_unsigned(), size.cast_unsigned());
         let regions = (flavor != abi::WIN_FLAVOR_DYNAMIC).then_some(region).into_iter().collect();
         let exposure = Exposure { base: region.0, unit, regions, ..Exposure::default() };
-        Part { exposure: Mutex::new(exposure), ..Part::default() }
+        Part {
+            owner: comm.world_rank(rank),
+            exposure: Mutex::new(exposure),
+            updating: Mutex::new(()),
+        }
     };
-    let parts = call.share(&comm, || all.as_chunks().0.iter().map(part).collect())?;
+    let parts = call.share(&comm, || all.as_chunks().0.iter().enumerate().map(part).collect())?;
+    if comm.is_spread {
+        lock(&call.job.joined().windows).insert(comm.identity(), Arc::clone(&parts));
+        call.barrier(&comm)?;
+    }
 
     let window = Window { comm, flavor, parts, epochs: Mutex::default(), charge };
     let handle = call.state().windows.insert(Arc::new(window))?;
@@ -100,6 +108,9 @@ fn free(call: &mut Call<'_>, handle: i32) -> Result<()> {
     lock(&window.epochs).check_idle()?;
     // Another rank may be reaching this one's memory until it gets here too.
     call.barrier(&window.comm)?;
+    if window.comm.is_spread {
+        lock(&call.job.joined().windows).remove(&window.comm.identity());
+    }
     call.retire(handle)?;
     call.state().windows.remove(handle)?;
     call.forget(&window.comm);

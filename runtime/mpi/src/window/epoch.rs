@@ -9,6 +9,7 @@ use std::sync::atomic::{self, Ordering};
 
 use super::Window;
 use super::lock::Mode;
+use super::remote::{News, Task, tell};
 use crate::abi;
 use crate::call::Call;
 use crate::diagnosis::{Awaited, Need, ranks_in_words};
@@ -133,7 +134,7 @@ impl Call<'_> {
     fn acquire(&mut self, window: &Window, rank: usize, mode: Mode) -> Result<()> {
         let (own, exposure) = (window.comm.rank(), &window.parts[rank].exposure);
         lock(&window.epochs).locked.insert(rank);
-        lock(exposure).lock.request(own, mode);
+        self.ask_of_part(window, rank, Task::Lock(own, mode))?;
         let granted = || !lock(exposure).lock.waiters().any(|waiter| waiter == own);
         // The lock may have come to this rank since it last looked, and then it waits for nobody.
         let holders = || {
@@ -149,13 +150,8 @@ impl Call<'_> {
         )
     }
 
-    fn release(&mut self, window: &Window, rank: usize) {
-        let mut exposure = lock(&window.parts[rank].exposure);
-        let waiters: Vec<usize> = exposure.lock.waiters().collect();
-        exposure.lock.release(window.comm.rank());
-        drop(exposure);
-        // Those that still wait now wait for other ranks.
-        waiters.into_iter().for_each(|waiter| self.wake(window.comm.world_rank(waiter)));
+    fn release(&mut self, window: &Window, rank: usize) -> Result<()> {
+        self.ask_of_part(window, rank, Task::Unlock(window.comm.rank())).map(drop)
     }
 
     /// A program that polls a window makes no other call, so its messages move on here, and the
@@ -207,7 +203,7 @@ fn unlock_one(call: &mut Call<'_>, rank: i32, window: i32) -> Result<()> {
     if !lock(&window.epochs).locked.remove(&rank) {
         return Err(not_locked(rank));
     }
-    call.release(&window, rank);
+    call.release(&window, rank)?;
     call.give_way()
 }
 
@@ -226,8 +222,9 @@ fn unlock_all(call: &mut Call<'_>, window: i32) -> Result<()> {
     let window = call.window(window)?;
     let mut epochs = lock(&window.epochs);
     require(std::mem::take(&mut epochs.locked_all), "there has been no MPI_Win_lock_all")?;
-    std::mem::take(&mut epochs.locked).into_iter().for_each(|rank| call.release(&window, rank));
+    let locked = std::mem::take(&mut epochs.locked);
     drop(epochs);
+    locked.into_iter().try_for_each(|rank| call.release(&window, rank))?;
     call.give_way()
 }
 
@@ -251,7 +248,10 @@ fn post(call: &mut Call<'_>, group: i32, assertions: i32, window: i32) -> Result
     lock(&window.epochs).check_not_posted()?;
     lock(&window.epochs).posted = true;
     lock(&window.parts[window.comm.rank()].exposure).origins.clone_from(&origins);
-    origins.into_iter().for_each(|origin| call.wake(window.comm.world_rank(origin)));
+    let (identity, own) = (window.comm.identity(), window.comm.rank());
+    for origin in origins {
+        tell(call.job, identity, own, &window.parts[origin], || News::Posted(origin));
+    }
     Ok(())
 }
 
@@ -270,8 +270,9 @@ fn complete(call: &mut Call<'_>, window: i32) -> Result<()> {
     let targets = lock(&window.epochs).started.take();
     for target in targets.ok_or_else(|| out_of_turn("there has been no MPI_Win_start"))? {
         call.await_post(&window, target)?;
-        lock(&window.parts[target].exposure).origins.remove(&window.comm.rank());
-        call.wake(window.comm.world_rank(target));
+        let (part, own) = (&window.parts[target], window.comm.rank());
+        lock(&part.exposure).origins.remove(&own);
+        tell(call.job, window.comm.identity(), target, part, || News::Completed(own));
     }
     Ok(())
 }

@@ -4,14 +4,16 @@
 //! holders. A release hands the lock to the waiters in turn, so that a rank which polls under the
 //! lock cannot take it back for ever.
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Mode {
+use serde::{Deserialize, Serialize};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) enum Mode {
     Exclusive,
     Shared,
 }
 
-#[derive(Default)]
-pub(super) struct Lock {
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub(crate) struct Lock {
     holders: Vec<(usize, Mode)>,
     waiters: Vec<(usize, Mode)>,
 }

@@ -1,19 +1,21 @@
 //! One-sided communication.
 //!
 //! An origin copies straight to and from its target's memory, so a target takes no part, and may
-//! compute all the while. The ranks of a window share one [`Part`] for each of them. No rank waits
-//! while it holds a part's mutex or a lease on a memory.
+//! compute all the while. The ranks on one machine share one [`Part`] for each rank of the window. No
+//! rank waits while it holds a part's mutex or a lease on a memory.
 
 mod access;
 mod create;
 mod epoch;
 mod lock;
+mod remote;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::{Arc, Mutex};
 
 use self::epoch::Epochs;
 use self::lock::Lock;
+pub(crate) use self::remote::{News, Task, hear, serve};
 use crate::abi;
 use crate::call::Call;
 use crate::charge::Charge;
@@ -37,8 +39,9 @@ pub(crate) struct Window {
 }
 
 /// What one rank has put in a window.
-#[derive(Default)]
-struct Part {
+pub(crate) struct Part {
+    /// In `MPI_COMM_WORLD`.
+    owner: u16,
     exposure: Mutex<Exposure>,
     /// Makes an accumulation atomic.
     updating: Mutex<()>,
@@ -54,6 +57,15 @@ struct Exposure {
     lock: Lock,
     /// The ranks that the owner has posted to, and that have not completed yet.
     origins: BTreeSet<usize>,
+}
+
+impl Exposure {
+    fn holds(&self, first: u32, bytes: usize) -> bool {
+        let region = self.regions.range(..=first).next_back();
+        region.is_some_and(|(&at, &size)| {
+            bytes.saturating_add((first - at) as usize) <= size as usize
+        })
+    }
 }
 
 /// What an entry in a set of ranks or of regions is counted as.
@@ -81,7 +93,13 @@ impl Window {
     }
 
     /// The address of a displacement at `rank`, if the `span` of data there is within the window.
-    fn locate(&self, rank: usize, displacement: i32, (start, bytes): (i64, usize)) -> Result<i64> {
+    /// What is attached on another machine, only that machine can tell.
+    fn locate(
+        &self,
+        (rank, is_away): (usize, bool),
+        displacement: i32,
+        (start, bytes): (i64, usize),
+    ) -> Result<i64> {
         let exposure = lock(&self.parts[rank].exposure);
         let dynamic = self.flavor == abi::WIN_FLAVOR_DYNAMIC;
         let offset = match dynamic {
@@ -89,12 +107,8 @@ impl Window {
             false => i64::from(displacement) * i64::from(exposure.unit),
         };
         let address = i64::from(exposure.base) + offset;
-        let inside = u32::try_from(address.saturating_add(start)).is_ok_and(|first| {
-            let region = exposure.regions.range(..=first).next_back();
-            region.is_some_and(|(&at, &size)| {
-                bytes.saturating_add((first - at) as usize) <= size as usize
-            })
-        });
+        let inside = u32::try_from(address.saturating_add(start))
+            .is_ok_and(|first| (dynamic && is_away) || exposure.holds(first, bytes));
         if inside || bytes == 0 {
             return Ok(address);
         }

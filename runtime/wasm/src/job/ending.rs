@@ -2,10 +2,12 @@
 
 use std::fmt::Write;
 
-use wasq_task::{Outcome, Verdict};
+use wasq_mpi::{Conclusion, World};
+use wasq_task::{Outcome, Verdict, printable};
 
-use super::{Failure, Job, Progress, ThreadName};
-use crate::{Ending, Modelled, lock, verdict};
+use super::share::Share;
+use super::{Failure, Job, ThreadName};
+use crate::{Ending, Modelled, verdict};
 
 /// With these, an ending fits in one message to the supervisor.
 const MAX_BACKTRACE_BYTES: usize = 32 << 10;
@@ -20,48 +22,67 @@ impl Job {
             (host.clock.really_elapsed().as_secs_f64(), host.clock.task_cpu().as_secs_f64());
         self.ranks.iter().for_each(|rank| rank.host.flush_lines());
 
-        let Progress { mut failures, mpi_came_first, cut_short, .. } =
-            std::mem::take(&mut *lock(&self.progress));
-        let passed_fuel = self.fuel.as_ref().filter(|fuel| fuel.is_passed());
-        let mpi = self.world.as_ref().map(wasq_mpi::World::conclude);
-        let (mpi_failure, mut notes, waiting) =
-            mpi.map_or((None, Vec::new(), None), |mpi| (mpi.failure, mpi.warnings, mpi.waiting));
-        let (outcome, backtrace) = match mpi_failure {
-            Some(failure) if mpi_came_first || failures.is_empty() => {
-                let outcome = Outcome::new(failure.verdict, failure.message);
-                let outcome = Outcome { exit_code: failure.exit_code, ..outcome };
-                (verdict::after(self.memory.refusal(), outcome, &self.limits), Some(failure.report))
-            }
-            // Every rank that was left at the deadline was in an MPI call.
-            _ if failures.is_empty() && cut_short => (verdict::timeout(&self.limits), waiting),
-            _ if failures.is_empty() => (Outcome::exited(0), None),
-            _ => {
-                let (outcome, places) = self.first_cause(&mut failures);
-                let waiting = waiting.filter(|_| outcome.verdict == Verdict::Timeout);
-                (outcome, [places, waiting].into_iter().flatten().reduce(|a, b| a + "\n" + &b))
-            }
+        let (share, lost) = (self.share(), self.world.as_ref().and_then(World::lost));
+        let (outcome, backtrace, notes) = match self.machine {
+            Some(1..) if lost.is_none() => (Outcome::exited(0), None, Vec::new()),
+            _ => self.judge(share, lost),
         };
-        notes.extend(host.tree.note());
-        if outcome.verdict == Verdict::OutOfMemory && self.ranks.len() > 1 {
-            notes.push(format!("the memory limit is for all {} ranks together", self.ranks.len()));
-        }
         Ending {
             outcome: Outcome {
                 wall_seconds,
                 cpu_seconds,
                 peak_memory_bytes: self.memory.peak(),
                 fuel_used: self.fuel.as_ref().map(|fuel| fuel.used()),
-                ..passed_fuel.map_or(outcome, |fuel| verdict::out_of_fuel(fuel.limit))
+                ..outcome
             },
-            backtrace: backtrace.and_then(|text| cut(text, MAX_BACKTRACE_BYTES)),
+            backtrace: backtrace.and_then(|text| cut(&text, MAX_BACKTRACE_BYTES)),
             disk_bytes: host.disk.used(),
-            note: cut(notes.join("\n"), MAX_NOTE_BYTES),
+            note: cut(&notes.join("\n"), MAX_NOTE_BYTES),
             record: None,
             modelled: self.turns.as_ref().map(|turns| Modelled {
                 time: turns.latest(),
                 drew_random: self.ranks.iter().any(|rank| rank.host.drew_random()),
             }),
         }
+    }
+
+    /// The verdict, where the ranks were, and the notes. `lost` tells of a wire that was.
+    fn judge(
+        &self,
+        mut share: Share,
+        lost: Option<String>,
+    ) -> (Outcome, Option<String>, Vec<String>) {
+        let Conclusion { failure, mut warnings, waiting } =
+            self.world.as_ref().map(World::conclude).unwrap_or_default();
+        warnings.retain(|_| lost.is_none());
+        let (outcome, backtrace) = match (failure, lost) {
+            (Some(failure), _) if share.mpi_came_first => {
+                let outcome =
+                    share.starved.unwrap_or(Outcome::new(failure.verdict, failure.message));
+                (Outcome { exit_code: failure.exit_code, ..outcome }, Some(failure.report))
+            }
+            _ if !share.failures.is_empty() => {
+                let (outcome, places) = self.first_cause(&mut share.failures);
+                let waiting = waiting.filter(|_| outcome.verdict == Verdict::Timeout);
+                (outcome, [places, waiting].into_iter().flatten().reduce(|a, b| a + "\n" + &b))
+            }
+            (_, Some(lost)) if !self.world.as_ref().is_some_and(World::has_timed_out) => {
+                (Outcome::new(Verdict::NodeLost, lost), None)
+            }
+            // Every rank that was left at the deadline was in an MPI call, or out of reach.
+            (_, lost) if share.cut_short || lost.is_some() => {
+                (verdict::timeout(&self.limits), waiting)
+            }
+            _ => (Outcome::exited(0), None),
+        };
+        let mut notes = [warnings, share.notes].concat();
+        if outcome.verdict == Verdict::OutOfMemory && self.ranks.len() > 1 {
+            notes.push(match self.machine {
+                Some(_) => "the memory limit is for the ranks of each machine together".into(),
+                None => format!("the memory limit is for all {} ranks together", self.ranks.len()),
+            });
+        }
+        (share.passed_fuel.map_or(outcome, verdict::out_of_fuel), backtrace, notes)
     }
 
     /// The first failure's outcome, and where the threads were that failed in the same way.
@@ -123,8 +144,9 @@ fn listed(noun: &str, numbers: impl Iterator<Item = u32>) -> String {
     text
 }
 
-/// Whole lines within `bytes`, or `None` for no text.
-fn cut(mut text: String, bytes: usize) -> Option<String> {
+/// Whole lines within `bytes`, or `None` for no text. They are printable, whichever machine wrote them.
+fn cut(text: &str, bytes: usize) -> Option<String> {
+    let mut text = text.split('\n').map(printable).collect::<Vec<_>>().join("\n");
     if text.len() > bytes {
         let fits = text.floor_char_boundary(bytes);
         text.truncate(text[..fits].rfind('\n').unwrap_or(fits));

@@ -4,12 +4,14 @@
 //! after a short grace, in which they can print what they were about to.
 
 mod ending;
+mod share;
 mod timekeeper;
 
 use std::sync::atomic::{AtomicBool, AtomicU32, Ordering::Relaxed};
 use std::sync::{Arc, Condvar, Mutex};
 use std::time::{Duration, Instant};
 
+use serde::{Deserialize, Serialize};
 use wasq_task::{Limits, Outcome, Verdict};
 
 use crate::deadline::Deadline;
@@ -39,7 +41,7 @@ pub(crate) struct Traits {
     pub component: bool,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub(crate) struct ThreadName {
     pub rank: u32,
     /// Zero for the thread that runs `main`.
@@ -68,7 +70,10 @@ pub(crate) struct Job {
     /// A thread has failed in a way that depends on the machine.
     pub met_machine: AtomicBool,
     cpus: u32,
+    /// All of them, wherever they run.
     ranks: Vec<Rank>,
+    /// Which this is, if the task has several.
+    machine: Option<u32>,
     /// The guest's threads that have not ended, where they have threads of ours to themselves.
     running: AtomicU32,
     progress: Mutex<Progress>,
@@ -78,6 +83,7 @@ pub(crate) struct Job {
 pub(crate) struct Rank {
     pub host: Arc<Host>,
     pub futex: Futex,
+    is_here: bool,
     /// Made before any rank runs, so that MPI never takes one that starts late for absent.
     mpi: Mutex<Option<wasq_mpi::Thread>>,
     ended: AtomicBool,
@@ -87,6 +93,7 @@ pub(crate) struct Rank {
 struct Progress {
     /// In the order in which they happened.
     failures: Vec<Failure>,
+    failed_at: Option<Instant>,
     /// MPI had stopped the ranks before the first of those.
     mpi_came_first: bool,
     /// A rank was stopped before it had ended by itself.
@@ -97,6 +104,7 @@ struct Progress {
 }
 
 /// A thread that ended badly for a reason of its own.
+#[derive(Serialize, Deserialize)]
 struct Failure {
     name: ThreadName,
     outcome: Outcome,
@@ -112,6 +120,10 @@ pub(crate) enum StartError {
         "cannot run ranks of a component reproducibly; build it as a module, for wasm32-wasip1"
     )]
     ComponentRanks,
+    #[error("cannot run ranks on several machines reproducibly")]
+    ExactSpread,
+    #[error("cannot join the other machines: {0}")]
+    Spread(#[from] std::io::Error),
     #[error(transparent)]
     Setup(#[from] SetupError),
 }
@@ -120,7 +132,7 @@ impl Job {
     pub fn new(
         engine: &wasmtime::Engine,
         traits: Traits,
-        invocation: Invocation,
+        mut invocation: Invocation,
         deadline: Deadline,
         recorder: Option<Arc<Recorder>>,
     ) -> Result<Self, StartError> {
@@ -131,16 +143,25 @@ impl Job {
         if exact.is_some() && traits.component && ranks > 1 {
             return Err(StartError::ComponentRanks);
         }
+        let spread = invocation.spread.take();
+        if exact.is_some() && spread.is_some() {
+            return Err(StartError::ExactSpread);
+        }
+        let machine = spread.as_ref().map(|spread| spread.here);
+        let machine_of = spread.as_ref().map_or_else(Vec::new, |spread| spread.machine_of.clone());
         let turns = exact.map(|exact| Arc::new(Turns::new(exact, ranks, cpus, traits.threads)));
         // A reproducible run's clocks need the count, with or without a limit.
         let fuel_limit = limits.fuel.or(exact.map(|_| u64::MAX));
         let null_guards = traits.null_guard.then(|| Arc::new(NullGuards::new(ranks)));
-        let options = traits.mpi.then(|| mpi::options(&invocation, traits));
+        // A world is also what makes the ranks of several machines end together.
+        let options = (traits.mpi || spread.is_some()).then(|| mpi::options(&invocation, traits));
         let sharing = Sharing { threads: traits.threads, mpi: traits.mpi };
         let hosts = Host::for_ranks(invocation, sharing, deadline, turns.clone(), recorder)?;
         let memory = Arc::new(MemoryBudget::new(limits.memory_bytes));
-        let world = options.map(|options| mpi::world(options, &hosts[0], &memory));
+        let world =
+            options.map(|options| mpi::world(options, spread, &hosts[0], &memory)).transpose()?;
         let ranks = hosts.into_iter().zip(0..).map(|(host, rank)| Rank {
+            is_here: machine_of.get(rank as usize).copied() == machine,
             host: Arc::new(host),
             futex: Futex::new(),
             mpi: Mutex::new(world.as_ref().map(|world| world.thread(rank))),
@@ -153,6 +174,7 @@ impl Job {
             fuel: fuel_limit.map(|limit| Arc::new(FuelBudget::new(limit))),
             null_guards,
             ranks: ranks.collect(),
+            machine,
             world,
             turns,
             met_machine: AtomicBool::new(false),
@@ -248,6 +270,7 @@ impl Job {
         };
         let mut progress = lock(&self.progress);
         if progress.failures.is_empty() {
+            progress.failed_at = Some(Instant::now());
             progress.mpi_came_first = self.world.as_ref().is_some_and(wasq_mpi::World::is_stopped);
         }
         progress.failures.push(failure);

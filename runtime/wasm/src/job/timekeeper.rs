@@ -4,8 +4,9 @@ use std::io;
 use std::panic::{self, AssertUnwindSafe};
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, PoisonError};
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
+use wasq_mpi::World;
 use wasq_task::{Outcome, Verdict};
 
 use super::{Failure, Job, Remains, ThreadName};
@@ -14,12 +15,13 @@ use crate::lock;
 use crate::program::{TICK, guest_thread};
 
 impl Job {
-    /// Calls `run` for each rank on a new thread, and returns when every thread has ended.
+    /// Calls `run` for each rank of this machine on a new thread, and returns when every thread has
+    /// ended.
     pub fn run_ranks<F>(self: &Arc<Self>, run: F)
     where
         F: Fn(&Arc<Self>, u32) -> Option<Remains> + Clone + Send + 'static,
     {
-        for rank in (0..).take(self.ranks.len()) {
+        for rank in (0..).take(self.ranks.len()).filter(|&rank| self.rank(rank).is_here) {
             let (run, name) = (run.clone(), ThreadName::main_of(rank));
             self.running.fetch_add(1, Relaxed);
             if let Err(error) =
@@ -30,6 +32,7 @@ impl Job {
             }
         }
         self.keep_time();
+        self.outlast_others();
         let remains = std::mem::take(&mut lock(&self.progress).remains);
         drop(remains);
     }
@@ -91,12 +94,10 @@ impl Job {
     /// Ticks all along: each tick has the threads report their fuel, and one that was starting or
     /// just looking when it was halted would miss a single tick.
     fn keep_time(&self) {
-        let deadline = self.rank(0).host.clock.deadline();
         let mut stopped = false;
         let mut progress = lock(&self.progress);
         while self.running.load(Relaxed) > 0 {
-            let to_stop = progress.stop_at.map(|at| at.saturating_duration_since(Instant::now()));
-            let left = deadline.left().unwrap_or_default().min(to_stop.unwrap_or(TICK));
+            let left = self.time_left(progress.stop_at);
             if left.is_zero() && !stopped {
                 stopped = true;
                 drop(progress);
@@ -111,11 +112,37 @@ impl Job {
         }
     }
 
+    /// Other machines may still need this one. Its time and its failures go on counting for them.
+    fn outlast_others(&self) {
+        let Some(world) = self.world.as_ref().filter(|_| self.machine.is_some()) else { return };
+        let stop_at = lock(&self.progress).stop_at;
+        while !world.all_have_ended(self.time_left(stop_at).min(TICK)) {
+            if self.time_left(stop_at).is_zero() {
+                return self.halt_all();
+            }
+        }
+    }
+
+    /// Until the ranks must be halted, or the next tick if nothing but the deadline will halt them.
+    fn time_left(&self, stop_at: Option<Instant>) -> Duration {
+        if self.world.as_ref().is_some_and(World::is_halted) {
+            return Duration::ZERO;
+        }
+        let to_stop = stop_at.map(|at| at.saturating_duration_since(Instant::now()));
+        self.rank(0).host.clock.deadline().left().unwrap_or_default().min(to_stop.unwrap_or(TICK))
+    }
+
     fn halt_all(&self) {
+        let deadline = self.rank(0).host.clock.deadline();
+        if self.world.as_ref().is_some_and(World::has_timed_out) {
+            deadline.expire();
+        }
         self.turns.iter().for_each(|turns| turns.abandon());
         self.ranks.iter().for_each(super::Rank::halt);
-        if let Some(world) = &self.world {
-            world.stop();
+        match &self.world {
+            Some(world) if deadline.left().is_none() => world.time_out(),
+            Some(world) => world.stop(),
+            None => {}
         }
     }
 }
