@@ -6,7 +6,7 @@ use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::process::Stdio;
 
-use crate::support::{ALICE, BOB, Caller, Target, World, is_root, needs};
+use crate::support::{ALICE, BOB, Caller, Target, World, has_namespaces, is_root, needs, until};
 
 /// The output of a reproducible run, and whether it came from the cache.
 fn run(caller: &Caller, options: &str, errands: &str) -> (String, bool) {
@@ -206,6 +206,40 @@ fn only_the_tasks_whose_inputs_changed_run_again_and_only_for_their_owner() {
     alice.write("2", "x");
     assert_eq!(cached(&alice), [true, false, true]);
     assert_eq!(cached(&bob), [false; 3]);
+}
+
+#[test]
+fn queued_hits_end_while_every_core_is_taken_and_a_miss_waits_untouched() {
+    needs!(has_namespaces(), "user namespaces");
+    let world = World::new();
+    world.write("site.toml", "[local_node]\ncores = 1\n");
+    world.line("up --config site.toml").ok();
+    let program = world.guest("errands", Target::Module);
+    for index in ["1", "2", "3"] {
+        world.write(index, index);
+    }
+    let submit = || {
+        let array = format!("--reproducible --array 1-3 --output out-%a {program} index");
+        [array.as_str(), "--cache --input 1 --output native cat 1"].map(|it| world.submit(it))
+    };
+    for id in submit() {
+        world.wasq(&["wait", &id]).ok();
+    }
+    let first = world.read("out-3");
+    world.shell("rm out-3 native; echo kept > out-2; echo x > 2").ok();
+
+    let busy = world.submit_script("", "until [ -e go ]; do sleep .05; done");
+    let [array, native] = submit();
+    for id in [format!("{array}_1"), format!("{array}_3"), native] {
+        until("it has ended", || world.show(&id)["state"] == "ended");
+        assert_eq!(world.show(&id)["outcome"]["cached"], true);
+    }
+    assert_eq!([world.read("out-3"), world.read("native")], [first, "1".into()]);
+    assert_eq!(world.show(&busy)["state"], "running");
+    assert_eq!(world.show(&format!("{array}_2"))["state"], "pending");
+    assert_eq!(world.read("out-2"), "kept\n");
+    world.write("go", "");
+    assert_eq!(world.outcome(&format!("{array}_2"))["cached"], false);
 }
 
 #[test]

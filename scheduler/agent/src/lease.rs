@@ -131,7 +131,8 @@ impl Run {
             self.door.send_replace(Some(door));
             let end = |outcome| TaskEnd { task, started_at, ended_at: now(), outcome };
             match Running::new(self, &mut supervisor, task).outcome(&mut budget).await {
-                Ok(outcome) => {
+                Ok(None) => return (task, Some(supervisor)),
+                Ok(Some(outcome)) => {
                     written = self.record(end(staged.after(task, outcome).await), &mut journal);
                 }
                 Err(Unanswered(stop)) => {

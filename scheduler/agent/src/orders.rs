@@ -96,7 +96,7 @@ pub fn task(assignment: &Assignment, task: u32) -> Task {
         errors,
         append: payload.append || lease.restarts > 0 || shares_file,
         more_follow: !(lease.last && task + 1 == lease.tasks.end),
-        lookup: false,
+        lookup: lease.is_lookup(),
     };
     match follows(assignment) {
         // The lead has the job's streams.

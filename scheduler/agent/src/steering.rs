@@ -29,7 +29,11 @@ impl<'a> Running<'a> {
     }
 
     /// Waits until the task has ended on all its machines. Past `budget`, later ones are handed back.
-    pub async fn outcome(mut self, budget: &mut Option<Instant>) -> Result<Outcome, Unanswered> {
+    /// `None` is a lookup that has missed.
+    pub async fn outcome(
+        mut self,
+        budget: &mut Option<Instant>,
+    ) -> Result<Option<Outcome>, Unanswered> {
         while let Some(steering) = self.run.early.pop_front() {
             self.steer(steering).await;
         }
@@ -37,7 +41,8 @@ impl<'a> Running<'a> {
             tokio::select! {
                 biased;
                 word = self.supervisor.word() => match word {
-                    Some(Word::Ended(outcome)) => return Ok(self.conclude(outcome).await),
+                    Some(Word::Ended(outcome)) => return Ok(Some(self.conclude(outcome).await)),
+                    Some(Word::Miss) => return Ok(None),
                     Some(word) => self.heed(word),
                     None => return Err(Unanswered(self.stopping)),
                 },

@@ -8,7 +8,7 @@ use std::path::Path;
 use rustix::fs::OFlags;
 use wasq_core::{JobSpec, Platform};
 use wasq_protocol::Refusal;
-use wasq_task::{Launch, Program};
+use wasq_task::{Dialect, Launch, Program};
 
 use super::logs::as_account;
 use super::requests::Client;
@@ -18,6 +18,9 @@ const SYSTEM_FOLDERS: [&str; 7] = ["/usr", "/bin", "/sbin", "/lib", "/lib32", "/
 
 pub async fn fill_in(client: &Client, spec: &mut JobSpec) -> Result<(), Refusal> {
     let (launch, mut platform) = (&spec.payload.launch, Platform::default());
+    let conduct = &spec.payload.conduct;
+    // A dialect's variables name the job's cores, so they are not known before it has some.
+    platform.cached = launch.uses_cache() && !conduct.attended && conduct.dialect == Dialect::Wasq;
     // Virtual nodes are all this machine.
     if !client.shared.sites.current().site.is_virtual() {
         platform.native = !matches!(launch.program, Program::Wasm(_));
