@@ -34,6 +34,7 @@ mod practice;
 mod programs;
 mod queue;
 mod reproducible;
+mod shipping;
 mod site_files;
 mod slurm;
 mod steps;

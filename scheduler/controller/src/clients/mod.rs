@@ -27,6 +27,7 @@ use wasq_task::Home;
 use self::attendance::{ConnectionId, Ties};
 use self::directory::Directory;
 pub use self::logs::as_account;
+pub use self::platform::is_own_binary;
 use self::quota::{Quotas, Seat};
 use self::requests::Client;
 pub use self::site::host_name;

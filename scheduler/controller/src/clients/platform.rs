@@ -39,7 +39,8 @@ pub async fn fill_in(client: &Client, spec: &mut JobSpec) -> Result<(), Refusal>
     Ok(())
 }
 
-fn is_own_binary(launch: &Launch) -> bool {
+/// Whether it is the submitter's, and not one that every node has.
+pub fn is_own_binary(launch: &Launch) -> bool {
     let is_under = |folder: &&str| launch.path.as_path().starts_with(folder);
     launch.program == Program::Binary && !SYSTEM_FOLDERS.iter().any(is_under)
 }

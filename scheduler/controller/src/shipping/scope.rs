@@ -12,7 +12,7 @@ use wasq_protocol::node::shipping::{Layout, MAX_ENTRIES};
 use wasq_task::supervision::Errors;
 use wasq_task::{Grant, Home, OsText, Profile, Program};
 
-use crate::clients::must_hide_work_dir;
+use crate::clients::{is_own_binary, must_hide_work_dir};
 use crate::engine::Held;
 use crate::peer;
 
@@ -67,11 +67,9 @@ impl Scope {
 
         // The supervisor says what is wrong with one of these that is missing.
         let is_readable = |path: &Path| is_plain(path) && tree.open_file(path).is_ok();
-        let program = match launch.program {
-            Program::Wasm(_) => None,
-            Program::Binary | Program::Script(_) => Some(launch.path.as_path()),
-        };
-        let program = program.filter(|path| !is_the_systems(path) && is_readable(path));
+        // A script's `$0` leads to its original only if there is one.
+        let is_needed = is_own_binary(launch) || matches!(launch.program, Program::Script(_));
+        let program = Some(launch.path.as_path()).filter(|path| is_needed && is_readable(path));
         let each_input = |task| {
             let given = self.expand(payload.input.as_ref()?, task);
             let real = self.resolve(given.as_path());
@@ -176,9 +174,4 @@ impl Scope {
         let first = self.held.placement.allotments.first();
         pattern.expand(&self.held.job, task, first.map_or("", |first| &first.node))
     }
-}
-
-/// Every node has its own of these.
-fn is_the_systems(program: &Path) -> bool {
-    ["/usr", "/bin", "/sbin", "/lib", "/nix/store"].iter().any(|top| program.starts_with(top))
 }
