@@ -290,6 +290,15 @@ fn a_receipt_replays_elsewhere_and_shows_where_a_forged_one_differs() {
         forge(&summary, &bytes).refused("cannot lay out");
         assert!(!elsewhere.work.join("made").exists());
     }
-    elsewhere.write("cut", &receipt[..receipt.len() / 2]);
-    elsewhere.line("replay cut").refused("damaged or cut short");
+    let with_first_line = |line: &str| [line.as_bytes(), &receipt[15..]].concat();
+    for (bytes, cause) in [
+        (receipt[..receipt.len() / 2].to_vec(), "damaged or cut short"),
+        (receipt[..14].to_vec(), "damaged or cut short"),
+        (Vec::new(), "it is empty"),
+        (with_first_line("wasq receipt 1\r\n"), "line ends have been converted"),
+        (with_first_line("wasq receipt 10\n"), "later version"),
+    ] {
+        elsewhere.write("spoilt", bytes);
+        elsewhere.line("replay spoilt").refused(cause);
+    }
 }

@@ -2,13 +2,14 @@
 
 use std::fs;
 use std::io::Write;
-use std::os::unix::fs::symlink;
+use std::os::unix::fs::{PermissionsExt, symlink};
 use std::process::Stdio;
 use std::time::UNIX_EPOCH;
 
 use crate::cache::tree;
 use crate::support::{
-    ALICE, BOB, Caller, Finished, Target, World, has_namespaces, is_root, needs, until,
+    ALICE, BOB, Caller, Finished, Room, Target, World, has_namespaces, has_rooms, is_root, needs,
+    until,
 };
 
 /// How a cached script ended, and whether that came from the cache.
@@ -106,7 +107,9 @@ fn the_key_covers_the_program_and_as_much_of_stdin_as_was_read() {
     let shell = |line: &str| (world.shell(line).ok(), world.report()["cached"] == true);
     let cached = "wasq run --cache --report report.json";
     // Bytes after its end make another binary that does the same.
-    for (edit, is_hit) in [("cp /bin/true p", false), ("touch p", true), ("echo >>p", false)] {
+    for (edit, is_hit) in
+        [("cp /bin/true p", false), ("touch p", true), ("umask 071", false), ("echo >>p", false)]
+    {
         assert_eq!(shell(&format!("{edit}; {cached} ./p")).1, is_hit, "{edit}");
     }
     for (word, is_hit) in [("a", false), ("b", false), ("a", true)] {
@@ -123,7 +126,9 @@ fn the_key_covers_the_program_and_as_much_of_stdin_as_was_read() {
         ("(echo y; echo other)", "dd bs=2 count=1 status=none", "y\n", true),
         ("yes n", "dd bs=2 count=1 status=none", "n\n", false),
     ] {
-        let line = format!("{source} | {cached} {program}");
+        // A writer that falls behind would make a miss.
+        let way = if is_hit { ">given; <given" } else { "|" };
+        let line = format!("{source} {way} {cached} {program}");
         assert_eq!(shell(&line), (printed.into(), is_hit), "{line}");
     }
 }
@@ -200,6 +205,7 @@ fn a_system_instance_keeps_each_accounts_runs_and_lets_it_reach_only_those() {
         caller.show(&id)["outcome"]["cached"] == true
     };
     assert_eq!([is_hit(&alice, "a"), is_hit(&alice, "b"), is_hit(&bob, "a")], [false, true, false]);
+    assert!(alice.line("why 2").ok().contains("came from the cache"));
     let explain = "cache explain --queued --input . ./job.sh";
     assert!(alice.line(explain).ok().starts_with("a hit"));
     alice.write("in", "two\n");
@@ -213,6 +219,34 @@ fn a_system_instance_keeps_each_accounts_runs_and_lets_it_reach_only_those() {
     assert_eq!([is_hit(&alice, "a"), is_hit(&bob, "a")], [false, true]);
     world.line("cache gc --all --max-size 1B").ok();
     assert_eq!(runs_kept(&world, "--all"), 0);
+}
+
+#[test]
+fn a_node_with_its_own_disk_keeps_runs_by_owner_and_sends_a_hits_files_back() {
+    needs!(has_rooms(), "root, namespaces, ip and nft");
+    let room = Room::with_site("[local_node]\ncores = 0\n");
+    let _pc = room.join_apart("pc1", "--cores 1");
+    let alice = room.account(ALICE);
+    let bob = Caller { uid: Some(BOB), ..alice.clone() };
+    fs::set_permissions(&alice.work, PermissionsExt::from_mode(0o777)).unwrap();
+    alice.write("copy.sh", "#!/bin/sh\ncp in out\n");
+    let errands = alice.guest("errands", Target::Module);
+    for program in ["./copy.sh".into(), format!("{errands} copy:in:out")] {
+        for (caller, content, is_hit) in
+            [(&alice, "a", false), (&alice, "a", true), (&alice, "b", false), (&bob, "b", false)]
+        {
+            alice.write("in", content);
+            let id = caller.submit(&format!("--output /dev/null --cache --input in {program}"));
+            let outcome = caller.outcome(&id);
+            assert_eq!(
+                (&outcome["exit_code"], &outcome["cached"]),
+                (&0.into(), &is_hit.into()),
+                "{program}: {outcome}"
+            );
+            assert_eq!(alice.read("out"), content);
+            fs::remove_file(alice.work.join("out")).unwrap();
+        }
+    }
 }
 
 #[test]

@@ -15,9 +15,9 @@ const ELSEWHERE: &str = r#"
     await() { until [ -e "$1" ]; do sleep 0.05; done; }"#;
 
 /// Nodes of one core that share the front end's files. The front end has none.
-fn room_of<const N: usize>(cluster: &str) -> (Room, [Pc; N]) {
-    let room = Room::with_site(&format!("[local_node]\ncores = 0\n[cluster]\n{cluster}"));
-    let pcs = std::array::from_fn(|number| room.join(NODES[number], "--cores 1"));
+fn two_nodes() -> (Room, [Pc; 2]) {
+    let room = Room::with_site("[local_node]\ncores = 0");
+    let pcs = ["pc1", "pc2"].map(|name| room.join(name, "--cores 1"));
     (room, pcs)
 }
 
@@ -38,7 +38,10 @@ fn ends(room: &Room, id: &str, verdict: &str, words: &str) -> Value {
 #[test]
 fn a_wasm_job_is_one_job_on_three_machines() {
     needs!(has_rooms(), "root, ip and nft");
-    let (room, _pcs) = room_of::<3>("encrypt_mpi = true");
+    // The front end takes part, and one of the others has a disk of its own.
+    let room =
+        Room::with_site("[local_node]\nname = 'pc1'\ncores = 1\n[cluster]\nencrypt_mpi = true");
+    let _pcs = [room.join("pc2", "--cores 1"), room.join_apart("pc3", "--cores 1")];
     let guest = room.guest("crewman", Target::Module);
     let run = |options, errands| room.submit(&format!("-N 3 -n 3 {options} {guest} {errands}"));
 
@@ -79,7 +82,7 @@ fn left_behind(room: &Room) -> Vec<u32> {
 #[test]
 fn steering_and_the_grace_reach_the_other_machine_and_nothing_outlives_the_job_there() {
     needs!(has_rooms(), "root, ip and nft");
-    let (room, _pcs) = room_of::<2>("");
+    let (room, _pcs) = two_nodes();
     let id = submit(
         &room,
         "--grace 30s",
@@ -117,11 +120,11 @@ fn steering_and_the_grace_reach_the_other_machine_and_nothing_outlives_the_job_t
 #[test]
 fn each_machine_has_its_share_of_memory_and_all_have_one_disk_limit() {
     needs!(has_rooms(), "root, ip and nft");
-    let (room, _pcs) = room_of::<2>("");
+    let (room, _pcs) = two_nodes();
     // This fits in what the job has on both. The script's own success hides nothing.
     let id =
         submit(&room, "--mem 256M", "on_pc2 'head -c 200M /dev/zero | tail | sleep 600'; true");
-    ends(&room, &id, "out_of_memory", "on pc2, needed more than its 128M");
+    ends(&room, &id, "out_of_memory", "on pc2, needed more than its 128 MiB");
     assert!(room.wasq(&["logs", &id]).ok().contains("wasq: out_of_memory: on pc2"));
 
     let script = "head -c 6M /dev/zero > a; on_pc2 'head -c 6M /dev/zero > b'; await never";
@@ -131,7 +134,7 @@ fn each_machine_has_its_share_of_memory_and_all_have_one_disk_limit() {
 #[test]
 fn a_job_outlasts_the_controller_but_neither_of_its_machines() {
     needs!(has_rooms(), "root, ip and nft");
-    let (room, [mut pc1, mut pc2]) = room_of::<2>("");
+    let (room, [mut pc1, mut pc2]) = two_nodes();
     let id = submit(&room, "", ": > started; await go; on_pc2 'hostname > name; : > done'");
     room.await_file("started");
     room.crash_controller();
@@ -164,7 +167,7 @@ fn a_job_outlasts_the_controller_but_neither_of_its_machines() {
 #[test]
 fn nothing_starts_until_every_machine_is_there() {
     needs!(has_rooms(), "root, ip and nft");
-    let (room, [pc1, pc2]) = room_of::<2>("");
+    let (room, [pc1, pc2]) = two_nodes();
     let rules = "table inet wall { chain in { type filter hook input priority 0
         ip saddr 10.77.0.3 meta l4proto tcp counter reject with tcp reset; }; }";
     pc1.shell(&format!("echo '{rules}' | nft -f -")).ok();

@@ -154,16 +154,23 @@ fn a_node_comes_back_by_its_certificate_until_it_is_revoked() {
     front.try_join("pc", "").refused("agent is running");
     world.line("node forget pc").refused("is connected");
 
+    // This node sees the controller's state, and its jobs must not.
+    let script = "ls ../state/keys/*; touch started; sleep 600";
+    let stopped = world.submit_script(&format!("--on pc --dir {}", world.root.display()), script);
+    world.await_file("started");
     world.line("down").ok();
+    assert_eq!(world.processes("sleep 600"), [0; 0]);
     world.line("up").exits(0).says("as before");
+    assert_eq!(world.show(&stopped)["outcome"]["verdict"], "node_lost");
+    assert!(!world.wasq(&["logs", &stopped]).ok().contains("controller"));
     front.await_node("pc", "up");
     assert_eq!(agent.stop(), Some(0));
     front.await_node("pc", "down");
     front.try_join("pc", "--name other").refused("belongs to node pc");
     let mut agent = front.join("pc", "");
 
-    let running = world.submit_script("--on pc", "touch started; sleep 600");
-    world.await_file("started");
+    let running = world.submit_script("--on pc", "touch running; sleep 600");
+    world.await_file("running");
     world.line("node revoke pc nobody").refused("no node called nobody");
     world.line("node revoke pc").ok();
     assert_eq!(world.show(&running)["outcome"]["verdict"], "node_lost");

@@ -181,10 +181,12 @@ fn arrays_and_account_jobs_run_apart_and_too_much_is_refused() {
     assert!(notes.contains("same was also written elsewhere"), "{notes}");
 
     room.write("video.mp4", vec![0; 2 << 20]);
-    let outcome = room.outcome(&room.submit_script("", "true"));
+    let id = room.submit_script("", "true");
+    let outcome = room.outcome(&id);
     assert_eq!(outcome["verdict"], "failed");
     for words in ["video.mp4", ".wasqignore", "--input"] {
         assert!(outcome["message"].as_str().unwrap().contains(words), "{outcome}");
+        assert!(logs(&room, &id).contains(words));
     }
     room.write(".wasqignore", "*.mp4");
     run(&room, "", "test ! -e video.mp4");

@@ -2,8 +2,10 @@
 
 #![expect(clippy::print_stdout, reason = "the table is this program's product")]
 
+mod across;
 mod bench;
 mod crowded;
+mod fleet;
 mod memory;
 mod parallel;
 mod planner;
@@ -20,7 +22,7 @@ use row::Row;
 
 type Benchmark = fn(&Bench) -> Result<Vec<Row>>;
 
-const BENCHMARKS: [(&str, Benchmark); 14] = [
+const BENCHMARKS: [(&str, Benchmark); 17] = [
     ("arrays", queue::arrays),
     ("latency", queue::latency),
     ("accepting", queue::accepting),
@@ -28,8 +30,11 @@ const BENCHMARKS: [(&str, Benchmark); 14] = [
     ("trace", planner::trace),
     ("events", planner::events),
     ("crowded", crowded::controller),
+    ("fleet", fleet::simulated),
+    ("agents", fleet::real),
     ("srun", slurm::srun),
     ("messages", parallel::messages),
+    ("across", across::messages),
     ("start", parallel::start),
     ("kernels", parallel::kernels),
     ("openmp", parallel::openmp),

@@ -37,12 +37,16 @@ pub fn daemons(bench: &Bench) -> Result<Vec<Row>> {
     ])
 }
 
-/// Pages that the processes share are counted for each.
-fn megabytes(pid: u32) -> Result<f64> {
+pub fn own_megabytes(pid: u32) -> Result<f64> {
     let status = std::fs::read_to_string(format!("/proc/{pid}/status"))?;
     let resident =
         status.lines().find_map(|line| line.strip_prefix("VmRSS:")).context("no VmRSS")?;
-    let mut total = resident.trim_end_matches("kB").trim().parse::<f64>()? * 1024.0 / 1e6;
+    Ok(resident.trim_end_matches("kB").trim().parse::<f64>()? * 1024.0 / 1e6)
+}
+
+/// Pages that the processes share are counted for each.
+fn megabytes(pid: u32) -> Result<f64> {
+    let mut total = own_megabytes(pid)?;
     for thread in std::fs::read_dir(format!("/proc/{pid}/task"))? {
         for child in std::fs::read_to_string(thread?.path().join("children"))?.split_whitespace() {
             total += megabytes(child.parse()?)?;

@@ -6,15 +6,22 @@ use crate::bench::{Bench, median};
 use crate::row::{Row, Target};
 
 /// By Debian's names for them, which wasq's own `mpicc` and `mpirun` cannot shadow.
-const MPICC: &str = "mpicc.openmpi";
-const MPIRUN: &str = "mpirun.openmpi --allow-run-as-root --oversubscribe";
+pub const MPICC: &str = "mpicc.openmpi";
+pub const MPIRUN: &str = "mpirun.openmpi --allow-run-as-root --oversubscribe";
 pub const KERNELS: [&str; 5] = ["matmul", "pi", "stencil", "sort", "queens"];
 
 /// Builds `programs/NAME.c` as `NAME.wasm`, and with `compiler` as `NAME`.
-fn build(bench: &Bench, name: &str, compiler: &str, flags: &str) -> Result<()> {
+pub fn build(bench: &Bench, name: &str, compiler: &str, flags: &str) -> Result<()> {
     bench.add(&format!("programs/{name}.c"))?;
     bench.run(&format!("wasq cc {flags} {name}.c -o {name}.wasm"))?;
     bench.run(&format!("{compiler} {flags} {name}.c -o {name}")).map(drop)
+}
+
+/// The median of the figures that `pingpong.c` has printed under `name`.
+pub fn figure(printed: &str, name: &str) -> Result<f64> {
+    let figures = printed.lines().filter_map(|line| line.strip_prefix(name)?.strip_prefix(' '));
+    let figures = figures.map(str::parse).collect::<Result<Vec<f64>, _>>()?;
+    (!figures.is_empty()).then(|| median(figures)).with_context(|| format!("no {name}"))
 }
 
 pub fn messages(bench: &Bench) -> Result<Vec<Row>> {
@@ -27,21 +34,8 @@ pub fn messages(bench: &Bench) -> Result<Vec<Row>> {
         }
     }
     let row = |name: &str| {
-        let figure = |printed: &String| {
-            let figures =
-                printed.lines().filter_map(|line| line.strip_prefix(name)?.strip_prefix(' '));
-            let figures = figures.map(str::parse).collect::<Result<Vec<f64>, _>>().ok()?;
-            (!figures.is_empty()).then(|| median(figures))
-        };
-        let figures =
-            figure(&printed[0]).zip(figure(&printed[1])).with_context(|| format!("no {name}"))?;
-        Ok(Row::new(
-            &format!("ping-pong, {name}"),
-            "Open MPI",
-            "µs",
-            figures.into(),
-            Target::AtMost(1.0),
-        ))
+        let figures = [figure(&printed[0], name)?, figure(&printed[1], name)?];
+        Ok(Row::new(&format!("ping-pong, {name}"), "Open MPI", "µs", figures, Target::AtMost(1.0)))
     };
     ["send-8", "send-4096", "send-1048576", "allreduce-8"].into_iter().map(row).collect()
 }

@@ -157,7 +157,7 @@ fn await_door(
             return Ok(None);
         }
         match doors::open_within(instance, &started, KNOCK)? {
-            Err(DoorError::Absent { .. } | DoorError::JobEnded) => {}
+            Err(DoorError::Absent { .. } | DoorError::JobEnded | DoorError::Lost { .. }) => {}
             door => return Ok(Some((started, door?))),
         }
     }

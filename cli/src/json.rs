@@ -5,7 +5,7 @@ use std::io::{self, Write};
 
 use serde::Serialize;
 use wasq_core::{
-    DeviceStatus, JobId, JobState, NodeState, NodeStatus, Priority, Requeue, TaskCounts,
+    DeviceStatus, JobId, JobState, Lifetime, NodeState, NodeStatus, Priority, Requeue, TaskCounts,
 };
 use wasq_protocol::JobView;
 use wasq_task::{Dialect, OsText, Outcome, Profile, Properties, Topology};
@@ -173,6 +173,12 @@ pub struct Node<'a> {
     topology: Topology,
     properties: &'a Properties,
     devices: &'a BTreeMap<String, DeviceStatus>,
+    shares_files: bool,
+    wasm_only: bool,
+    /// A user id.
+    only_for: Option<u32>,
+    /// When its jobs must have ended.
+    until: Option<String>,
     queues: &'a [String],
     jobs: Vec<JobId>,
 }
@@ -190,6 +196,13 @@ impl<'a> Node<'a> {
             topology: node.topology,
             properties: &node.properties,
             devices: &node.devices,
+            shares_files: !node.traits.apart,
+            wasm_only: node.traits.wasm_only,
+            only_for: node.traits.only_for,
+            until: match node.traits.lifetime {
+                Lifetime::Until(end) => Some(moment(end).to_string()),
+                _ => None,
+            },
             queues: &node.queues,
             jobs: node.tasks.iter().map(|task| task.id).collect(),
         }

@@ -70,7 +70,12 @@ pub fn find(name: &OsStr) -> Result<Captured, Failure> {
 
 /// The same, where a build may also read `grants`.
 pub fn find_with(name: &OsStr, grants: &[Grant]) -> Result<Captured, Failure> {
-    let source = match wasq_program::find(name)? {
+    ready(wasq_program::find(name)?, grants)
+}
+
+/// Builds what was found if it is source.
+pub fn ready(found: Found, grants: &[Grant]) -> Result<Captured, Failure> {
+    let source = match found {
         Found::Ready(captured) => return Ok(captured),
         Found::Source(source) => source,
     };

@@ -46,6 +46,7 @@ fn an_agent_without_root_sends_back_what_a_job_has_locked_and_reports_what_canno
     run(&world, "", "mkdir -p a/b; echo deep > a/b/c; chmod 0 a/b/c a/b a; mkfifo pipe");
     assert_eq!(world.read("a/b/c"), "deep\n");
 
+    let held = world.submit_script("--hold -o closed/log", "touch ran");
     fs::set_permissions(world.folder("closed"), PermissionsExt::from_mode(0o555)).unwrap();
     let id = world.submit_script("", "touch closed/result other");
     let outcome = world.outcome(&id);
@@ -53,7 +54,8 @@ fn an_agent_without_root_sends_back_what_a_job_has_locked_and_reports_what_canno
     assert!(logs(&world, &id).contains("closed/result: Permission denied"), "{outcome}");
     assert!(world.work.join("other").exists());
 
-    let outcome = world.outcome(&world.submit_script("-o closed/log", "touch ran"));
+    world.wasq(&["release", &held]).ok();
+    let outcome = world.outcome(&held);
     assert!(outcome["message"].as_str().unwrap().contains("could not be started"), "{outcome}");
     assert!(!world.work.join("ran").exists());
     let stages = world.root.join("node/stages");

@@ -48,6 +48,10 @@ pub struct Options {
     #[arg(long)]
     no_listen: bool,
 
+    /// The state folder and the folder of sockets of another instance, to hide from jobs.
+    #[arg(long, num_args = 2)]
+    hide: Vec<PathBuf>,
+
     /// The socket of the service manager that waits for it, or empty.
     #[arg(long)]
     foreground: Option<OsString>,
@@ -102,7 +106,11 @@ pub fn run(options: Options) -> Exit {
         }
         Role::Supervisor => {
             let socket = UnixStream::from(rustix::stdio::stdin().try_clone_to_owned()?);
-            wasq_supervisor::serve(places::host(home)?, socket, &Spoken).map_err(Failure::plain)?;
+            let mut host = places::host(home)?;
+            if let Ok([state, run]) = <[_; 2]>::try_from(options.hide) {
+                host.other_homes.push(Home { state, run });
+            }
+            wasq_supervisor::serve(host, socket, &Spoken).map_err(Failure::plain)?;
             Ok(0)
         }
     }

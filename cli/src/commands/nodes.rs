@@ -1,7 +1,7 @@
 use std::io::{self, Write};
 
 use clap::Args;
-use wasq_core::{Filter, NodeState, NodeStatus, Rejection, hostlist};
+use wasq_core::{Filter, Lifetime, NodeState, NodeStatus, Rejection, hostlist};
 use wasq_protocol::Refusal;
 use wasq_task::printable;
 use wasq_task::units::Size;
@@ -66,7 +66,11 @@ pub fn print_table(nodes: &[NodeStatus]) -> io::Result<()> {
         cells.extend(has_drains.then(reason));
         cells.join("\t")
     };
-    let rows: Vec<_> = nodes.iter().map(|node| (&node.name, cells(node))).collect();
+    let mut rows: Vec<_> = nodes.iter().map(|node| (&node.name, cells(node))).collect();
+    // Virtual nodes are in the site file's order, and real ones in that of their arrival.
+    if nodes.iter().all(|node| node.traits.architecture.is_some()) {
+        rows.sort_by_key(|&(name, _)| by_stem_and_number(name));
+    }
     let mut table = text::table();
     let last = if has_drains { "\tDRAINED FOR" } else { "" };
     writeln!(table, "NODES\tSTATE\tCORES IN USE\tMEMORY IN USE\tDEVICES\tQUEUES\tJOBS{last}")?;
@@ -74,6 +78,10 @@ pub fn print_table(nodes: &[NodeStatus]) -> io::Result<()> {
         writeln!(table, "{}\t{}", text::nodes(alike.iter().map(|row| row.0)), alike[0].1)?;
     }
     table.flush()
+}
+
+fn by_stem_and_number(name: &str) -> (&str, usize, &str) {
+    (name.trim_end_matches(|last: char| last.is_ascii_digit()), name.len(), name)
 }
 
 fn print_each(nodes: &[NodeStatus]) -> io::Result<()> {
@@ -96,6 +104,9 @@ fn print_each(nodes: &[NodeStatus]) -> io::Result<()> {
         )?;
         let (used, memory) = (Size(node.used_memory_bytes), Size(node.memory_bytes));
         writeln!(table, "memory\t{used} of {memory} in use\ndevices\t{}", devices(node))?;
+        if let Some(limits) = limits(node) {
+            writeln!(table, "takes\t{limits}")?;
+        }
         writeln!(table, "queues\t{}\njobs\t{}", node.queues.join(", "), jobs(node, usize::MAX))?;
         let properties = node.properties.iter().map(|(name, value)| format!("{name}={value}"));
         writeln!(table, "properties\t{}\n", printable(&properties.collect::<Vec<_>>().join(" ")))?;
@@ -112,6 +123,20 @@ fn state(node: &NodeStatus) -> &'static str {
         _ if node.used_cores < node.cores => "in use",
         _ => "full",
     }
+}
+
+/// Which jobs a node takes, unless that is all and as they are.
+fn limits(node: &NodeStatus) -> Option<String> {
+    let traits = &node.traits;
+    let end = if let Lifetime::Until(end) = traits.lifetime { Some(end) } else { None };
+    let clauses = [
+        traits.wasm_only.then(|| "only wasm".into()),
+        traits.only_for.map(|uid| format!("only jobs of user id {uid}")),
+        end.map(|end| format!("only jobs that end by {}", text::local_time(end))),
+        traits.apart.then(|| "jobs in the strict sandbox, on shipped files".into()),
+    ];
+    let clauses: Vec<String> = clauses.into_iter().flatten().collect();
+    (!clauses.is_empty()).then(|| clauses.join("; "))
 }
 
 fn devices(node: &NodeStatus) -> String {

@@ -95,6 +95,8 @@ fn request(view: &JobView, Private { payload, output_file, error_file }: &Privat
             Some(format!("{}{}", grant.path, if grant.writable { "" } else { ":ro" })),
         ));
     }
+    let inputs = text::list(launch.inputs.iter().map(ToString::to_string), 8);
+    rows.push(("inputs", (!launch.inputs.is_empty()).then_some(inputs)));
     rows.push(("output", Some(output_file.as_ref().map_or(pattern, ToString::to_string))));
     let apart = error_file.as_ref().filter(|_| error_file != output_file);
     rows.push(("errors", apart.map(ToString::to_string)));
@@ -118,6 +120,7 @@ fn history(view: &JobView) -> Rows {
         ("started", status.started_at.map(text::local_time)),
         ("ended", status.ended_at.map(text::local_time)),
         ("nodes", (!status.nodes.is_empty()).then(|| text::nodes(&status.nodes))),
+        ("result", status.outcome.as_ref().filter(|it| it.cached).map(|_| "from the cache".into())),
         ("used", status.outcome.as_ref().filter(|outcome| outcome.wall_seconds > 0.0).map(used)),
     ]
 }

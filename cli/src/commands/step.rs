@@ -116,6 +116,7 @@ fn run_wasm(
 ) -> Exit {
     let (options, (report, streams)) = (&all.job, all.prepare()?);
     let report = report.filter(|_| machines.as_ref().is_none_or(|all| all.here == 0));
+    let memory_bytes = options.mem.map(|all| machines.as_ref().map_or(all, |it| it.share_of(all)));
     let most = job.terms.limits;
     let step = Step {
         module,
@@ -128,7 +129,7 @@ fn run_wasm(
         machines,
         limits: Limits {
             walltime: options.time.map_or(most.walltime, |own| own.min(most.walltime)),
-            memory_bytes: options.mem.map_or(most.memory_bytes, |own| own.min(most.memory_bytes)),
+            memory_bytes: memory_bytes.map_or(most.memory_bytes, |own| own.min(most.memory_bytes)),
             fuel: options.fuel.into_iter().chain(most.fuel).min(),
             // The job's own disk limit is held from outside, over all its steps.
             disk_bytes: options.disk,

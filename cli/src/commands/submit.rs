@@ -136,7 +136,8 @@ fn spec(options: Options) -> Result<(JobSpec, Captured), Failure> {
     let named = options.output.as_deref().unwrap_or(default.as_ref());
     let output = (!options.interactive).then(|| here.join(named));
     let errors = options.error.as_ref().map(|named| here.join(named));
-    let captured = submission::find_with(&options.job.command[0], &options.job.grants)?;
+    let found = wasq_program::find_for_any_node(&options.job.command[0])?;
+    let captured = submission::ready(found, &options.job.grants)?;
     let launch = options.job.launch_of(&captured)?;
     let starts_ranks = options.interactive || std::env::current_exe()? == captured.path;
     if captured.program == Program::Binary && launch.ranks.count > 1 && !starts_ranks {

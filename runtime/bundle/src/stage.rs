@@ -211,9 +211,12 @@ impl Stage {
         self.known.retain(|path, known| all.get(path).is_some_and(|found| known.is_still(found)));
         let wanted = manifest.entries.iter().map(|entry| (entry.path.as_path(), &entry.kind));
         let wanted: HashMap<_, _> = wanted.collect();
-        for path in all.keys().rev() {
+        for (path, found) in all.iter().rev() {
             let known = self.known.get(path).map(|known| &known.kind);
-            if known.is_none() || known != wanted.get(&**path).copied() {
+            // A folder may be mounted in a sandbox that waits for its next task.
+            let stays =
+                |&kind: &&Kind| known == Some(kind) || (kind.is_folder() && found.is_folder());
+            if !wanted.get(&**path).is_some_and(stays) {
                 self.remove(path);
             }
         }

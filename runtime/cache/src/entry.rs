@@ -51,6 +51,15 @@ pub enum EntryError {
     /// It does not start as one.
     #[error("it is not a receipt")]
     NotOne,
+    /// It cannot be read from its end.
+    #[error("it is not a plain file")]
+    NotAFile,
+    /// It holds nothing.
+    #[error("it is empty, as it is left by a run that could not be recorded")]
+    Empty,
+    /// It was taken for text on its way.
+    #[error("its line ends have been converted; have it sent again as a binary file")]
+    Converted,
     /// Its version is another.
     #[error("it is a receipt of a later version of wasq")]
     Newer,
@@ -96,11 +105,18 @@ impl Entry {
 
     /// Reads the summary. The bytes are left to [`verify`](Self::verify).
     pub fn open(file: File) -> Result<Self, EntryError> {
-        let (size, first) = (file.metadata()?.len(), FIRST_LINE.len() as u64);
-        match read(&file, 0..first.min(size))? {
-            line if line == FIRST_LINE => {}
-            line if line.starts_with(MAGIC) => return Err(EntryError::Newer),
-            _ => return Err(EntryError::NotOne),
+        let found = file.metadata()?;
+        let (size, first) = (found.len(), FIRST_LINE.len() as u64);
+        if !found.is_file() {
+            return Err(EntryError::NotAFile);
+        }
+        match read(&file, 0..first.min(size))?.strip_prefix(MAGIC) {
+            Some(b"1\n") => {}
+            Some(b"1\r") => return Err(EntryError::Converted),
+            Some([b'2'..=b'9', _] | [b'1', b'0'..=b'9']) => return Err(EntryError::Newer),
+            Some(_) => return Err(EntryError::Damaged),
+            None if size == 0 => return Err(EntryError::Empty),
+            None => return Err(EntryError::NotOne),
         }
         let end = size.checked_sub(TRAILER_BYTES).ok_or(EntryError::Damaged)?;
         let trailer = read(&file, end..size)?;

@@ -223,6 +223,7 @@ mod tests {
             engine: String::new(),
             architecture: None,
             inputs: None,
+            umask: None,
         };
         let (record, outcome) = (Default::default(), Outcome::exited(0));
         Summary {

@@ -40,6 +40,9 @@ pub struct Terms {
     /// A hash of all the files that a native program is given.
     #[serde(default)]
     pub inputs: Option<ContentHash>,
+    /// A native program's, whose files are kept with their permissions.
+    #[serde(default)]
+    pub umask: Option<u32>,
 }
 
 impl Terms {
@@ -56,6 +59,7 @@ impl Terms {
             ("the ranks or cores", self.ranks != earlier.ranks),
             ("the seed", self.seed != earlier.seed),
             ("the limits", self.limits != earlier.limits),
+            ("the umask", self.umask != earlier.umask),
             ("the version of wasq", self.engine != earlier.engine),
             ("the architecture that it is exact on", self.architecture != earlier.architecture),
         ];

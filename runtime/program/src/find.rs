@@ -93,6 +93,17 @@ pub fn find(name: &OsStr) -> Result<Found, FindError> {
     locate(name).and_then(identify).map_err(|problem| FindError { name: name.into(), problem })
 }
 
+/// Like [`find`], and a binary for another processor is found too, since some node may have that.
+pub fn find_for_any_node(name: &OsStr) -> Result<Found, FindError> {
+    let found = locate(name).and_then(|path| match identify(path.clone()) {
+        Err(Problem::OtherMachine) if is_executable(&path) => {
+            Ok(Found::Ready(Captured { path, program: Program::Binary, content: None }))
+        }
+        other => other,
+    });
+    found.map_err(|problem| FindError { name: name.into(), problem })
+}
+
 /// Captures `bytes`, which were given as a job's script. `interpreter` runs text that names none.
 pub fn given(bytes: &[u8], path: &Path, interpreter: &OsStr) -> Result<Captured, FindError> {
     let text = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(bytes);
@@ -142,12 +153,11 @@ fn identify(path: PathBuf) -> Result<Found, Problem> {
     let mut file = File::open(&path)?;
     let mut bytes = Vec::new();
     (&mut file).take(HEAD_BYTES).read_to_end(&mut bytes)?;
-    let is_executable = || rustix::fs::access(&path, rustix::fs::Access::EXEC_OK).is_ok();
     if bytes.starts_with(ELF_MAGIC) {
         if bytes.get(18..20) != Some(&THIS_MACHINE.to_le_bytes()) {
             return Err(Problem::OtherMachine);
         }
-        if !is_executable() {
+        if !is_executable(&path) {
             return Err(Problem::NotExecutable);
         }
         return Ok(Found::Ready(Captured { path, program: Program::Binary, content: None }));
@@ -178,12 +188,16 @@ fn identify(path: PathBuf) -> Result<Found, Problem> {
         }
         "wasm" => return Err(Problem::NotWasm),
         // As a shell does, take text with no `#!` line for a shell script.
-        extension if !text.contains(&0) && (extension == "sh" || is_executable()) => {
+        extension if !text.contains(&0) && (extension == "sh" || is_executable(&path)) => {
             (Program::Script, script::clean(text)?)
         }
         _ => return Err(Problem::UnknownKind),
     };
     Ok(Found::Ready(Captured::new(path, kind, content)))
+}
+
+fn is_executable(path: &Path) -> bool {
+    rustix::fs::access(path, rustix::fs::Access::EXEC_OK).is_ok()
 }
 
 /// Where the wasm starts: at the top, or after a `#!` line.

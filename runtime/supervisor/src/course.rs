@@ -172,6 +172,21 @@ impl<'a> Course<'a> {
         Ok(None)
     }
 
+    /// Writes the rest of what the followers have printed. Its reader has until the walltime.
+    pub(crate) fn await_last_lines(&mut self) -> io::Result<Option<Stop>> {
+        while !self.gathering.is_done() {
+            if Instant::now() >= self.deadline() {
+                return Ok(Some(self.timeout()));
+            }
+            for source in wait(&self.interests(|source| source), self.deadline())? {
+                if let Some(stop) = self.hear(source, None).and_then(Duty::without_handlers) {
+                    return Ok(Some(stop));
+                }
+            }
+        }
+        Ok(None)
+    }
+
     /// For a part in which nothing runs.
     pub(crate) fn await_stop(&mut self) -> io::Result<Stop> {
         loop {

@@ -107,8 +107,14 @@ impl Dialler {
             let knock = Knock { wants_landmarks: known.is_none(), ..Knock::new("", None) };
             let mut admission = connection.knock(knock).await?;
             let shares_files = match known {
-                _ if admission.is_kept_apart => false,
-                Some(known) => known,
+                Some(false) => false,
+                _ if admission.is_kept_apart => {
+                    tracing::info!(
+                        "this node's token keeps it apart, so jobs have their files shipped"
+                    );
+                    false
+                }
+                Some(true) => true,
                 None => finds(admission.landmarks.take()).await?,
             };
             Ok(Dialled { link: connection.attach(&admission).await?, admission, shares_files })

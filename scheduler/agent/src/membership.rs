@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 use tokio::time::{Instant, sleep};
 use wasq_protocol::lock::DaemonLock;
 use wasq_protocol::node::{Admission, Connection, DialError, Knock, Rebuff, membership_file};
-use wasq_task::{ContentHash, Home};
+use wasq_task::{ContentHash, Home, OsText};
 use wasq_trust::{Credentials, Token, private_file};
 
 use crate::{AgentError, machine, system};
@@ -24,6 +24,8 @@ const STICKY: u32 = 0o1000;
 pub struct Membership {
     /// What the controller calls it.
     pub name: String,
+    /// The controller's state folder and its folder of sockets, which jobs must not see.
+    pub controller_folders: [OsText; 2],
     /// Tells a copy of the disk on another machine from the original.
     host: String,
     pub(crate) controller: ContentHash,
@@ -78,9 +80,9 @@ impl Membership {
         let (host, deadline) = (machine::name(), Instant::now() + FIRST_PATIENCE);
         let knock = Knock::new(name.unwrap_or(&host), Some(token));
         let knock = Knock { takes_like_name: name.is_none(), ..knock };
-        let name = loop {
+        let Admission { name, controller_folders, .. } = loop {
             match knock_at(address, &credentials, token, knock.clone()).await {
-                Ok(admission) => break admission.name,
+                Ok(admission) => break admission,
                 Err(DialError::Unreachable(_)) if Instant::now() < deadline => {
                     sleep(FIRST_PATIENCE / 10).await;
                 }
@@ -94,7 +96,8 @@ impl Membership {
         };
         // Its leases were those of another node, or of another controller.
         fs::remove_dir_all(home.spool()).map_err(at(&home.spool()))?;
-        let new = Self { name, host, controller: token.controller(), credentials };
+        let new =
+            Self { name, controller_folders, host, controller: token.controller(), credentials };
         private_file::write(&membership_file(home), &new).map_err(at(&membership_file(home)))?;
         private_file::remove(&candidate).map_err(at(&candidate)).map(|()| new)
     }

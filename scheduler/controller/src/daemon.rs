@@ -123,8 +123,15 @@ async fn operate(
     tokio::spawn(nodes::serve_port(port, service, open_files));
     tokio::spawn(reload_on(hang_ups, sites.clone()));
     tokio::spawn(load::keep_busy(engine.handle(), sites.subscribe()));
-    let shared =
-        Clients::new(&config, sites, engine.handle(), gate, pools.clone(), shutdowns, open_files);
+    let shared = Clients::new(
+        &config,
+        sites,
+        engine.handle(),
+        gate.clone(),
+        pools.clone(),
+        shutdowns,
+        open_files,
+    );
     tokio::spawn(clients::serve(client_listener, relayed_clients, shared));
     tracing::info!(mode = %config.mode, pid = std::process::id(), "the controller is up");
     on_ready();
@@ -138,6 +145,7 @@ async fn operate(
                 farewells.push(client);
                 engine.handle().send(Command::Shutdown);
                 watch.agent.see_off().await;
+                gate.await_last_reports().await;
                 pools.recall().await;
                 break;
             }

@@ -92,7 +92,7 @@ impl Scheduler {
     }
 
     /// How many more nodes of a prospect the jobs that wait only for room could use now.
-    pub fn demand(&self, prospect: &str) -> u32 {
+    pub fn demand(&self, prospect: &str, now: Timestamp) -> u32 {
         let cluster = &self.board.cluster;
         let Some(prospect) = cluster.prospects.iter().find(|one| one.name == prospect) else {
             return 0;
@@ -123,7 +123,7 @@ impl Scheduler {
                     sums.charge(live.payer, each.cores, walltime, (Timestamp::NEVER, LeaseId(0)));
                     wanted += each.nodes;
                     if each.nodes > 1.0 || live.job.nodes > 1 {
-                        let lasting = idle.iter().filter(|&&end| end >= self.now + walltime);
+                        let lasting = idle.iter().filter(|&&end| end >= now + walltime);
                         had = had.max(each.nodes.min(lasting.count() as f64));
                     }
                 }

@@ -4,6 +4,7 @@ use std::cell::Cell;
 use std::sync::Arc;
 
 use wasq_task::printable;
+use wasq_task::units::Time;
 
 use crate::admission::{Admitted, Capacity, admit};
 use crate::board::Sizes;
@@ -12,7 +13,7 @@ use crate::live::LiveJob;
 use crate::marks::{HeldBy, Marks};
 use crate::{
     Asked, Change, Job, JobId, JobRequest, Labels, Mark, Progress, Queue, Rejection, Reservation,
-    Resources, Scheduler, Start, Submission, Submitter, Timestamp, fit,
+    Resources, Scheduler, Start, Submission, Submitter, Timestamp, WaitReason, fit,
 };
 
 /// The nodes as admission sees them. A class that exists has the answer already.
@@ -110,12 +111,22 @@ impl Scheduler {
 
     pub(crate) fn submit(&mut self, submission: Submission) -> Result<(), Rejection> {
         let (past, held) = (submission.past.clone(), submission.request.held);
-        let Draft { job, progress, messages } = self.draft(submission, self.now)?;
+        let Draft { job, progress, mut messages } = self.draft(submission, self.now)?;
         let (job, has_dependencies) = (Arc::new(job), !progress.answers.is_empty());
         let mark = Mark { held: held.then_some(HeldBy::Owner), ..Mark::default() };
         self.enqueue(job.clone(), progress, mark);
         if has_dependencies {
             self.await_by_task(job.id, &past);
+        }
+        if let Some(WaitReason::NodeLifetime { longest }) =
+            self.lacks_nodes(&self.jobs[&job.id], self.now)
+        {
+            messages.push(format!(
+                "The job asks for {}, and the nodes that could run it have at most {} before they \
+                 end. It waits until it is shortened or another node comes.",
+                Time(job.limits.walltime),
+                Time(longest)
+            ));
         }
         (self.out.accepted, self.out.messages) = (Some(job), messages);
         Ok(())

@@ -41,7 +41,8 @@ fn mistakes_of_form_are_named_with_their_line() {
         ("name = 'a'; >name = 'b'", "duplicate key"),
         ("pbs = 'pro'; >[local_node", "]"),
         (">name = “lab”", "(U+201C) should be a straight quote"),
-        ("[local_node]; >cores = 0", "cores: it must be from 1 to"),
+        ("[local_node]; >cores = -1", "cores: it must be from 0 to"),
+        ("[cluster]; >heartbeat = '1ms'", "heartbeat: it must be from 100ms to 10m"),
         ("[local_node]; >cores = '2'", "expected a whole number, not text"),
         ("[local_node]; >memory = '8'", "give a unit"),
         ("[local_node]; >memory = 8", "expected a size such as \"8G\", not a number"),
@@ -245,4 +246,13 @@ fn a_rule_reads_times_and_sizes_in_the_units_of_its_facts() {
         when("walltime BETWEEN 1h30m AND '04:00:00' OR NOT memory > 4G OR name = 4h"),
         "walltime BETWEEN 5400 AND 14400 OR NOT memory > 4096 OR name = 4h".parse().unwrap()
     );
+}
+
+#[test]
+fn the_cluster_table_sets_what_it_names_and_leaves_the_rest() {
+    let site =
+        parse("[cluster]\nlost_after = '9s'\nship_limit = '3M'\nencrypt_mpi = true").unwrap();
+    assert_eq!(site.policy.lost_after, Duration::from_secs(9));
+    assert_eq!((site.cluster.ship_limit_bytes, site.cluster.encrypt_mpi), (3 << 20, true));
+    assert_eq!(site.cluster.heartbeat, Site::default().cluster.heartbeat);
 }

@@ -196,6 +196,7 @@ fn serve(options: &Options, home: Home, began: Instant) -> Exit {
     let picked = (cores < available.len()).then(|| machine::pick_cpus(cores));
     let cpus = picked.as_ref().map_or(&available, |picked| &picked.cpus);
     let spent = Duration::from_millis(options.resumed_after.unwrap_or(0).into());
+    let hidden = membership.controller_folders.each_ref().map(|folder| folder.as_path().into());
     let remote = Remote {
         address: options.address.clone(),
         membership,
@@ -207,6 +208,7 @@ fn serve(options: &Options, home: Home, began: Instant) -> Exit {
         idle_exit: options.idle_exit,
     };
     let mut config = wasq_agent::Config { abilities, remote: Some(remote), ..daemon::agent(home) };
+    config.supervisor_args.extend(["--hide".into()].into_iter().chain(hidden));
     match options.memory {
         Some(bytes) if bytes > config.memory_bytes => {
             say!("wasq: this machine has only {} of memory to offer", Size(config.memory_bytes));

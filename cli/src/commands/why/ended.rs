@@ -21,7 +21,9 @@ pub fn explain(view: &JobView, outcome: &Outcome) -> Vec<String> {
         Some(_) => format!("Job {id} has ended: {}.", outcome.message),
         None => format!("Job {id} {}.", outcome.message),
     }];
-    if view.status.started_at.is_some() {
+    if outcome.cached && view.status.tasks.is_none() {
+        sentences.push("Nothing ran: its result came from the cache.".into());
+    } else if view.status.started_at.is_some() {
         sentences.push(used(view, outcome));
     }
     sentences.extend(advice(view, outcome));

@@ -1,6 +1,7 @@
 //! `wasq why`: what is in a job's way, or how it fared, and what its owner can do about it.
 
 mod ended;
+mod machines;
 mod waiting;
 
 use std::io::Write;
@@ -25,7 +26,7 @@ pub fn run(options: &Options) -> Exit {
     let mut client = Instance::locate()?.connect()?;
     let view = client.show(options.job)?;
     let status = &view.status;
-    let sentences = match (&status.outcome, &status.waiting) {
+    let mut sentences = match (&status.outcome, &status.waiting) {
         (Some(outcome), _) => ended::explain(&view, outcome),
         (None, None) => vec![running(&view)],
         (None, Some(reason)) => {
@@ -33,6 +34,13 @@ pub fn run(options: &Options) -> Exit {
             running.into_iter().chain(waiting::explain(&mut client, &view, reason)?).collect()
         }
     };
+    match status.state {
+        JobState::Pending => sentences.extend(machines::ruled_out(&view, &client.nodes()?)),
+        JobState::Running | JobState::Suspended if status.tasks.is_none() => {
+            sentences.extend(machines::silent(&view, &client.nodes()?));
+        }
+        _ => {}
+    }
     writeln!(std::io::stdout(), "{}", sentences.join("\n"))?;
     Ok(0)
 }

@@ -43,6 +43,7 @@ impl Setting {
             engine: wasq_wasm::VERSION.into(),
             architecture: Some(std::env::consts::ARCH.into()),
             inputs: Some(inputs.digest()),
+            umask: Some(launch.umask),
         };
         Ok(Some(Key { terms, inputs }))
     }

@@ -67,6 +67,10 @@ impl Gathering {
         self.awaited(|_| name())
     }
 
+    pub(crate) fn is_done(&self) -> bool {
+        self.interests(|| ()).is_empty()
+    }
+
     fn awaited<T>(&self, name: impl Fn(Ready) -> T) -> Vec<Interest<'_, T>> {
         let is_free = |sink: usize| self.sinks[sink].unsent.is_empty();
         let sinks = self.sinks.iter().enumerate().filter(|&(at, _)| !is_free(at));
@@ -105,7 +109,7 @@ impl Gathering {
     pub(crate) fn finish(&mut self, outcome: Outcome) -> Outcome {
         let is_lost = outcome.verdict == Verdict::NodeLost;
         let deadline = Instant::now() + if is_lost { LAST_LINES_AFTER_LOSS } else { LAST_LINES };
-        while !self.interests(|| ()).is_empty() {
+        while !self.is_done() {
             if Instant::now() >= deadline || wait(&self.interests(|| ()), deadline).is_err() {
                 let message = "the last of its other nodes' output could not be written in time";
                 self.failure.get_or_insert(Stop::new(Verdict::Error, message));
@@ -176,4 +180,43 @@ impl Sink {
 
 fn through_last_line(bytes: &[u8]) -> Option<usize> {
     bytes.iter().rposition(|&byte| byte == b'\n').map(|last| last + 1)
+}
+
+#[cfg(test)]
+mod tests {
+    use std::io::{Read, Write};
+    use std::os::unix::net::UnixStream;
+
+    use super::*;
+
+    fn gather<const N: usize>(sink: BorrowedFd) -> (Gathering, [UnixStream; N]) {
+        let (near, far): (Vec<_>, Vec<_>) = (0..N).map(|_| UnixStream::pair().unwrap()).unzip();
+        let sources = near.into_iter().map(|socket| (socket.into(), 0));
+        (Gathering::new([Some(sink), None], sources).unwrap(), far.try_into().unwrap())
+    }
+
+    #[test]
+    fn a_line_that_comes_in_pieces_is_not_broken_by_another_s() {
+        let (mut reader, writer) = io::pipe().unwrap();
+        let (mut gathering, mut followers) = gather::<2>(writer.as_fd());
+        for (follower, piece) in [(0, "a\nb"), (1, "c"), (1, "d\n"), (0, "e\nf")] {
+            followers[follower].write_all(piece.as_bytes()).unwrap();
+            (0..2).for_each(|_| gathering.advance().unwrap());
+        }
+        drop(followers);
+        assert_eq!(gathering.finish(Outcome::exited(0)), Outcome::exited(0));
+        drop((gathering, writer));
+        let mut text = String::new();
+        reader.read_to_string(&mut text).unwrap();
+        assert_eq!(text, "a\ncd\nbe\nf");
+    }
+
+    #[test]
+    fn output_that_finds_the_disk_full_is_not_lost_in_silence() {
+        let full = std::fs::File::options().write(true).open("/dev/full").unwrap();
+        let (mut gathering, [mut follower]) = gather::<1>(full.as_fd());
+        follower.write_all(b"last words\n").unwrap();
+        drop(follower);
+        assert_eq!(gathering.finish(Outcome::exited(0)).verdict, Verdict::OutOfDisk);
+    }
 }

@@ -98,6 +98,14 @@ pub struct Machines {
     pub here: u32,
 }
 
+impl Machines {
+    /// What falls to this machine's ranks of an amount for all.
+    pub fn share_of(&self, all: u64) -> u64 {
+        let own = self.machine_of.iter().filter(|&&machine| machine == self.here).count();
+        all / self.machine_of.len().max(1) as u64 * own as u64
+    }
+}
+
 /// The supervisor of the job that this process is part of.
 #[derive(Debug)]
 pub struct Supervised {

@@ -118,6 +118,7 @@ impl Setting {
             engine: wasq_wasm::VERSION.into(),
             architecture: (!repeat.portable).then(|| std::env::consts::ARCH.into()),
             inputs: None,
+            umask: None,
         })
     }
 

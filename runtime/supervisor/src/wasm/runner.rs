@@ -165,7 +165,13 @@ impl Runner {
                     course.tell_at_last(|| Spent { fuel, disk_bytes });
                     // What a private folder refuses is not on record.
                     let recorded = recorded.filter(|_| !self.sandbox.sample().scratch_is_full);
-                    let (ending, warm) = self.conclude(setting, ending, course, walltime);
+                    let (mut ending, warm) = self.conclude(setting, ending, course, walltime);
+                    if ending.outcome.verdict == Verdict::Completed
+                        && let Some(stop) = course.await_last_lines()?
+                    {
+                        ending.outcome =
+                            Outcome { exit_code: None, ..stop.explain(ending.outcome) };
+                    }
                     return Ok(((ending, recorded), warm));
                 }
                 Ok(Some((Answer::Unloadable(reason), _))) => {

@@ -20,9 +20,10 @@ impl Job {
         let host = &self.rank(0).host;
         let (wall_seconds, cpu_seconds) =
             (host.clock.really_elapsed().as_secs_f64(), host.clock.task_cpu().as_secs_f64());
+        let (share, lost) = (self.share(), self.world.as_ref().and_then(World::lost));
+        // Only now, so that a slow reader keeps no other machine waiting.
         self.ranks.iter().for_each(|rank| rank.host.flush_lines());
 
-        let (share, lost) = (self.share(), self.world.as_ref().and_then(World::lost));
         let (outcome, backtrace, notes) = match self.machine {
             Some(1..) if lost.is_none() => (Outcome::exited(0), None, Vec::new()),
             _ => self.judge(share, lost),

@@ -39,6 +39,7 @@ pub(super) struct Seat {
     pub links: watch::Sender<HashMap<usize, Option<Link<ToFollower>>>>,
     pub inbox: mpsc::Sender<Heard>,
     shift: Mutex<Option<Arc<Shift>>>,
+    vacated: CancellationToken,
 }
 
 /// One task's time on this machine.
@@ -67,8 +68,10 @@ impl Seated {
         supervisor: u32,
     ) -> Self {
         let lines = Semaphore::new(LINES + LINES_FOR_EACH * crew.members.len());
-        let ((inbox, heard), (links, shift)) = (mpsc::channel(INBOX), Default::default());
-        let seat = Seat { lease, crew, credentials, supervisor, lines, links, inbox, shift };
+        let (inbox, heard) = mpsc::channel(INBOX);
+        let (links, shift, vacated) = Default::default();
+        let seat =
+            Seat { lease, crew, credentials, supervisor, lines, links, inbox, shift, vacated };
         Self { crews, seat: Arc::new(seat), heard }
     }
 
@@ -98,6 +101,7 @@ impl Seated {
 impl Drop for Seated {
     fn drop(&mut self) {
         self.end();
+        self.seat.vacated.cancel();
         self.seat.links.send_modify(|links| links.values_mut().for_each(|link| *link = None));
         self.crews.leave(self.seat.lease);
     }
@@ -106,6 +110,11 @@ impl Drop for Seated {
 impl Seat {
     pub(super) fn shift(&self) -> Option<Arc<Shift>> {
         lock(&self.shift).clone()
+    }
+
+    /// Does `work` until a little after the lease has ended here.
+    pub(super) async fn lingering(&self, work: impl Future<Output = ()>) {
+        until_after(&self.vacated, work).await;
     }
 
     pub(super) fn node(&self, member: usize) -> &str {
@@ -147,13 +156,17 @@ impl Shift {
 
     /// Does `work` until a little after that.
     pub(super) async fn lingering(&self, work: impl Future<Output = ()>) {
-        let cut = async {
-            self.over.cancelled().await;
-            tokio::time::sleep(LINGER).await;
-        };
-        tokio::select! {
-            () = work => {}
-            () = cut => {}
-        }
+        until_after(&self.over, work).await;
+    }
+}
+
+async fn until_after(end: &CancellationToken, work: impl Future<Output = ()>) {
+    let cut = async {
+        end.cancelled().await;
+        tokio::time::sleep(LINGER).await;
+    };
+    tokio::select! {
+        () = work => {}
+        () = cut => {}
     }
 }

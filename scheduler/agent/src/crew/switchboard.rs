@@ -67,7 +67,12 @@ async fn operate(seat: Arc<Seat>, mut line: UnixStream) {
         Err(reason) => answer(&line, &Err(reason), None),
         Ok(Connection::Sealed(peer)) => {
             answer(&line, &Ok(None), None);
-            shift.lingering(relay(line, peer.stream)).await;
+            let carry = relay(line, peer.stream);
+            match dial.purpose {
+                Purpose::Call => shift.lingering(carry).await,
+                // A follower's part may end long before the lead's reader has taken its output.
+                _ => seat.lingering(carry).await,
+            }
         }
         // Native code can disconnect a TCP socket, and connect it anywhere in the host's network.
         Ok(Connection::Bare(socket, keys))

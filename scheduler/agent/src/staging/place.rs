@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 
 use rustix::process::{getegid, geteuid};
-use wasq_bundle::{BundleError, Change, Entry, Stage};
+use wasq_bundle::{BundleError, Change, Entry, Kind, Stage};
 use wasq_core::JobId;
 use wasq_protocol::node::Assignment;
 use wasq_protocol::node::shipping::{Failure, Layout};
@@ -34,8 +34,12 @@ pub struct Place {
 impl Place {
     pub async fn prepare(remote: &Arc<Remote>, assignment: &Assignment) -> Result<Self, Failure> {
         let Assignment { lease, job, payload, .. } = assignment;
-        let files = fetching::files(remote, assignment).await?;
+        let mut files = fetching::files(remote, assignment).await?;
         let (remote, work_dir) = (remote.clone(), payload.launch.work_dir.clone());
+        let entries = &mut files.manifest.entries;
+        if !files.layout.hide_work_dir && !entries.iter().any(|entry| entry.path == work_dir) {
+            entries.insert(0, Entry { path: work_dir.clone(), kind: Kind::Folder { mode: 0o755 } });
+        }
         let (id, owner, spare_for) = (job.id, job.owner.uid, (!lease.last).then_some(job.id));
         let own = Account { uid: geteuid().as_raw(), gid: getegid().as_raw() };
         blocking(move || {
@@ -95,12 +99,7 @@ impl Place {
         stage.lay_out(&self.files.manifest, |entry: &Entry| {
             let opened = entry.kind.file().map(|file| content.open(file.hash)).transpose();
             opened.map_err(io::Error::other)?.flatten().ok_or(io::ErrorKind::NotFound.into())
-        })?;
-        if self.layout().hide_work_dir {
-            Ok(())
-        } else {
-            stage.make_folder(self.work_dir.as_path())
-        }
+        })
     }
 }
 

@@ -6,7 +6,7 @@ use std::os::unix::fs::OpenOptionsExt;
 use std::path::Path;
 
 use rustix::fs::OFlags;
-use wasq_core::{JobSpec, Platform};
+use wasq_core::{JobSpec, Lack, Platform, Rejection, Unfit};
 use wasq_protocol::Refusal;
 use wasq_task::{Dialect, Launch, Program};
 
@@ -17,24 +17,35 @@ use super::requests::Client;
 const SYSTEM_FOLDERS: [&str; 7] = ["/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/libx32"];
 
 pub async fn fill_in(client: &Client, spec: &mut JobSpec) -> Result<(), Refusal> {
-    let (launch, mut platform) = (&spec.payload.launch, Platform::default());
+    let launch = &spec.payload.launch;
+    let mut platform = Platform {
+        native: !matches!(launch.program, Program::Wasm(_)),
+        architecture: None,
+        one_machine: launch.repeat.is_some() || launch.cache,
+        cached: false,
+    };
+    let mut is_foreign = false;
+    if is_own_binary(launch) {
+        let (account, path) = (client.caller.account, launch.path.clone());
+        let read = move || Ok(as_account(account, || head_of(path.as_path())).ok());
+        // One that cannot be read yet will most likely be built here.
+        let found = client.seat.blocking(read).await?.and_then(|head| architecture(&head));
+        let here = rustix::system::uname().machine().to_string_lossy().into_owned();
+        is_foreign = found.is_some_and(|found| found != here);
+        platform.architecture = Some(found.map_or(here, str::to_owned));
+    }
+    // Virtual nodes are all this machine.
+    if client.shared.sites.current().site.is_virtual() {
+        if is_foreign {
+            let explanation =
+                format!("this site's nodes {}", Unfit::Architecture.clause(&platform));
+            return Err(Rejection::NeverFits { lack: Lack::Properties, explanation }.into());
+        }
+        platform = Platform::default();
+    }
     let conduct = &spec.payload.conduct;
     // A dialect's variables name the job's cores, so they are not known before it has some.
     platform.cached = launch.uses_cache() && !conduct.attended && conduct.dialect == Dialect::Wasq;
-    // Virtual nodes are all this machine.
-    if !client.shared.sites.current().site.is_virtual() {
-        platform.native = !matches!(launch.program, Program::Wasm(_));
-        platform.one_machine = launch.repeat.is_some() || launch.cache;
-        if is_own_binary(launch) {
-            let (account, path) = (client.caller.account, launch.path.clone());
-            let read = move || Ok(as_account(account, || head_of(path.as_path())).ok());
-            // One that cannot be read yet will most likely be built here.
-            let head = client.seat.blocking(read).await?;
-            let here = || rustix::system::uname().machine().to_string_lossy().into_owned();
-            let found = head.and_then(|head| architecture(&head));
-            platform.architecture = Some(found.map_or_else(here, str::to_owned));
-        }
-    }
     spec.request.resources.platform = platform;
     Ok(())
 }
@@ -55,21 +66,21 @@ fn head_of(path: &Path) -> io::Result<[u8; 20]> {
     file.read_exact(&mut head).map(|()| head)
 }
 
-/// What `uname -m` says where an ELF file with this header runs. 32-bit x86 programs count as x86-64
-/// ones, and the names of the other 32-bit machines vary too much to tell.
+/// What `uname -m` says where an ELF file with this header runs. wasq runs only 64-bit programs.
 fn architecture(head: &[u8; 20]) -> Option<&'static str> {
     let [0x7f, b'E', b'L', b'F', class, order, .., one, other] = *head else { return None };
     let (is_wide, is_little) = (class == 2, order == 1);
     let machine = u16::from_le_bytes(if is_little { [one, other] } else { [other, one] });
     Some(match machine {
-        3 | 62 => "x86_64",
+        _ if !is_wide => "a 32-bit processor",
+        62 => "x86_64",
         183 => "aarch64",
         21 if is_little => "ppc64le",
         21 => "ppc64",
-        22 if is_wide => "s390x",
-        243 if is_wide => "riscv64",
-        258 if is_wide => "loongarch64",
-        _ => return None,
+        22 => "s390x",
+        243 => "riscv64",
+        258 => "loongarch64",
+        _ => "an unknown processor",
     })
 }
 

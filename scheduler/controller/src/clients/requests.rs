@@ -169,7 +169,9 @@ impl Client {
 
 /// Whether a new forecast could tell more of a job's start.
 fn needs_forecast(status: &Status) -> bool {
-    use WaitReason::{Dependency, DependencyFailed, Impossible, NodeDown, NodeDrained};
+    use WaitReason::{
+        Dependency, DependencyFailed, Impossible, NodeDown, NodeDrained, NodeExpected, NodeLifetime,
+    };
     let is_open_ended = matches!(
         status.waiting,
         Some(
@@ -178,6 +180,8 @@ fn needs_forecast(status: &Status) -> bool {
                 | Impossible { .. }
                 | NodeDown
                 | NodeDrained
+                | NodeExpected
+                | NodeLifetime { .. }
         )
     );
     let is_promised = status.estimate.as_ref().is_some_and(|estimate| estimate.reserved);

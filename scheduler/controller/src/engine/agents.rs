@@ -4,17 +4,14 @@ use std::net::SocketAddr;
 use std::sync::Arc;
 
 use tonic::Status;
-use wasq_core::{AgentId, Event, NodeOffer, Prospect};
+use wasq_core::{AgentId, Event, Prospect};
 use wasq_protocol::node::{Hello, Machine, ToAgent};
 use wasq_site::Site;
 use wasq_store::Store;
-use wasq_task::{ContentHash, printable};
+use wasq_task::ContentHash;
 
 use super::dispatch::Dispatch;
 use super::{AgentLink, Engine, hosting, now};
-
-/// Each lease that an agent names may cost an order, and none holds more than it has cores.
-const MAX_KNOWN_LEASES: usize = 2 * NodeOffer::MAX_CORES as usize;
 
 /// How the other machines of a lease reach an agent.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -62,18 +59,9 @@ impl<S: Store> Engine<S> {
         if self.site.is_virtual() {
             return Err(no_real_nodes());
         }
-        if !hosting::is_name(name) {
-            return Err(Status::invalid_argument(format!(
-                "'{:.80}' is no name for a node; give one of letters, digits and - _ . with --name",
-                printable(name)
-            )));
-        }
         if self.scheduler.agent_named(name).is_some_and(|holder| holder != agent) {
             let cause = format!("there is a node named {name} already; choose another with --name");
             return Err(Status::already_exists(cause));
-        }
-        if hello.leases.len() > MAX_KNOWN_LEASES {
-            return Err(Status::invalid_argument("the node names more leases than it can hold"));
         }
         Ok(())
     }

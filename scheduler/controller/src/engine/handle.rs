@@ -32,7 +32,6 @@ const FORECAST_PATIENCE: Duration = Duration::from_secs(2);
 /// One stream to an agent.
 pub type AgentLink = tokio::sync::mpsc::UnboundedSender<Result<ToAgent, tonic::Status>>;
 
-#[allow(dead_code, reason = "joining and pilots are not wired in yet")]
 pub enum Command {
     Submit {
         by: Submitter,

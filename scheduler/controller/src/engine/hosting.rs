@@ -6,7 +6,8 @@ use std::path::PathBuf;
 use wasq_core::{AgentId, Lifetime, NodeOffer, NodeTraits, Timestamp};
 use wasq_protocol::node::{Hardware, Machine};
 use wasq_site::{LocalDevices, LocalNode, Site};
-use wasq_task::{Allotment, Environment, OsText, Placement, Properties, Topology, printable};
+use wasq_task::{Allotment, Environment, OsText, Placement, Topology, printable};
+use wasq_trust::is_node_name;
 
 const GPU: &str = "gpu";
 /// The most that is believed of a machine. Sums over all nodes then cannot overflow.
@@ -15,20 +16,13 @@ const MAX_GPUS: usize = 1024;
 const MAX_PROPERTIES: usize = 256;
 const MAX_PROPERTY_BYTES: usize = 1000;
 
-/// Whether `text` may name a node or a property. A node's name becomes part of file names.
-pub fn is_name(text: &str) -> bool {
-    text.len() <= NodeOffer::MAX_NAME_BYTES
-        && text.starts_with(|first: char| first.is_ascii_alphanumeric())
-        && text.chars().all(|one| one.is_ascii_alphanumeric() || "-_.".contains(one))
-}
-
 /// Cuts what a machine says of itself down to what can be stored and shown.
 pub fn bound(machine: &mut Machine) {
     machine.memory_bytes = machine.memory_bytes.min(MAX_MEMORY_BYTES);
     machine.gpu_files.truncate(MAX_GPUS);
     machine.gpu_driver_files.truncate(MAX_GPUS);
     let traits = &mut machine.traits;
-    if !traits.architecture.is_empty() && !is_name(&traits.architecture) {
+    if !traits.architecture.is_empty() && !is_node_name(&traits.architecture) {
         traits.architecture = "unknown".into();
     }
     let built_in = NodeOffer::new("", Topology::flat(1), 1).all_properties();
@@ -38,8 +32,8 @@ pub fn bound(machine: &mut Machine) {
         (name.to_lowercase(), value)
     };
     let given = std::mem::take(&mut traits.properties).into_iter().map(plain);
-    let own = given.filter(|(name, _)| is_name(name) && !built_in.contains_key(name));
-    traits.properties = own.take(MAX_PROPERTIES).collect::<Properties>();
+    let own = given.filter(|(name, _)| is_node_name(name) && !built_in.contains_key(name));
+    traits.properties = own.take(MAX_PROPERTIES).collect();
 }
 
 /// The nodes that the machine of `agent` is, or hosts.

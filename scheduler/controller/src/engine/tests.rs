@@ -1,5 +1,7 @@
 //! The engine on real sled: what waits for a commit, and what each caller may see.
 
+mod machines;
+
 use std::sync::mpsc;
 
 use tokio::sync::mpsc::{UnboundedReceiver, unbounded_channel};

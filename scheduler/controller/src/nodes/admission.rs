@@ -8,7 +8,7 @@ use tonic::Status;
 use wasq_core::AgentId;
 use wasq_protocol::node::{Admission, JoinAnswer, Knock, Rebuff};
 use wasq_protocol::{PROTOCOL_VERSION, Refusal, VERSION};
-use wasq_task::printable;
+use wasq_task::{OsText, printable};
 use wasq_trust::{Applicant, Member, Register};
 
 use super::Gate;
@@ -37,6 +37,9 @@ impl Gate {
         visitor: Arc<Visitor>,
         knock: Knock,
     ) -> Result<JoinAnswer, Status> {
+        if visitor.pass().is_ok() {
+            return Err(Status::failed_precondition("this connection has been let in already"));
+        }
         let (host, version) = (visitor.remote.map(|caller| caller.host), knock.version.clone());
         let answer = match visitor.remote {
             _ if knock.protocol != PROTOCOL_VERSION => {
@@ -60,6 +63,7 @@ impl Gate {
                     heartbeat: None,
                     peer_host,
                     is_kept_apart: false,
+                    controller_folders: self.folders(),
                     landmarks: None,
                 })
             }
@@ -125,6 +129,18 @@ impl Gate {
             true => self.surveyor.landmarks(&self.home, self.mode).await,
             false => None,
         };
-        Ok(Ok(Admission { name, heartbeat, peer_host, is_kept_apart, landmarks }))
+        let controller_folders = self.folders();
+        Ok(Ok(Admission {
+            name,
+            heartbeat,
+            peer_host,
+            is_kept_apart,
+            controller_folders,
+            landmarks,
+        }))
+    }
+
+    fn folders(&self) -> [OsText; 2] {
+        [&self.home.state, &self.home.run].map(OsText::from)
     }
 }

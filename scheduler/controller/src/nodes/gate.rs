@@ -4,10 +4,10 @@ use std::collections::HashMap;
 use std::io;
 use std::net::{IpAddr, SocketAddr};
 use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
-use std::time::{Duration, SystemTime};
+use std::time::{Duration, Instant, SystemTime};
 
 use tokio::sync::mpsc::{self, UnboundedReceiver, UnboundedSender};
-use wasq_core::AgentId;
+use wasq_core::{AgentId, NodeState};
 use wasq_protocol::node::Rebuff;
 use wasq_protocol::{MemberRefusal, MemberView, Members, Mode, Refusal};
 use wasq_task::Home;
@@ -19,8 +19,12 @@ use super::port::Port;
 use super::tunnels::Awaited;
 use super::visitor::{Pass, Visitor};
 use super::{Listen, address};
-use crate::engine::{Command, EngineHandle};
+use crate::engine::{Command, EngineHandle, Views};
 use crate::site::Sites;
+
+/// How long a shutdown waits for other machines.
+const LAST_REPORTS: Duration = Duration::from_secs(30);
+const LAST_REPORTS_POLL: Duration = Duration::from_millis(20);
 
 pub struct Gate {
     pub(super) home: Home,
@@ -132,6 +136,22 @@ impl Gate {
         // It comes back at once, and is told to open a port of its own.
         self.present.cut_off(AgentId::LOCAL);
         Ok(())
+    }
+
+    /// Gives the nodes that are connected some time to report on the tasks that they were told to
+    /// stop. What is left is heard when they next join.
+    pub async fn await_last_reports(&self) {
+        let any_running = |views: &Views<'_>| {
+            let mut nodes = views.scheduler.nodes();
+            Ok(nodes.any(|node| node.state == NodeState::Up && !node.tasks.is_empty()))
+        };
+        let deadline = Instant::now() + LAST_REPORTS;
+        while self.address().is_some()
+            && Instant::now() < deadline
+            && self.engine.ask(any_running).await == Ok(true)
+        {
+            tokio::time::sleep(LAST_REPORTS_POLL).await;
+        }
     }
 
     /// A token with a `name` admits a node under that name alone.

@@ -127,7 +127,7 @@ impl Driver {
             let nodes = views.scheduler.nodes().take_while(|_| has_pilots);
             let sights: HashMap<_, _> =
                 nodes.map(|node| (node.name.clone(), sight(&node))).collect();
-            Ok((views.scheduler.demand(&name), sights))
+            Ok((views.scheduler.demand(&name, views.now), sights))
         });
         let (wanted, sights) = question.await?;
         let nodes = self.nodes().await?;

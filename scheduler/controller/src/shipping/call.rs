@@ -74,7 +74,7 @@ impl<T: Send> Call<T> {
         if !held.apart {
             return Err(broken("the controller takes its node to share the files"));
         }
-        Scope::new(held, &self.shared.home).map_err(broken)
+        Scope::new(held, &self.shared.home, self.shared.private_output).map_err(broken)
     }
 
     /// Fails once the lease has gone.

@@ -12,7 +12,7 @@ use wasq_task::OsText;
 
 use super::call::{Call, Halt, broken, out_of_turn};
 use super::lock;
-use super::logs::{self, Piece, Terms};
+use super::logs::{self, Piece};
 use super::progress::Progress;
 use super::scope::Scope;
 
@@ -20,7 +20,6 @@ struct Delivery {
     scope: Scope,
     task: u32,
     is_lead: bool,
-    terms: Terms,
     tree: Tree,
     progress: Arc<Mutex<Progress>>,
     failure: Option<Failure>,
@@ -32,11 +31,9 @@ pub fn serve(call: &mut Call<Parcel>) -> Result<Delivered, Halt> {
     let progress = held.lease.tasks.contains(&task).then(|| call.shared.progresses.of(lease, task));
     let progress = progress.flatten().ok_or(Halt::Failed(Failure::Stale))?;
     let (owner, is_lead) = (held.job.owner, held.lease.agent == call.agent);
-    let private_to = call.shared.private_output.then_some(owner.uid);
-    let terms = Terms { umask: held.payload.launch.umask, private_to };
     let scope = call.scope(held)?;
     let tree = Tree::host().map_err(broken)?;
-    let delivery = Delivery { scope, task, is_lead, terms, tree, progress, failure: None };
+    let delivery = Delivery { scope, task, is_lead, tree, progress, failure: None };
     call.as_owner(owner, |call| delivery.take(call))
 }
 
@@ -63,7 +60,7 @@ impl Delivery {
         self.admit(&path, piece.offset.saturating_add(piece.bytes.len() as u64))?;
         let mut progress = lock(&self.progress);
         let written = &mut progress.logs[usize::from(stream == Stream::Errors)];
-        if let Err(cause) = logs::write(self.terms, path.as_path(), piece, written) {
+        if let Err(cause) = logs::write(self.scope.log_terms, path.as_path(), piece, written) {
             self.failure.get_or_insert(unwritten(BundleError::Io { path, cause }));
         }
         Ok(())

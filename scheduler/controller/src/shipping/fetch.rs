@@ -3,15 +3,18 @@
 use std::fs::File;
 use std::io::Read;
 use std::num::NonZero;
+use std::path::PathBuf;
 
 use tokio::sync::mpsc::Sender;
 use tonic::Status;
 use wasq_bundle::{BundleError, Entry, IGNORE_FILE, Kind, Limits, Manifest, Scanner, Tree};
 use wasq_content::ContentStore;
 use wasq_core::LeaseId;
-use wasq_protocol::node::shipping::{Failure, Layout, MAX_ENTRIES, PIECE_BYTES, Shipment, Want};
+use wasq_protocol::Stream;
+use wasq_protocol::node::shipping::{Failure, MAX_ENTRIES, PIECE_BYTES, Shipment, Want};
 
 use super::call::{Call, Halt, broken, out_of_turn};
+use super::logs::{self, Piece};
 use super::scope::Scope;
 use super::{Shared, lock, shared_entry};
 
@@ -43,7 +46,18 @@ fn send_program(call: &mut Call<Want>, outbound: &Outbound, lease: LeaseId) -> R
 
 fn send_files(call: &mut Call<Want>, outbound: &Outbound, scope: &Scope) -> Result<(), Halt> {
     let tree = Tree::host().map_err(broken)?;
-    let (Manifest { entries }, layout) = list(&call.shared, &tree, scope)?;
+    let (roots, layout) = scope.plan(&tree);
+    let work_dir = &scope.held.payload.launch.work_dir;
+    if !layout.hide_work_dir && work_dir.as_path().try_exists().is_ok_and(|exists| !exists) {
+        return Err(files(format!("its working folder {work_dir} is not there any more")));
+    }
+    let Manifest { entries } = scan(&call.shared, &tree, scope, &roots).map_err(|error| {
+        let cause = explain(&error);
+        if scope.held.lease.agent == call.agent {
+            tell_owner(scope, &cause);
+        }
+        files(cause)
+    })?;
     for part in entries.chunks(ENTRIES_PER_MESSAGE) {
         send(call, outbound, Shipment::Entries(part.to_vec()))?;
     }
@@ -62,19 +76,19 @@ fn send_files(call: &mut Call<Want>, outbound: &Outbound, scope: &Scope) -> Resu
             Err(BundleError::Io { cause, .. }) if cause.kind() == std::io::ErrorKind::NotFound => {
                 None
             }
-            other => Some(other.map_err(unsendable)?),
+            other => Some(other.map_err(|error| files(explain(&error)))?),
         };
         send_file(call, outbound, file, &mut allowance)?;
     }
     Ok(())
 }
 
-fn list(shared: &Shared, tree: &Tree, scope: &Scope) -> Result<(Manifest, Layout), Halt> {
-    let (roots, layout) = scope.plan(tree);
-    let work_dir = &scope.held.payload.launch.work_dir;
-    if !layout.hide_work_dir && work_dir.as_path().try_exists().is_ok_and(|exists| !exists) {
-        return Err(files(format!("its working folder {work_dir} is gone")));
-    }
+fn scan(
+    shared: &Shared,
+    tree: &Tree,
+    scope: &Scope,
+    roots: &[PathBuf],
+) -> Result<Manifest, BundleError> {
     let scanner = Scanner {
         limits: Limits { bytes: scope.held.ship_limit_bytes, entries: MAX_ENTRIES },
         honours_ignore_files: true,
@@ -84,7 +98,17 @@ fn list(shared: &Shared, tree: &Tree, scope: &Scope) -> Result<(Manifest, Layout
     };
     let scan = shared_entry(&shared.scans, scope.held.job.id);
     let _turn = lock(&scan);
-    Ok((scanner.scan(tree, &roots).map_err(unsendable)?, layout))
+    scanner.scan(tree, roots)
+}
+
+/// The log is where people look when a job has not run.
+fn tell_owner(scope: &Scope, cause: &str) {
+    let task = scope.held.lease.tasks.start;
+    let path = [Stream::Errors, Stream::Output].into_iter().find_map(|it| scope.log_path(task, it));
+    let line = format!("wasq: the job could not be started: {cause}\n");
+    let piece = Piece { offset: 0, append: true, bytes: line.as_bytes() };
+    // The outcome says the same.
+    let _ = path.map(|path| logs::write(scope.log_terms, &path, &piece, &mut None));
 }
 
 /// Sends what the file holds now. A log may grow all the time, so its listed hash is not insisted on.
@@ -116,15 +140,15 @@ fn send(call: &mut Call<Want>, outbound: &Outbound, shipment: Shipment) -> Resul
     sent.map_err(|_| Halt::Cut(Status::cancelled("the node hung up")))
 }
 
-fn unsendable(error: BundleError) -> Halt {
-    files(match error {
+fn explain(error: &BundleError) -> String {
+    match error {
         // The advice comes first, because a long message is cut.
         BundleError::TooLarge { .. } | BundleError::TooMany { .. } => format!(
             "too much would be shipped to its node; list what it does not need in {IGNORE_FILE}, \
              or name what it does with --input: {error}"
         ),
         _ => format!("cannot ship {error}"),
-    })
+    }
 }
 
 fn files(cause: String) -> Halt {

@@ -12,6 +12,7 @@ use wasq_protocol::node::shipping::{Layout, MAX_ENTRIES};
 use wasq_task::supervision::Errors;
 use wasq_task::{Grant, Home, OsText, Profile, Program};
 
+use super::logs::Terms;
 use crate::clients::{is_own_binary, must_hide_work_dir};
 use crate::engine::Held;
 use crate::peer;
@@ -23,6 +24,7 @@ const MOST_LINKS: u32 = 40;
 
 pub struct Scope {
     pub held: Held,
+    pub log_terms: Terms,
     hide_work_dir: bool,
     /// The working folder and the grants. The deepest decides, and of two alike the later.
     folders: Vec<Grant>,
@@ -33,7 +35,7 @@ pub struct Scope {
 }
 
 impl Scope {
-    pub fn new(held: Held, instance: &Home) -> io::Result<Self> {
+    pub fn new(held: Held, instance: &Home, private_output: bool) -> io::Result<Self> {
         let (launch, owner) = (&held.payload.launch, held.job.owner);
         let home_folder = peer::user(owner.uid).map(|user| user.dir);
         let hide_work_dir = match launch.profile {
@@ -53,7 +55,9 @@ impl Scope {
         let toolchain = folders.iter().filter(|it| !it.writable && Some(&it.path) == toolchain);
         let withheld = states.chain(toolchain.map(|it| it.path.as_path().to_owned())).collect();
         let executable = std::env::current_exe().ok();
-        Ok(Self { held, hide_work_dir, folders, withheld, executable })
+        let private_to = private_output.then_some(owner.uid);
+        let log_terms = Terms { umask: launch.umask, private_to };
+        Ok(Self { held, log_terms, hide_work_dir, folders, withheld, executable })
     }
 
     /// What to scan, and how it is to stand on the stage. This needs the owner's rights.

@@ -126,6 +126,7 @@ fn a_stranger_or_another_version_gets_no_stream() {
         heartbeat: None,
         peer_host: None,
         is_kept_apart: false,
+        controller_folders: Default::default(),
         landmarks: None,
     };
     let error = cluster.runtime.block_on(connection.attach(&made_up)).unwrap_err();

@@ -80,7 +80,7 @@ impl Scheduler {
     }
 
     /// Why a job could not start even if the nodes that are usable were empty.
-    fn lacks_nodes(&self, live: &LiveJob, now: Timestamp) -> Option<WaitReason> {
+    pub(crate) fn lacks_nodes(&self, live: &LiveJob, now: Timestamp) -> Option<WaitReason> {
         let (class, walltime) = (self.line.class(live.class), live.job.limits.walltime);
         let (choices, on_pilots) = (class.needs.choices.iter(), class.longest_on_pilots);
         let ends_in_time = |one: &Choice| now + one.walltime.unwrap_or(walltime) <= one.latest_end;

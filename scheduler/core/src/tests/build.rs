@@ -84,6 +84,11 @@ pub fn nodes(cores: &[u32]) -> Vec<NodeOffer> {
     (1..).zip(cores).map(node).collect()
 }
 
+/// The one node of an agent, such as `pc3`.
+pub fn pc(agent: AgentId, cores: u32) -> NodeOffer {
+    NodeOffer { name: format!("pc{}", agent.0), ..nodes(&[cores]).remove(0) }
+}
+
 impl NodeOffer {
     pub(crate) fn add_gpus(&mut self, count: u32, model: &str) {
         self.devices.insert("gpu".into(), DeviceOffer { model: Some(model.into()), count });

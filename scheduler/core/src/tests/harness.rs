@@ -98,15 +98,16 @@ pub struct Harness {
     /// What the last event gave.
     pub orders: Vec<(AgentId, Order)>,
     pub changes: usize,
+    pub messages: Vec<String>,
     /// All so far.
     pub milestones: Vec<Milestone>,
 }
 
 impl Harness {
     pub fn unjoined(policy: Policy, offers: Vec<NodeOffer>) -> Self {
-        let (disk, orders, changes, milestones) = Default::default();
+        let (disk, orders, changes, messages, milestones) = Default::default();
         let state = Scheduler::new(Arc::new(policy));
-        Self { state, disk, now: DAWN, offers, orders, changes, milestones }
+        Self { state, disk, now: DAWN, offers, orders, changes, messages, milestones }
     }
 
     pub fn with(policy: Policy, offers: Vec<NodeOffer>) -> Self {
@@ -123,6 +124,7 @@ impl Harness {
         self.orders.clear();
         let accepted = self.state.handle(event, self.now).map(|actions| {
             (self.orders, self.changes) = (actions.orders, actions.changes.len());
+            self.messages = actions.messages;
             self.milestones.extend(actions.milestones);
             actions.changes.into_iter().for_each(|change| self.disk.apply(change));
             audit_starts(&self.state, &self.orders);
@@ -150,6 +152,12 @@ impl Harness {
     pub fn join(&mut self, journal: u64, leases: &[LeaseId]) {
         let (journal, nodes, leases) = (JournalId(journal), self.offers.clone(), leases.to_vec());
         self.handle(Event::AgentJoined { agent: AGENT, journal, nodes, leases }).unwrap();
+    }
+
+    /// Another machine joins, with the journal that it always has.
+    pub fn attach(&mut self, agent: AgentId, node: NodeOffer, leases: &[LeaseId]) {
+        let (journal, nodes, leases) = (JournalId(1), vec![node], leases.to_vec());
+        self.handle(Event::AgentJoined { agent, journal, nodes, leases }).unwrap();
     }
 
     /// The controller is killed and comes back, and the agent has kept everything.

@@ -4,6 +4,7 @@ use std::net::IpAddr;
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
+use wasq_task::OsText;
 use wasq_trust::{Denial, Secret, Token};
 
 use super::Landmarks;
@@ -58,6 +59,9 @@ pub struct Admission {
     pub peer_host: Option<IpAddr>,
     /// Its token does not let it run jobs in place, whatever files it has.
     pub is_kept_apart: bool,
+    /// The controller's state folder and its folder of sockets, which jobs must not see even where
+    /// a node does.
+    pub controller_folders: [OsText; 2],
     /// Set if they were asked for, and could be found in time.
     pub landmarks: Option<Landmarks>,
 }

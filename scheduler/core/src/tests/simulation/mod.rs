@@ -198,7 +198,7 @@ impl World {
                 let prospects = random::prospects(&mut self.random);
                 self.handle(Event::Expect(prospects));
             }
-            76 => assert!(self.h.state.demand("grid") <= 3),
+            76 => assert!(self.h.state.demand("grid", self.h.now) <= 3),
             _ => self.agent_acts(agent),
         }
         for id in self.h.state.jobs.keys().copied().collect::<Vec<_>>() {
