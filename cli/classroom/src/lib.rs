@@ -1,0 +1,1 @@
+//! Reads a class's submissions, and writes its marks and feedback.

@@ -1,0 +1,1 @@
+//! Reads a lab file, and judges a program's output against it.

@@ -1,0 +1,1 @@
+//! Serves the dashboard, the JSON API and the metrics.
