@@ -9,11 +9,8 @@ mod changes;
 mod dependencies;
 mod faults;
 mod harness;
-<<<<<<< HEAD
 mod lookups;
-=======
 mod machines;
->>>>>>> e072a9f (Test absences, unlike nodes and pilots in the core, and warn of a job too long for its nodes)
 mod preemption;
 mod priority;
 mod quotas;
