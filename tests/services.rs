@@ -55,7 +55,9 @@ fn start_controller(world: &World, options: &str) -> Service {
 fn the_units_run_a_lab_whose_jobs_outlive_a_restart_of_the_controller() {
     let (front, pc) = (World::new(), World::new());
     let probe = front.guest("probe", Target::Module);
-    let mut controller = start_controller(&front, "--listen 127.0.0.1:0");
+    let site = front.write("site.toml", "");
+    let options = format!("--listen 127.0.0.1:0 --config {}", site.display());
+    let mut controller = start_controller(&front, &options);
     let info = front.line("info --json").json();
     assert_eq!(info["controller_pid"], controller.0.id());
     front.line("up --foreground").refused("already running");

@@ -12,6 +12,7 @@ mod planner;
 mod queue;
 mod repeat;
 mod row;
+mod shipping;
 mod slurm;
 mod workload;
 
@@ -22,7 +23,7 @@ use row::Row;
 
 type Benchmark = fn(&Bench) -> Result<Vec<Row>>;
 
-const BENCHMARKS: [(&str, Benchmark); 17] = [
+const BENCHMARKS: &[(&str, Benchmark)] = &[
     ("arrays", queue::arrays),
     ("latency", queue::latency),
     ("accepting", queue::accepting),
@@ -32,6 +33,7 @@ const BENCHMARKS: [(&str, Benchmark); 17] = [
     ("crowded", crowded::controller),
     ("fleet", fleet::simulated),
     ("agents", fleet::real),
+    ("shipping", shipping::large_files),
     ("srun", slurm::srun),
     ("messages", parallel::messages),
     ("across", across::messages),
@@ -43,7 +45,7 @@ const BENCHMARKS: [(&str, Benchmark); 17] = [
 ];
 
 fn main() -> Result<()> {
-    let names = BENCHMARKS.map(|(name, _)| name.to_owned());
+    let names: Vec<String> = BENCHMARKS.iter().map(|&(name, _)| name.to_owned()).collect();
     let asked: Vec<String> = std::env::args().skip(1).collect();
     println!("| Work | wasq | Peer | Peer's figure | Ratio | Target |\n|---|--:|---|--:|--:|---|");
     for name in if asked.is_empty() { &names[..] } else { &asked } {

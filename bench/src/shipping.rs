@@ -19,7 +19,8 @@ fn join(bench: &Bench, client: &mut Client) -> Result<Child> {
     command.args(["node", "join", &address, "--no-shared-fs", "--idle-exit", "5s"]);
     command.env("WASQ_TOKEN", bench.run("wasq node token")?.trim());
     command.env("WASQ_HOME", bench.work().with_file_name("node"));
-    let (node, start) = (command.stdout(Stdio::null()).stderr(Stdio::null()).spawn()?, Instant::now());
+    let (node, start) =
+        (command.stdout(Stdio::null()).stderr(Stdio::null()).spawn()?, Instant::now());
     while client.info()?.nodes.is_empty() {
         ensure!(start.elapsed() < Duration::from_secs(30), "the node has not joined");
         std::thread::sleep(Duration::from_millis(50));
@@ -60,7 +61,8 @@ pub fn large_files(bench: &Bench) -> Result<Vec<Row>> {
     node.wait()?;
 
     let time = |work: &str, seconds| Row::new(work, "cp", "s", [seconds, copy], Target::None);
-    let within = |work, figures| Row::new(work, "the allowance", "MB", figures, Target::AtMost(1.0));
+    let within =
+        |work, figures| Row::new(work, "the allowance", "MB", figures, Target::AtMost(1.0));
     Ok(vec![
         time(&format!("a job that ships an input of {SIZE}iB"), first),
         time("a second job with that input", second),

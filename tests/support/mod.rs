@@ -2,7 +2,6 @@
 
 mod finished;
 mod guests;
-#[allow(dead_code, reason = "no test of several machines has landed yet")]
 mod room;
 mod terminal;
 mod world;
@@ -16,7 +15,6 @@ use wasq_toolchain::Store;
 
 pub use finished::Finished;
 pub use guests::Target;
-#[allow(unused_imports, reason = "no test of several machines has landed yet")]
 pub use room::{Pc, Room, has_rooms};
 pub use terminal::Terminal;
 pub use world::{Caller, World};

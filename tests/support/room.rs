@@ -77,10 +77,6 @@ impl Deref for Room {
 }
 
 impl Room {
-    pub fn new() -> Self {
-        Self::with_site("")
-    }
-
     pub fn with_site(site: &str) -> Self {
         let network = Namespaces::new(&["--net"]);
         let bridge = format!(

@@ -129,7 +129,9 @@ impl Sites {
             (_, Some(file)) if !file.is_absolute() => {
                 return Err(bad("the path of the site file must be absolute"));
             }
-            (SiteChoice::Without, None) => return Err(bad("this instance has no site file")),
+            (SiteChoice::Without, None) => {
+                return Err(bad("there is no site file; name one with --config"));
+            }
             (same, None) => same,
             (SiteChoice::Practice { load, .. }, Some(file)) => {
                 SiteChoice::Practice { site: file.into(), load }

@@ -91,8 +91,9 @@ pub async fn direct(
 ) {
     match timeout(PATIENCE, tunnel.inbound.message()).await {
         Ok(Ok(Some(Tunnelled::Door { ticket }))) => {
-            let waiter = gate.awaited.waiting().remove(&(agent, ticket));
-            drop(waiter.map(|waiter| waiter.send(tunnel)));
+            if let Some(waiter) = gate.awaited.waiting().remove(&(agent, ticket)) {
+                drop(waiter.send(tunnel));
+            }
         }
         Ok(Ok(Some(Tunnelled::Queue { uid }))) => {
             let via = Via { agent, is_shared: visitor.is_shared() };

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use wasq_task::{Outcome, Verdict};
+use wasq_task::{Outcome, Profile, Verdict};
 
 use super::harness::*;
 use crate::*;
@@ -77,16 +77,27 @@ fn a_lost_follower_has_the_lead_stop_the_task_before_its_cores_are_free() {
 }
 
 #[test]
+fn an_agent_speaks_only_for_the_owners_of_its_account_jobs() {
+    let uid = user("ada").account.uid;
+    for profile in [Profile::Account, Profile::Strict] {
+        let mut h = pair();
+        let mut submission = h.submission("ada", cores(4));
+        submission.by.profile = profile;
+        h.handle(Event::Submit(Box::new(submission))).unwrap();
+        let speaks = |agent, uid| h.state.account_job_at(agent, uid).is_some();
+        assert_eq!(speaks(FOLLOWER, uid), profile == Profile::Account);
+        assert!(!speaks(FOLLOWER, uid + 1) && !speaks(AGENT, uid));
+    }
+}
+
+#[test]
 fn a_retired_lead_ends_its_followers_parts_and_leaves_no_trace() {
     let mut h = pair();
     let wide = h.submit(cores(4));
     let lease = h.lease(wide).id;
-    let uid = user("ada").account.uid;
     assert!(
         h.state.lease_at(FOLLOWER, lease).is_some() && h.state.lease_at(AGENT, lease).is_none()
     );
-    assert!(h.state.runs_job_of(FOLLOWER, uid).is_some());
-    assert!(h.state.runs_job_of(FOLLOWER, uid + 1).or(h.state.runs_job_of(AGENT, uid)).is_none());
     h.report(&Lease { agent: FOLLOWER, ..h.lease(wide) }, &[Outcome::exited(0)], 0);
     assert!(h.is_running(wide), "only the lead reports");
 
