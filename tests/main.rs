@@ -46,6 +46,7 @@ mod strict_jobs;
 mod supervision;
 mod support;
 mod terminal;
+mod timelines;
 mod torque;
 mod traces;
 

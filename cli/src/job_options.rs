@@ -2,6 +2,7 @@
 
 use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::OsStrExt;
+use std::path::PathBuf;
 use std::time::Duration;
 
 use clap::builder::{OsStringValueParser, TypedValueParser};
@@ -15,6 +16,7 @@ use wasq_wasm::MAX_RANKS;
 use crate::failure::Failure;
 use crate::job_folders::{parse_grant, work_dir};
 use crate::job_inputs::{Input, add_inputs, parse_input};
+use crate::job_records::trace_of;
 use crate::repeat_options::RepeatOptions;
 use crate::submission;
 
@@ -51,6 +53,10 @@ pub struct JobOptions {
     /// Makes every MPI send wait for its receive, to expose a program that relies on buffering
     #[arg(long)]
     sync_sends: bool,
+
+    /// Writes each MPI rank's computing, waiting and messages to FILE, for Perfetto or the dashboard
+    #[arg(long, value_name = "FILE")]
+    pub trace: Option<PathBuf>,
 
     /// What the job may reach [default: strict]
     #[arg(long, value_name = "PROFILE")]
@@ -106,6 +112,12 @@ impl JobOptions {
 
     pub fn cores(&self) -> u32 {
         self.ranks().cores()
+    }
+
+    /// Names a file that is asked for and describes a single run.
+    pub fn record(&self) -> Option<&'static str> {
+        let receipt = self.repeat.receipt.as_ref().map(|_| "receipt");
+        receipt.or(self.trace.as_ref().map(|_| "trace"))
     }
 
     /// Refuses ranks that nothing would start.
@@ -177,6 +189,7 @@ impl JobOptions {
             ..submission::plain_launch(captured, work_dir()?)
         })?;
         add_inputs(&mut launch, &self.inputs, &self.grants)?;
+        launch.trace = self.trace.as_deref().map(|typed| trace_of(&launch, typed)).transpose()?;
         Ok(launch)
     }
 }

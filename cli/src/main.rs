@@ -18,6 +18,7 @@ mod instance;
 mod job_folders;
 mod job_inputs;
 mod job_options;
+mod job_records;
 mod json;
 mod links;
 mod moments;

@@ -6,6 +6,7 @@ use clap::Args;
 use wasq_task::{Profile, Program, Repeat};
 
 use crate::failure::Failure;
+use crate::job_records::place_of;
 
 #[derive(Args, Clone, Default)]
 pub struct RepeatOptions {
@@ -84,17 +85,8 @@ impl RepeatOptions {
             portable: self.portable || self.receipt.is_some(),
             baseline: self.baseline_cpu,
             cache: !self.no_cache,
-            receipt: self.receipt_path()?.map(Into::into),
+            receipt: self.receipt.as_deref().map(|it| place_of("receipt", it)).transpose()?,
             ..Repeat::default()
         })))
-    }
-
-    fn receipt_path(&self) -> Result<Option<PathBuf>, Failure> {
-        let Some(typed) = &self.receipt else { return Ok(None) };
-        let path = std::path::absolute(typed)?;
-        let folder = path.parent().and_then(|folder| folder.canonicalize().ok());
-        let found = folder.zip(path.file_name()).map(|(folder, name)| folder.join(name));
-        let cause = || format!("cannot write the receipt to {}", typed.display());
-        found.map(Some).ok_or_else(|| Failure::new(cause(), "name a file in a folder that exists"))
     }
 }

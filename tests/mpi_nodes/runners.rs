@@ -124,6 +124,7 @@ impl Run<'_> {
                     .collect(),
                 cpus: self.cpus,
                 synchronous_sends: self.synchronous_sends,
+                is_traced: false,
                 exact: None,
                 recording: None,
                 spread: (machines > 1).then_some(Spread { machine_of, here, wires, shares_files }),

@@ -18,6 +18,7 @@ use super::run;
 use crate::failure::{Exit, Failure};
 use crate::job_folders::work_dir;
 use crate::job_options::JobOptions;
+use crate::job_records;
 use crate::steps::{self, handover, open_mpi, system_launcher};
 
 #[derive(Subcommand)]
@@ -118,6 +119,11 @@ fn run_wasm(
     let report = report.filter(|_| machines.as_ref().is_none_or(|all| all.here == 0));
     let memory_bytes = options.mem.map(|all| machines.as_ref().map_or(all, |it| it.share_of(all)));
     let most = job.terms.limits;
+    let trace = match (&options.trace, &job.terms.trace) {
+        (Some(own), _) => Some(own.into()),
+        (None, Some(of_job)) if steps::imports_mpi(&module)? => Some(of_job.clone()),
+        (None, _) => None,
+    };
     let step = Step {
         module,
         command: options.command(),
@@ -127,6 +133,7 @@ fn run_wasm(
         ranks: ranks_within(&job.terms, options)?,
         places,
         machines,
+        trace,
         limits: Limits {
             walltime: options.time.map_or(most.walltime, |own| own.min(most.walltime)),
             memory_bytes: memory_bytes.map_or(most.memory_bytes, |own| own.min(most.memory_bytes)),
@@ -143,6 +150,9 @@ fn run_wasm(
 fn run_native(terms: &Terms, all: &run::Options, captured: &Captured) -> Exit {
     let (options, (report, _)) = (&all.job, all.prepare()?);
     ranks_within(terms, options)?;
+    if options.trace.is_some() {
+        return Err(job_records::native_trace());
+    }
     let JobOptions { time, mem, fuel, disk, processes, .. } = options;
     if time.is_some()
         || mem.or(*fuel).or(*disk).is_some()

@@ -148,9 +148,9 @@ fn spec(options: Options) -> Result<(JobSpec, Captured), Failure> {
     if options.interactive && launch.cache {
         return Err(Failure::new("an interactive job cannot be cached", "leave out --cache"));
     }
-    if options.array.is_some() && options.job.repeat.receipt.is_some() {
+    if let Some(record) = options.job.record().filter(|_| options.array.is_some()) {
         return Err(Failure::new(
-            "a receipt is of one run, and this is an array",
+            format_args!("a {record} is of one run, and this is an array"),
             "submit that task alone",
         ));
     }

@@ -36,8 +36,9 @@ impl Trials {
         if Supervised::find()?.is_some() {
             return Err(Failure::new("this cannot be done inside a job", "type it outside"));
         }
-        if options.repeat.receipt.is_some() {
-            return Err(Failure::new("a receipt is of one run", "ask for it in a run of its own"));
+        if let Some(record) = options.record() {
+            let cause = format!("a {record} is of one run");
+            return Err(Failure::new(cause, "ask for it in a run of its own"));
         }
         options.repeat.no_cache = true;
         let (launch, captured) = options.launch()?;

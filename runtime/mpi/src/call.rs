@@ -9,6 +9,7 @@ use crate::link::{FunctionId, Guest};
 use crate::memory::{Memory, Target};
 use crate::state::State;
 use crate::sync::lock;
+use crate::tracing::Pen;
 use crate::world::{Job, Rank};
 
 /// An array argument this large is counted against the memory limit before it is copied.
@@ -20,6 +21,8 @@ pub(crate) struct Call<'a> {
     pub memory: &'a Memory,
     pub function: FunctionId,
     pub guest: &'a mut dyn Guest,
+    /// Set in a traced job.
+    pub pen: Option<&'a Pen>,
     /// Taken when first needed, and let go for a sleep or a callback.
     state: Option<MutexGuard<'a, State>>,
     /// The handle of the object whose error handler hears of a mistake.
@@ -59,8 +62,9 @@ impl<'a> Call<'a> {
         rank: &'a Rank,
         function: FunctionId,
         guest: &'a mut dyn Guest,
+        pen: Option<&'a Pen>,
     ) -> Self {
-        Self { job, rank, memory: &rank.memory, function, guest, state: None, subject: None }
+        Self { job, rank, memory: &rank.memory, function, guest, pen, state: None, subject: None }
     }
 
     #[inline(always)]

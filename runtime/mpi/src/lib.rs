@@ -45,6 +45,7 @@ mod state;
 mod sync;
 mod table;
 mod topology;
+mod tracing;
 mod transport;
 mod window;
 mod world;

@@ -15,6 +15,7 @@ use crate::link::Export;
 use crate::memory::{Lease, Memory};
 use crate::state::State;
 use crate::sync::{Bell, Padded, lock};
+use crate::tracing::{Pen, Tracer};
 use crate::transport::{Inbox, Network};
 use crate::{Conclusion, Host, abi};
 
@@ -36,6 +37,8 @@ pub struct Options {
     pub memory_bytes: u64,
     /// How many bytes at the start of memory the guest never uses, so that they mean NULL.
     pub null_guard: u32,
+    /// Records what [`World::take_timeline`] gives.
+    pub is_traced: bool,
 }
 
 /// One job's MPI. Clones share it.
@@ -52,6 +55,7 @@ pub(crate) struct Job {
     is_crowded: bool,
     /// Set in a reproducible run.
     pub network: Option<Network>,
+    pub tracer: Option<Tracer>,
     pub monitor: Monitor,
     pub ending: Ending,
     /// How many ranks have reached `MPI_Finalize` or exited.
@@ -104,7 +108,8 @@ impl World {
     /// If there is no such rank.
     pub fn thread(&self, rank: u32) -> Thread {
         self.0.ranks[rank as usize].threads.fetch_add(1, SeqCst);
-        let seat = Seat { job: Arc::clone(&self.0), rank: rank as usize };
+        let pen = self.0.tracer.as_ref().and_then(|tracer| tracer.pen(rank as usize));
+        let seat = Seat { job: Arc::clone(&self.0), rank: rank as usize, pen };
         Thread { seat: Arc::new(Padded(seat)), export: None }
     }
 
@@ -147,6 +152,7 @@ impl Job {
         Self {
             is_crowded: here > options.cpus as usize && network.is_none(),
             network,
+            tracer: options.is_traced.then(|| Tracer::new(ranks.len())),
             monitor: Monitor::new(ranks.len()),
             ending: Ending::new(ranks.len()),
             finished: AtomicUsize::new(0),
@@ -301,6 +307,7 @@ pub struct Thread {
 pub(crate) struct Seat {
     pub job: Arc<Job>,
     pub rank: usize,
+    pub pen: Option<Arc<Pen>>,
 }
 
 impl Drop for Thread {

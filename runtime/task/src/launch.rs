@@ -127,6 +127,9 @@ pub struct Launch {
     /// A native program sees only its inputs, and an earlier run on the same ones may stand for it.
     #[serde(default)]
     pub cache: bool,
+    /// The absolute path that takes the timeline of its ranks, or of a script's last MPI step.
+    #[serde(default)]
+    pub trace: Option<OsText>,
 }
 
 impl Launch {
@@ -148,6 +151,7 @@ impl Launch {
             repeat: None,
             inputs: Vec::new(),
             cache: false,
+            trace: None,
         }
     }
 
@@ -157,6 +161,6 @@ impl Launch {
             Some(repeat) => repeat.cache && repeat.receipt.is_none(),
             None => self.cache,
         };
-        is_asked && self.profile == Profile::Strict
+        is_asked && self.profile == Profile::Strict && self.trace.is_none()
     }
 }

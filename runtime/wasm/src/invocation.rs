@@ -5,6 +5,7 @@ use std::os::fd::OwnedFd;
 use std::path::PathBuf;
 
 use wasq_task::{Environment, Limits, OsText, Outcome};
+use wasq_timeline::Timeline;
 
 use crate::{Exact, Modelled, Recording, Spoiled, Spread};
 
@@ -69,6 +70,8 @@ pub struct Invocation {
     pub cpus: u32,
     /// Makes every MPI send wait for its receive.
     pub synchronous_sends: bool,
+    /// Records what each rank does and when.
+    pub is_traced: bool,
     /// Makes the run reproducible, which needs an engine with an [`Exactness`](crate::Exactness).
     pub exact: Option<Exact>,
     /// For a reproducible run whose ranks share their streams.
@@ -103,10 +106,20 @@ pub struct Ending {
     pub modelled: Option<Modelled>,
     /// Where in its spool's file the record is, if one was asked for.
     pub record: Option<Result<Range<u64>, Spoiled>>,
+    /// Set after a traced run, on its first machine.
+    pub timeline: Option<Timeline>,
 }
 
 impl From<Outcome> for Ending {
     fn from(outcome: Outcome) -> Self {
-        Self { outcome, backtrace: None, disk_bytes: 0, note: None, modelled: None, record: None }
+        Self {
+            outcome,
+            backtrace: None,
+            disk_bytes: 0,
+            note: None,
+            modelled: None,
+            record: None,
+            timeline: None,
+        }
     }
 }

@@ -72,6 +72,7 @@ pub(crate) fn options(invocation: &Invocation, traits: Traits) -> Options {
         host_names: (0..invocation.ranks as usize).map(|rank| invocation.node_of(rank)).collect(),
         memory_bytes: invocation.limits.memory_bytes,
         null_guard: if traits.null_guard { null_guard::BYTES } else { 0 },
+        is_traced: invocation.is_traced,
     }
 }
 

@@ -134,6 +134,7 @@ const OURS: &[Row] = &[
     Row::value(&["--time"], "TIME", "walltime, such as 90s", |to, given| set(&mut to.walltime, Some(parse_time(given.text()?)?))),
     Row::value(&["--mem", "--fuel", "--disk", "--processes"], "LIMIT", "as for `wasq run`", pass_to_run),
     Row::value(&["--sandbox", "--dir", "--report"], "VALUE", "as for `wasq run`", pass_to_run),
+    Row::value(&["--trace"], "FILE", "writes the timeline of a wasm program's ranks to FILE", pass_to_run),
     Row::flag(&["--sync-sends"], "makes every send of a wasm program wait for its receive", pass_to_run),
     Row::flag(&["--system-launcher"], "starts a native program with the system's mpirun, whatever it looks like",
         |to, _| set(&mut to.native_mpi, NativeMpi::Always)),

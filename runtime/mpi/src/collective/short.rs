@@ -97,6 +97,7 @@ fn double(
         }
         let envelope =
             comm.envelope(partner, Channel::Collective, tag, mine.label(), terms, Site::PRESENT);
+        call.trace_send(to, &envelope);
         call.job.send_eager(to, envelope, held)?;
         let reduced = call.receive_next(
             &Pattern { context, sender: Sender::Rank(to), tag },

@@ -8,6 +8,7 @@ use crate::datatype::Buffer;
 use crate::diagnosis::Party;
 use crate::error::{Error, Result};
 use crate::fabric::Link;
+use crate::tracing::trace_receipt;
 use crate::transport::{Body, Channel, Content, Envelope, Packet};
 use crate::world::data_is_gone;
 
@@ -66,6 +67,7 @@ impl Call<'_> {
     #[inline]
     pub(super) fn deliver(&mut self, packet: &Packet, buffer: &Buffer, owner: i32) -> Result<()> {
         let (job, envelope) = (self.job, &packet.envelope);
+        trace_receipt(self.pen, envelope);
         let request = self.state().requests.get_mut(owner)?;
         let verdict = match &request.collective {
             Some(running) => running.check(request.party, envelope, buffer),

@@ -15,6 +15,7 @@ impl Call<'_> {
         if buffer.bytes() > EAGER_BYTES || !self.job.accepts_eager(to) {
             return Ok(false);
         }
+        self.trace_send(to, &envelope);
         if buffer.is_contiguous() {
             self.job.send_eager(to, envelope, buffer.packed(self.memory)?.source())?;
         } else {
@@ -34,6 +35,7 @@ impl Call<'_> {
         owner: i32,
     ) -> Result<()> {
         let (job, me, data) = (self.job, self.rank.number, self.contiguous(buffer)?);
+        self.trace_send(to, &envelope);
         let memory = self.memory;
         let state = self.state();
         let offered = &mut state.queues.offered;

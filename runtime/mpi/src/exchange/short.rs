@@ -9,6 +9,7 @@ use crate::call::Call;
 use crate::error::Result;
 use crate::memory::Source;
 use crate::state::State;
+use crate::tracing::trace_receipt;
 use crate::transport::{Channel, EAGER_BYTES, Envelope, Terms};
 
 impl Call<'_> {
@@ -37,8 +38,10 @@ impl Call<'_> {
             comm.world_rank(peer),
             comm.envelope(peer, Channel::User, tag, data.label(), terms, site),
         );
-        self.may_buffer(to, data.bytes.len())
-            .then(|| self.job.send_eager(to, envelope, data.bytes.source()))
+        self.may_buffer(to, data.bytes.len()).then(|| {
+            self.trace_send(to, &envelope);
+            self.job.send_eager(to, envelope, data.bytes.source())
+        })
     }
 
     /// `None` if nothing has been received.
@@ -83,12 +86,14 @@ impl Call<'_> {
         if !self.job.is_crowded() && !self.rank.has_threads() {
             self.spin();
         }
-        let inbox = &self.rank.inbox;
+        self.trace_wait();
+        let (inbox, pen) = (&self.rank.inbox, self.pen);
         inbox.pop_data_if(
             &mut self.state().reader,
             #[inline(always)]
             |envelope, data| {
-                if pattern.matches(envelope) { take(envelope, data) } else { None }
+                let taken = if pattern.matches(envelope) { take(envelope, data) } else { None };
+                taken.inspect(|_| trace_receipt(pen, envelope))
             },
         )
     }

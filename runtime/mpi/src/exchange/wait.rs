@@ -53,6 +53,7 @@ impl Call<'_> {
         &mut self,
         mut ready: impl FnMut(&mut Self) -> Result<Option<T>>,
     ) -> Result<Option<T>> {
+        self.trace_wait();
         self.job.fabric.iter().for_each(|fabric| fabric.pump(self.job));
         for _ in 0..MAX_PACKETS_A_TEST {
             if let Some(value) = ready(self)? {
@@ -89,6 +90,7 @@ impl Call<'_> {
         mut ready: impl FnMut(&mut Self) -> Result<Option<T>>,
         awaited: impl Fn(&mut Self) -> Awaited,
     ) -> Result<T> {
+        self.trace_wait();
         let mut patience = Patience::default();
         loop {
             if let Some(value) = ready(self)? {

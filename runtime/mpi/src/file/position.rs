@@ -53,7 +53,7 @@ fn set_view(
         let text = format_args!("the representation \"{}\" is not provided", given.escape_ascii());
         return Err(Error::new(abi::ERR_UNSUPPORTED_DATAREP, text).advise("Use \"native\"."));
     };
-    let current = start == abi::DISPLACEMENT_CURRENT.into();
+    let current = start == i64::from(abi::DISPLACEMENT_CURRENT);
     let mut view =
         View::new(if current { 0 } else { start }, call.datatype(item)?, call.datatype(tile)?)?;
     let shared = call.once(&file.comm, || Ok(std::mem::take(&mut *lock(&file.shared.position))))?;

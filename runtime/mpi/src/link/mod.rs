@@ -83,7 +83,11 @@ fn enter<T: MpiView>(
         T::take_turn(&mut guest.caller)?;
     }
     observe(&mut guest.caller, &rank.memory)?;
-    let result = Call::new(&seat.job, rank, id, &mut guest).run(function, arguments)?;
+    let pen = seat.pen.as_deref();
+    let opened = pen.filter(|pen| pen.open(&seat.job, id));
+    let result = Call::new(&seat.job, rank, id, &mut guest, pen).run(function, arguments);
+    opened.inspect(|pen| pen.close(&seat.job, result.is_err()));
+    let result = result?;
     if takes_turns {
         guest.caller.data_mut().end_turn();
     }

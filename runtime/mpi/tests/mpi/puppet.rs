@@ -82,6 +82,7 @@ pub fn world(ranks: u32, cpus: u32) -> (World, Arc<Services>) {
         host_names: vec!["node".into(); ranks as usize],
         memory_bytes: MEMORY_LIMIT,
         null_guard: 0,
+        is_traced: false,
     };
     (World::new(options, host.clone()), host)
 }

@@ -206,6 +206,7 @@ impl Builder<'_> {
             repeat: None,
             inputs: Vec::new(),
             cache: false,
+            trace: None,
             program: Program::Binary,
             path: call.tool.into(),
             command: [call.tool.into()].into_iter().chain(arguments).collect(),

@@ -16,8 +16,8 @@ use wasq_wasm::{Engine, EngineError, Folder, Invocation, Place, Settings, Spread
 use super::{Accepted, Request, SOCKET, Terms};
 use crate::session::DoorError;
 use crate::setting::rank_variables;
-use crate::wasm::file_in_memory;
-use crate::{Ending, Streams};
+use crate::wasm::{file_in_memory, trace};
+use crate::{Ending, Streams, TaskError};
 
 /// Why a step did not run.
 #[derive(Debug, thiserror::Error)]
@@ -40,6 +40,9 @@ pub enum StepError {
     /// The code could not be loaded.
     #[error(transparent)]
     Engine(#[from] EngineError),
+    /// Its trace could not be written.
+    #[error(transparent)]
+    Trace(#[from] TaskError),
 }
 
 /// A module or component in a form that can be handed to another process.
@@ -83,6 +86,8 @@ pub struct Step {
     pub limits: Limits,
     /// Set if some of its ranks run on other machines.
     pub machines: Option<Machines>,
+    /// The file that takes its timeline, on the first of those.
+    pub trace: Option<OsText>,
 }
 
 /// The machines of one world, each of which runs the same [`Step`].
@@ -127,6 +132,15 @@ impl Supervised {
 
     /// Runs `step` in this process.
     pub fn run(self, step: Step, streams: Streams) -> Result<Ending, StepError> {
+        let is_first = step.machines.as_ref().is_none_or(|machines| machines.here == 0);
+        let trace = step.trace.as_ref().filter(|_| is_first).map(|path| {
+            let unwritable = |error: io::Error| TaskError::Output {
+                path: path.clone(),
+                cause: error.to_string(),
+            };
+            File::create(path.as_path()).map(|file| (path, file)).map_err(unwritable)
+        });
+        let trace = trace.transpose()?;
         let spread = step.machines.map(|machines| self.join(machines)).transpose()?;
         let fuel = step.limits.fuel.is_some();
         let ModuleFile { file: module, start } = step.module;
@@ -157,15 +171,21 @@ impl Supervised {
             places: step.places,
             cpus: self.terms.cpus.len().try_into().unwrap_or(u32::MAX),
             synchronous_sends: step.ranks.synchronous_sends,
+            is_traced: step.trace.is_some(),
             exact: None,
             recording: None,
             spread,
         };
-        let ending = program.run_extendable(invocation, overtime);
+        let mut ending = program.run_extendable(invocation, overtime);
         if let Some(fuel_used) = ending.outcome.fuel_used {
             ask::<()>(&self.channel, &Request::Ended { fuel_used }, &[])?;
         }
-        Ok(ending.into())
+        let (timeline, mut ending) = (ending.timeline.take(), ending.into());
+        if let Some((path, file)) = trace {
+            let job = self.terms.placement.as_ref().map(|_| self.terms.identity.id);
+            trace::write(path, Ok(file), timeline, job, &mut ending)?;
+        }
+        Ok(ending)
     }
 
     /// Waits until the other machines have come this far.

@@ -63,6 +63,8 @@ pub struct Terms {
     pub cpus: Vec<usize>,
     /// Set if its nodes are several machines. Memory, processes and processors are then this one's.
     pub part: Option<Part>,
+    /// Where the job's MPI steps put their timeline, unless they name a file of their own.
+    pub trace: Option<OsText>,
     folders: Vec<Grant>,
     home: Option<[OsText; 2]>,
 }

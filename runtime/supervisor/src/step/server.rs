@@ -257,6 +257,7 @@ impl<'a> Steps<'a> {
             slots: setting.slots(self.brief),
             cpus: setting.cpus.clone(),
             part: job.part.clone(),
+            trace: job.launch.trace.clone(),
             folders: folders.clone(),
             home: has_queue.then(|| [(&home.state).into(), (&home.run).into()]),
         }

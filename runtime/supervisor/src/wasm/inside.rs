@@ -7,10 +7,11 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 use wasq_sandbox::Channel;
-use wasq_task::{Environment, Limits, OsText, Wire, WireKeys};
+use wasq_task::{Environment, Limits, OsText, Wire, WireKeys, codec};
 use wasq_wasm::{Engine, Exact, Folder, Invocation, Place, Recording, Spread, TrustedCode};
 
 use super::repeat::Recorded;
+use super::trace::PIECE_BYTES;
 use crate::Ending;
 use crate::caching::MAX_KEPT_BYTES;
 use crate::crew::Layout;
@@ -42,6 +43,8 @@ pub(super) struct Assignment {
 pub(super) enum Answer {
     /// With what counted against the disk limit.
     Ended(Ending, u64, Option<Recorded>),
+    /// A piece of its timeline, ahead of its ending.
+    Traced(serde_bytes::ByteBuf),
     /// The walltime seems up. The supervisor says how much has been added to it, as a `Duration`.
     AnyOvertime,
     /// The code is damaged. Nothing ran, and the runner is of no further use.
@@ -74,6 +77,10 @@ pub(super) fn serve(
                 let overtime = move || ask_for_overtime(&supervisor).unwrap_or_default();
                 let mut ending = program.run_extendable(invocation, overtime);
                 let place = ending.record.take().map(|place| place.map_err(|why| why.to_string()));
+                let timeline = ending.timeline.take().map(|timeline| codec::encode(&timeline));
+                for piece in timeline.unwrap_or_default().chunks(PIECE_BYTES) {
+                    channel.send(&Answer::Traced(piece.to_vec().into()), &[])?;
+                }
                 let disk_bytes = ending.disk_bytes;
                 Answer::Ended(ending.into(), disk_bytes, place.map(Recorded))
             }
@@ -137,6 +144,7 @@ fn invocation(
         places: nodes.cycle().take(ranks as usize).map(|node| Place::on(node)).collect(),
         cpus: setting.cpu_count(),
         synchronous_sends: setting.job.launch.ranks.synchronous_sends,
+        is_traced: setting.job.launch.trace.is_some(),
         exact: repeat.map(|repeat| Exact { seed: repeat.seed, fast_clocks: repeat.fast_clocks }),
         recording,
         spread,

@@ -5,6 +5,7 @@ mod compiler;
 mod inside;
 pub(crate) mod repeat;
 mod runner;
+pub(crate) mod trace;
 mod unmounted;
 mod wiring;
 

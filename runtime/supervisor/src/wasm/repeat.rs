@@ -146,7 +146,8 @@ pub(crate) fn consult(
     wiring: &Wiring,
 ) -> Result<Consulted, TaskError> {
     // An `account` job's `/dev` and `/run` are not the machine's, which a hit would write to.
-    let is_recorded = |it: &&Repeat| setting.is_strict() && (it.cache || it.receipt.is_some());
+    let uses_cache = setting.job.launch.uses_cache();
+    let is_recorded = |it: &&Repeat| uses_cache || setting.is_strict() && it.receipt.is_some();
     let Some(repeat) = setting.repeat().filter(is_recorded) else {
         return Ok(Consulted::Miss(None));
     };

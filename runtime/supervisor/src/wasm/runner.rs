@@ -15,6 +15,7 @@ use wasq_wasm::{Engine, RECORDER_BYTES, RunnerNeeds};
 
 use super::inside::{self, Answer, Assignment, Folders, Load};
 use super::repeat::{self, Recorded, Spools};
+use super::trace::Pieces;
 use super::unmounted::{self, StandIns};
 use super::{CodeCache, Compilation, Wiring, confine, namespaces_are_denied};
 use crate::brief::{Brief, JobFiles};
@@ -29,6 +30,8 @@ use crate::{Ending, Stop, TaskError};
 
 /// How long after the walltime the runner has to stop its guest and make a backtrace.
 const GRACE: Duration = Duration::from_secs(1);
+/// The same where it must also gather a timeline, and hand it over.
+const TRACED_GRACE: Duration = Duration::from_secs(10);
 /// What the keys of its terminal can send it.
 const KEYS: [Signal; 2] = [Signal::INT, Signal::QUIT];
 
@@ -140,11 +143,12 @@ impl Runner {
         }
         // The guest asks before it takes its time to be up, so it learns only of what is added.
         let allowed = |stopwatch: &Stopwatch| stopwatch.walltime + stopwatch.suspended();
+        let grace = if setting.job.launch.trace.is_some() { TRACED_GRACE } else { GRACE };
         let patience = |stopwatch: &Stopwatch| {
             let guest_stops_itself = allowed(stopwatch) >= walltime;
-            stopwatch.walltime + if guest_stops_itself { GRACE } else { Duration::ZERO }
+            stopwatch.walltime + if guest_stops_itself { grace } else { Duration::ZERO }
         };
-        let mut ledger = Ledger::of(setting);
+        let (mut ledger, mut timeline) = (Ledger::of(setting), Pieces::default());
         let stop = loop {
             match await_answer(&self.channel, &mut self.sandbox, course, patience, ledger.as_mut())?
             {
@@ -160,6 +164,7 @@ impl Runner {
                         break Some(course.timeout());
                     }
                 }
+                Ok(Some((Answer::Traced(piece), _))) if timeline.add(&piece) => {}
                 Ok(Some((Answer::Ended(ending, disk_bytes, recorded), _))) => {
                     let fuel = ending.outcome.fuel_used.unwrap_or(0);
                     course.tell_at_last(|| Spent { fuel, disk_bytes });
@@ -172,6 +177,7 @@ impl Runner {
                         ending.outcome =
                             Outcome { exit_code: None, ..stop.explain(ending.outcome) };
                     }
+                    timeline.keep(setting, brief, &mut ending)?;
                     return Ok(((ending, recorded), warm));
                 }
                 Ok(Some((Answer::Unloadable(reason), _))) => {
@@ -181,7 +187,9 @@ impl Runner {
                 _ => break None,
             }
         };
-        Ok(((self.kill(setting, stop, course)?.into(), None), None))
+        let mut ending = self.kill(setting, stop, course)?.into();
+        timeline.keep(setting, brief, &mut ending)?;
+        Ok(((ending, None), None))
     }
 
     fn assign(

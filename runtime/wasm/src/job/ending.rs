@@ -20,7 +20,8 @@ impl Job {
         let host = &self.rank(0).host;
         let (wall_seconds, cpu_seconds) =
             (host.clock.really_elapsed().as_secs_f64(), host.clock.task_cpu().as_secs_f64());
-        let (share, lost) = (self.share(), self.world.as_ref().and_then(World::lost));
+        let (mut share, lost) = (self.share(), self.world.as_ref().and_then(World::lost));
+        let timeline = share.timeline.take().filter(|_| matches!(self.machine, None | Some(0)));
         // Only now, so that a slow reader keeps no other machine waiting.
         self.ranks.iter().for_each(|rank| rank.host.flush_lines());
 
@@ -40,6 +41,7 @@ impl Job {
             disk_bytes: host.disk.used(),
             note: cut(&notes.join("\n"), MAX_NOTE_BYTES),
             record: None,
+            timeline,
             modelled: self.turns.as_ref().map(|turns| Modelled {
                 time: turns.latest(),
                 drew_random: self.ranks.iter().any(|rank| rank.host.drew_random()),

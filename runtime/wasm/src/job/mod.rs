@@ -154,7 +154,8 @@ impl Job {
         let fuel_limit = limits.fuel.or(exact.map(|_| u64::MAX));
         let null_guards = traits.null_guard.then(|| Arc::new(NullGuards::new(ranks)));
         // A world is also what makes the ranks of several machines end together.
-        let options = (traits.mpi || spread.is_some()).then(|| mpi::options(&invocation, traits));
+        let options = (traits.mpi || spread.is_some() || invocation.is_traced)
+            .then(|| mpi::options(&invocation, traits));
         let sharing = Sharing { threads: traits.threads, mpi: traits.mpi };
         let hosts = Host::for_ranks(invocation, sharing, deadline, turns.clone(), recorder)?;
         let memory = Arc::new(MemoryBudget::new(limits.memory_bytes));
@@ -249,6 +250,7 @@ impl Job {
             None => {}
         }
         if is_first {
+            self.world.iter().for_each(|world| world.trace_end(name.rank));
             rank.halt();
             self.turns.iter().for_each(|turns| turns.halt_rank(name.rank));
             self.engine.increment_epoch();

@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 use wasq_task::{Outcome, Verdict, codec};
+use wasq_timeline::Timeline;
 
 use super::{Failure, Job, Progress, ThreadName};
 use crate::lock;
@@ -27,6 +28,7 @@ pub(super) struct Share {
     /// The limit of fuel that was passed.
     pub passed_fuel: Option<u64>,
     pub notes: Vec<String>,
+    pub timeline: Option<Timeline>,
 }
 
 impl Job {
@@ -52,7 +54,10 @@ impl Job {
         }
         let Progress { failures, failed_at, mpi_came_first, cut_short, .. } =
             std::mem::take(&mut *lock(&self.progress));
+        let real_end = self.rank(0).host.clock.really_elapsed();
+        let end = self.turns.as_ref().map_or(real_end, |turns| turns.latest());
         Share {
+            timeline: self.world.as_ref().and_then(|world| world.take_timeline(end)),
             mpi_came_first: mpi_came_first || failures.is_empty(),
             failures,
             age: failed_at.map(|time| time.elapsed()).unwrap_or_default(),
@@ -74,13 +79,24 @@ impl Job {
         let Some(mut share) = share.filter(|share| share.failures.iter().all(is_sound)) else {
             let outcome = Outcome::new(Verdict::Error, "another machine's report cannot be read");
             let failures = vec![Failure { name: ThreadName::main_of(0), outcome, backtrace: None }];
-            let (age, mpi_came_first, cut_short, starved, passed_fuel, notes) = Default::default();
-            return Share { failures, age, mpi_came_first, cut_short, starved, passed_fuel, notes };
+            let (age, mpi_came_first, cut_short, starved, passed_fuel, notes, timeline) =
+                Default::default();
+            return Share {
+                failures,
+                age,
+                mpi_came_first,
+                cut_short,
+                starved,
+                passed_fuel,
+                notes,
+                timeline,
+            };
         };
         for Failure { outcome, .. } in &mut share.failures {
             let plain = Outcome::new(outcome.verdict, &outcome.message);
             *outcome = Outcome { exit_code: outcome.exit_code, ..plain };
         }
+        share.timeline.take_if(|timeline| !timeline.is_sound());
         share.starved = share.starved.map(|one| Outcome::new(Verdict::OutOfMemory, one.message));
         share
     }
@@ -93,6 +109,9 @@ impl Share {
             self.age = other.age;
         }
         self.failures.append(&mut other.failures);
+        if let Some((own, theirs)) = self.timeline.as_mut().zip(other.timeline) {
+            own.add(theirs);
+        }
         other.notes.retain(|note| !self.notes.contains(note));
         self.notes.append(&mut other.notes);
         Self {

@@ -189,6 +189,7 @@ impl Job {
             places: Vec::new(),
             cpus: 1,
             synchronous_sends: false,
+            is_traced: false,
             exact: None,
             recording: None,
             spread: None,

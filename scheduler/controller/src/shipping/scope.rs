@@ -86,7 +86,7 @@ impl Scope {
         let roots = named.chain(program).chain(inputs.iter().map(|(_, real)| real.as_path()));
         let roots = roots.filter(|root| !self.is_withheld(root)).map(Path::to_owned).collect();
         let writable = self.folders.iter().filter(|it| it.writable).map(|it| &it.path);
-        let returned = writable.chain(self.receipt()).cloned().collect();
+        let returned = writable.chain(self.records()).cloned().collect();
         let (hide_work_dir, limits) = (self.hide_work_dir, self.return_limits());
         (roots, Layout { hide_work_dir, returned, limits, inputs })
     }
@@ -104,9 +104,9 @@ impl Scope {
     pub fn may_write(&self, path: &Path) -> bool {
         let holders = self.folders.iter().filter(|it| path.starts_with(it.path.as_path()));
         let is_writable = holders.max_by_key(|it| it.path.len()).is_some_and(|it| it.writable);
-        let is_receipt = self.receipt().is_some_and(|receipt| receipt.as_path() == path);
+        let is_record = self.records().any(|record| record.as_path() == path);
         let is_wasq = self.executable.as_deref() == Some(path);
-        (is_writable || is_receipt) && !self.is_withheld(path) && !is_wasq
+        (is_writable || is_record) && !self.is_withheld(path) && !is_wasq
     }
 
     /// This needs the owner's rights.
@@ -145,8 +145,10 @@ impl Scope {
         real
     }
 
-    fn receipt(&self) -> Option<&OsText> {
-        self.held.payload.launch.repeat.as_ref()?.receipt.as_ref()
+    /// The receipt and the trace, which may lie outside the job's folders.
+    fn records(&self) -> impl Iterator<Item = &OsText> {
+        let launch = &self.held.payload.launch;
+        launch.repeat.iter().flat_map(|repeat| &repeat.receipt).chain(&launch.trace)
     }
 
     fn is_withheld(&self, path: &Path) -> bool {
