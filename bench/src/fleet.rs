@@ -29,8 +29,8 @@ const TURNOVER: Duration = Duration::from_millis(SCALE as u64);
 const ALIKE: Target = Target::AtMost(1.25);
 
 /// A controller with no cores of its own.
-struct Front {
-    bench: Bench,
+pub struct Front {
+    pub bench: Bench,
     client: Client,
     pid: u32,
     address: SocketAddr,
@@ -40,8 +40,12 @@ struct Front {
 
 impl Front {
     fn new(agents: u32) -> Result<Self> {
-        let bench = Bench::new()?;
-        std::fs::write(bench.work().join("site.toml"), "[local_node]\ncores = 0\n")?;
+        Self::with_site(agents, "")
+    }
+
+    pub fn with_site(agents: u32, site: &str) -> Result<Self> {
+        let (bench, site) = (Bench::new()?, format!("[local_node]\ncores = 0\n{site}"));
+        std::fs::write(bench.work().join("site.toml"), site)?;
         bench.run("wasq up --config site.toml --listen 127.0.0.1:0")?;
         let mut client = Client::connect(&bench.home())?;
         let info = client.info()?;
@@ -154,16 +158,25 @@ async fn obey(mut link: Link) {
 }
 
 /// A `wasq node join`, which is stopped when this is dropped.
-struct RealAgent(Child);
+/// A node of one core. It stops when this is dropped.
+pub struct RealAgent(Child);
 
 impl RealAgent {
-    fn start(front: &Front, number: u32) -> Result<Self> {
+    /// Returns once it has joined, after those with lower numbers. `wrapper` is what runs wasq.
+    pub fn start(front: &mut Front, number: u32, wrapper: &[&str]) -> Result<Self> {
         let (name, address) = (format!("pc{number}"), front.address.to_string());
-        let mut command = Command::new(std::env::current_exe()?.with_file_name("wasq"));
+        let mut command = Command::new("env");
+        command.args(wrapper).arg(std::env::current_exe()?.with_file_name("wasq"));
         command.args(["node", "join", &address, "--name", &name, "--cores", "1", "--shared-fs"]);
         command.env("WASQ_HOME", front.bench.work().with_file_name(name));
         command.env("WASQ_TOKEN", &front.token).stdin(Stdio::null()).stderr(Stdio::null());
-        Ok(Self(command.spawn()?))
+        let agent = Self(command.spawn()?);
+        let began = Instant::now();
+        while front.nodes_up()? <= number {
+            ensure!(began.elapsed().as_secs() < 60, "agent {number} did not join");
+            std::thread::sleep(Duration::from_millis(10));
+        }
+        Ok(agent)
     }
 }
 
@@ -178,12 +191,7 @@ pub fn real(_: &Bench) -> Result<Vec<Row>> {
     let (mut fronts, mut agents) = ([Front::new(REAL[0])?, Front::new(REAL[1])?], Vec::new());
     for front in &mut fronts {
         for number in 0..front.agents {
-            agents.push(RealAgent::start(front, number)?);
-            let began = Instant::now();
-            while front.nodes_up()? <= number {
-                ensure!(began.elapsed().as_secs() < 60, "agent {number} did not join");
-                std::thread::sleep(Duration::from_millis(10));
-            }
+            agents.push(RealAgent::start(front, number, &[])?);
         }
         // The first lease of an array has one task, so each node gets one, and compiles the module.
         let all = format!("--array 1-{} --output /dev/null hello.wasm", front.agents);
