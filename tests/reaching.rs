@@ -1,9 +1,9 @@
 //! Steps and sessions on the other machines of a job.
 
-use std::os::unix::fs::PermissionsExt;
+use std::os::unix::fs::{MetadataExt, PermissionsExt};
 
 use crate::support::{
-    Finished, Pc, Room, Terminal, has_c_toolchain, has_command, has_rooms, needs, until,
+    ALICE, BOB, Finished, Pc, Room, Terminal, has_c_toolchain, has_command, has_rooms, needs, until,
 };
 
 const PRODUCT: &str = "the product of two 120 x 120 matrices has trace -119238000\n";
@@ -64,13 +64,48 @@ fn a_native_open_mpi_program_spans_nodes_unless_its_job_has_no_network() {
     room.add_example("mpi/hello.c");
     room.shell("mpicc.openmpi -o matrix matrix.c && mpicc.openmpi -o hello hello.c").ok();
     let script = "srun ./matrix; mpirun --oversubscribe -np 3 -H pc2,pc1 -map-by node -l ./hello";
-    let printed = on_two(&room, "account", script).ok();
-    assert!(printed.starts_with(PRODUCT), "{printed}");
+    let printed = on_two(&room, "account", &format!("pbsdsh $PWD/matrix; {script}")).ok();
+    assert!(printed.starts_with(&PRODUCT.repeat(2)), "{printed}");
     for (rank, node) in ["pc2", "pc1", "pc2"].into_iter().enumerate() {
         let line = printed.lines().find(|line| line.starts_with(&format!("[{rank}] ")));
         assert!(line.is_some_and(|line| line.contains(node) && line.contains("of 3")), "{printed}");
     }
     on_two(&room, "strict", "mpirun ./matrix").refused("a strict job has none");
+    drop(pcs);
+}
+
+#[test]
+fn the_system_s_own_mpirun_starts_its_daemons_through_oarsh() {
+    needs!(has_rooms() && has_command("mpicc.openmpi"), "network namespaces and Open MPI");
+    let (room, pcs) = room(Room::join, &["pc1", "pc2"]);
+    room.add_example("mpi/matrix.c");
+    room.shell("mpicc.openmpi -o matrix matrix.c").ok();
+    let line = "mpirun.openmpi --allow-run-as-root --mca plm_rsh_agent oarsh \
+                -machinefile $OAR_NODEFILE ./matrix";
+    room.wasq(&["oarsub", "-l", "nodes=2", line]).ok();
+    room.ends("1", "completed", PRODUCT);
+    pcs.iter().for_each(Pc::await_idle);
+}
+
+#[test]
+fn only_its_owner_enters_a_job_and_a_step_uses_the_queue_as_that_owner() {
+    needs!(has_rooms(), "root and network namespaces");
+    let (room, pcs) = room(Room::join, &["pc1", "pc2", "pc3"]);
+    let (alice, bob) = (room.account(ALICE), room.account(BOB));
+    let id = alice.submit_script("--sandbox account -N 2 -n 2 --on pc1,pc2", ": >up; sleep 600");
+    alice.await_file("up");
+    let step = |line: &str| format!("srun --jobid {id} -N1 -n1 {line}");
+    let inside = "sh -c 'id -u; uname -n; squeue -h -o %N; wasq submit --wait touch inner'";
+    let printed = alice.shell(&step(&format!("-w pc2 {inside}"))).ok();
+    assert!(printed.starts_with(&format!("{ALICE}\npc2\npc[1-2]\n")), "{printed}");
+    assert_eq!(alice.work.join("inner").metadata().unwrap().uid(), ALICE);
+
+    let oarsh = |node: &str| format!("OAR_JOB_ID={id} oarsh {node} uname -n");
+    assert_eq!(alice.shell(&oarsh("pc2")).ok(), "pc2\n");
+    alice.shell(&oarsh("pc3")).exits(255).says("pc3 is not a node of job");
+    alice.shell(&step("-w pc3 true")).exits(1).says("configuration is not available");
+    bob.shell(&oarsh("pc2")).exits(5).says("you are not the right user");
+    bob.shell(&step("-w pc2 true")).exits(1).says("denied");
     drop(pcs);
 }
 

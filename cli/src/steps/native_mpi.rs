@@ -57,7 +57,7 @@ fn script_at(path: &Path) -> Option<Vec<u8>> {
     is_script.then_some(text)
 }
 
-fn links_mpi(path: &Path) -> bool {
+pub fn links_mpi(path: &Path) -> bool {
     let names_mpi = |file| {
         let data = &ReadCache::new(file);
         let header = elf::FileHeader64::<Endianness>::parse(data).ok()?;

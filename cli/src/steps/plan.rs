@@ -81,6 +81,8 @@ pub enum NativeMpi {
     /// If they are seen to use MPI.
     #[default]
     Detect,
+    /// Only if the program itself links MPI.
+    Linked,
     Always,
     Never,
 }

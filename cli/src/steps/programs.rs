@@ -62,14 +62,16 @@ impl Programs {
                 }
                 Program::Wasm(Module { file, path: captured.path.clone(), hash: module.hash() })
             } else {
-                let is_mpi =
-                    |found| native_mpi::is_wanted(found, command, work_dir, plan.tasks.len());
-                match plan.native_mpi {
-                    NativeMpi::Always => kind = Kind::NativeWorld,
-                    NativeMpi::Detect if captured.as_ref().is_some_and(is_mpi) => {
-                        kind = Kind::NativeWorld;
+                let is_mpi = match (plan.native_mpi, &captured) {
+                    (NativeMpi::Always, _) => true,
+                    (NativeMpi::Never, _) | (_, None) => false,
+                    (NativeMpi::Linked, Some(found)) => native_mpi::links_mpi(&found.path),
+                    (NativeMpi::Detect, Some(found)) => {
+                        native_mpi::is_wanted(found, command, work_dir, plan.tasks.len())
                     }
-                    NativeMpi::Detect | NativeMpi::Never => {}
+                };
+                if is_mpi {
+                    kind = Kind::NativeWorld;
                 }
                 let cleaner = [WASQ, "run", "--"].map(OsText::from).into_iter();
                 let needs_cleaning =

@@ -32,12 +32,14 @@ pub fn run(command: &mut Command<'_>, words: Vec<OsString>) -> Result<(), Failur
         input: Input::Empty,
         ..StepTask::default()
     });
+    // Copies of a script are a task farm, whatever they go on to run.
+    let run_together = tasks.len() > 1 && !dsh.one_at_a_time;
     let plan = StepPlan {
         command: dsh.command,
         tasks: tasks.collect(),
         work_dir: work_dir.map(Into::into),
         one_at_a_time: dsh.one_at_a_time,
-        native_mpi: NativeMpi::Never,
+        native_mpi: if run_together { NativeMpi::Linked } else { NativeMpi::Never },
         ..StepPlan::default()
     };
     let end = steps::launch(&door, plan)?;
