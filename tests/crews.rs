@@ -1,7 +1,5 @@
 //! One job on several machines: its start, its limits, its steering and its end.
 
-use serde_json::Value;
-
 use crate::support::{Pc, Room, Target, eventually, has_rooms, needs, until};
 
 const NODES: [&str; 3] = ["pc1", "pc2", "pc3"];
@@ -25,23 +23,13 @@ fn submit(room: &Room, options: &str, script: &str) -> String {
     room.submit_script(&format!("-N 2 --on pc1,pc2 {options}"), &format!("{ELSEWHERE}\n{script}"))
 }
 
-#[track_caller]
-fn ends(room: &Room, id: &str, verdict: &str, words: &str) -> Value {
-    let outcome = room.outcome(id);
-    let printed = room.wasq(&["logs", id]).stdout;
-    let printed = &printed[printed.len().saturating_sub(2000)..];
-    assert_eq!(outcome["verdict"], verdict, "{outcome}\n{printed}");
-    assert!(outcome["message"].as_str().unwrap().contains(words), "{outcome}\n{printed}");
-    outcome
-}
-
 #[test]
 fn a_wasm_job_is_one_job_on_three_machines() {
     needs!(has_rooms(), "root, ip and nft");
     // The front end takes part, and one of the others has a disk of its own.
     let room =
         Room::with_site("[local_node]\nname = 'pc1'\ncores = 1\n[cluster]\nencrypt_mpi = true");
-    let _pcs = [room.join("pc2", "--cores 1"), room.join_apart("pc3", "--cores 1")];
+    let pcs = [room.join("pc2", "--cores 1"), room.join_apart("pc3", "--cores 1")];
     let guest = room.guest("crewman", Target::Module);
     let run = |options, errands| room.submit(&format!("-N 3 -n 3 {options} {guest} {errands}"));
 
@@ -60,18 +48,28 @@ fn a_wasm_job_is_one_job_on_three_machines() {
         assert_eq!(errors, NODES.map(|node| format!("{node} complains")));
     }
 
-    assert_eq!(ends(&room, &run("", "fail:pc3 wait"), "failed", "rank 2")["exit_code"], 3);
-    ends(&room, &run("--time 1s", "wait"), "timeout", "limit of 1s");
+    assert_eq!(room.ends(&run("", "fail:pc3 wait"), "failed", "rank 2")["exit_code"], 3);
+    room.ends(&run("--time 1s", "wait"), "timeout", "limit of 1s");
+    let spare = room.submit(&format!("-N 3 -n 2 {guest} complain"));
+    room.ends(&spare, "completed", "pc2 complains");
+    // Only a follower writes, and its reader leaves.
+    let piped = format!("wasq submit -I -N 2 -n 2 --on pc1,pc2 {guest} babble:pc2 | head -1");
+    assert_eq!(room.shell(&piped).says("reader had closed (rank 1)").ok(), "pc2\n");
     // Each machine stays well under these limits by itself.
-    ends(&room, &run("--disk 200K", "lines:100"), "out_of_disk", "together");
-    let used =
-        ends(&room, &run("--fuel 1e12", "count:100000"), "completed", "")["fuel_used"].take();
+    room.ends(&run("--disk 200K", "lines:100"), "out_of_disk", "together");
+    let used = room.ends(&run("--fuel 1e12", "count:100000"), "completed", "")["fuel_used"].take();
     let alone = room.submit(&format!("--fuel 1e12 {guest} count:100000"));
     let (used, alone) =
         (used.as_u64().unwrap(), room.outcome(&alone)["fuel_used"].as_u64().unwrap());
     assert!((alone * 5 / 2..alone * 7 / 2).contains(&used), "{used} against {alone}");
     let fuel = format!("--fuel {}", 2 * alone);
-    ends(&room, &run(&fuel, "count:100000"), "out_of_fuel", "together");
+    room.ends(&run(&fuel, "count:100000"), "out_of_fuel", "together");
+
+    // The lead reaches both of the others, which do not reach each other.
+    pcs[0].refuse("ip saddr 10.77.0.3");
+    let id = run("", "complain");
+    room.ends(&id, "error", "pc3 cannot reach pc2 at 10.77.0.2:");
+    assert!(!room.wasq(&["logs", &id]).ok().contains("complains"));
 }
 
 /// The process that `leave_on_pc2` has started. Only its machine's supervisor can reach it.
@@ -106,13 +104,13 @@ fn steering_and_the_grace_reach_the_other_machine_and_nothing_outlives_the_job_t
     room.line(&format!("signal USR1 --all {id}")).ok();
     room.await_file("signalled");
     room.line(&format!("alter {id} --time 1s")).ok();
-    let outcome = ends(&room, &id, "timeout", "limit of 1s");
+    let outcome = room.ends(&id, "timeout", "limit of 1s");
     assert!(room.work.join("stopped").exists(), "{outcome}");
     assert_eq!(left_behind(&room), [0; 0]);
 
     let script = "leave_on_pc2 'trap : TERM HUP; while :; do sleep 1; done'; on_pc2 hostname";
     let id = submit(&room, "", script);
-    ends(&room, &id, "completed", "");
+    room.ends(&id, "completed", "");
     assert_eq!(left_behind(&room), [0; 0]);
     assert_eq!(room.wasq(&["logs", &id]).ok(), "pc2\n");
 }
@@ -124,11 +122,11 @@ fn each_machine_has_its_share_of_memory_and_all_have_one_disk_limit() {
     // This fits in what the job has on both. The script's own success hides nothing.
     let id =
         submit(&room, "--mem 256M", "on_pc2 'head -c 200M /dev/zero | tail | sleep 600'; true");
-    ends(&room, &id, "out_of_memory", "on pc2, needed more than its 128 MiB");
+    room.ends(&id, "out_of_memory", "on pc2, needed more than its 128 MiB");
     assert!(room.wasq(&["logs", &id]).ok().contains("wasq: out_of_memory: on pc2"));
 
     let script = "head -c 6M /dev/zero > a; on_pc2 'head -c 6M /dev/zero > b'; await never";
-    ends(&room, &submit(&room, "--disk 10M", script), "out_of_disk", "together");
+    room.ends(&submit(&room, "--disk 10M", script), "out_of_disk", "together");
 }
 
 #[test]
@@ -141,7 +139,7 @@ fn a_job_outlasts_the_controller_but_neither_of_its_machines() {
     room.write("go", "");
     room.await_file("done");
     room.start_controller();
-    ends(&room, &id, "completed", "");
+    room.ends(&id, "completed", "");
     assert_eq!(room.read("name"), "pc2\n");
 
     let busy_on_both = |mark: &str| {
@@ -153,7 +151,7 @@ fn a_job_outlasts_the_controller_but_neither_of_its_machines() {
     };
     let id = busy_on_both("first");
     pc2.kill();
-    ends(&room, &id, "node_lost", "with pc2");
+    room.ends(&id, "node_lost", "with pc2");
     pc2.start();
 
     // The follower needs no word from the controller, which has not given the lead up yet.
@@ -161,18 +159,16 @@ fn a_job_outlasts_the_controller_but_neither_of_its_machines() {
     pc1.kill();
     until("the follower has cleared up", || left_behind(&room).is_empty());
     pc1.start();
-    ends(&room, &id, "node_lost", "");
+    room.ends(&id, "node_lost", "");
 }
 
 #[test]
 fn nothing_starts_until_every_machine_is_there() {
     needs!(has_rooms(), "root, ip and nft");
     let (room, [pc1, pc2]) = two_nodes();
-    let rules = "table inet wall { chain in { type filter hook input priority 0
-        ip saddr 10.77.0.3 meta l4proto tcp counter reject with tcp reset; }; }";
-    pc1.shell(&format!("echo '{rules}' | nft -f -")).ok();
+    pc1.refuse("ip saddr 10.77.0.3");
     let refused = || {
-        let rules = pc1.shell("nft list table inet wall").ok();
+        let rules = pc1.shell("nft list table inet cut").ok();
         let count = rules.split_once("packets ").unwrap().1.split(' ').next().unwrap();
         count.parse::<u32>().unwrap()
     };
@@ -180,7 +176,64 @@ fn nothing_starts_until_every_machine_is_there() {
     until(&format!("{} has dialled again and again", pc2.name), || refused() >= 10);
     assert!(!room.work.join("starts").exists());
 
-    pc1.shell("nft delete table inet wall").ok();
-    ends(&room, &id, "completed", "");
+    pc1.heal();
+    room.ends(&id, "completed", "");
     assert_eq!(room.read("starts"), "started\n");
+}
+
+#[test]
+fn nothing_starts_if_one_machine_cannot_get_the_files() {
+    needs!(has_rooms(), "root, ip and nft");
+    let room = Room::with_site("[local_node]\ncores = 0");
+    let pcs = [room.join("pc1", "--cores 1"), room.join_apart("pc2", "--cores 1")];
+    let stages = room.root.join("node/stages").display().to_string();
+    pcs[1].shell(&format!("mkdir -p {stages}; mount -t tmpfs -o size=64k none {stages}")).ok();
+    room.write("large", vec![1; 1 << 20]);
+    room.ends(&submit(&room, "", ": > started"), "error", "on pc2, ");
+    assert!(!room.work.join("started").exists());
+}
+
+#[test]
+fn a_job_that_loses_any_machine_is_cleared_from_all_and_has_one_result() {
+    needs!(has_rooms(), "root, ip and nft");
+    let site = |lost_after| {
+        format!("[local_node]\ncores = 0\n[cluster]\nheartbeat = '1s'\nlost_after = '{lost_after}'")
+    };
+    let room = Room::with_site(&site("1h"));
+    let mut pcs = NODES.map(|name| room.join_apart(name, "--cores 1"));
+    let script = r#"srun sh -c 'touch attempt-$WASQ_JOB_ID-$WASQ_RESTARTS-$WASQ_NODE; echo running
+        [ $WASQ_RESTARTS != 0 ] || sleep 600'"#;
+    let has_left = |id: &str, attempt: u64, node: &str| {
+        room.work.join(format!("attempt-{id}-{attempt}-{node}")).exists()
+    };
+    let mut results = Vec::new();
+    for (victim, is_cut) in [(0, false), (2, false), (0, true), (2, true)] {
+        // A crew keeps the patience that it started with.
+        room.reload(&site(if is_cut { "5s" } else { "1h" }));
+        let id = room.submit_script("--requeue -N 3 -n 3", script);
+        until("all run", || room.wasq(&["logs", &id]).stdout.matches("running").count() >= 3);
+        if is_cut {
+            pcs[victim].cut();
+            pcs.iter().for_each(Pc::await_no_sandbox);
+            until("it waits again", || room.show(&id)["state"] != "running");
+            room.reload(&site("1h"));
+            pcs[victim].heal();
+        } else {
+            pcs[victim].kill();
+            pcs[1].await_idle();
+            pcs[victim].start();
+        }
+        results.push((room.ends(&id, "completed", ""), id.clone()));
+        pcs.iter().for_each(Pc::await_idle);
+        let last = room.show(&id)["restarts"].as_u64().unwrap();
+        assert!(last > 0 && NODES.iter().all(|node| has_left(&id, last, node)));
+        assert!(!has_left(&id, 0, NODES[victim]), "a lost node has delivered");
+    }
+
+    let id = room.submit_script("-N 3 -n 3 --grace 30s", script);
+    until("all run", || room.wasq(&["logs", &id]).stdout.matches("running").count() == 3);
+    pcs[2].stop();
+    room.ends(&id, "node_lost", "on pc3, was stopped");
+    assert!(NODES.iter().all(|node| has_left(&id, 0, node)), "an agent that is stopped delivers");
+    assert!(results.iter().all(|(outcome, id)| room.outcome(id) == *outcome));
 }

@@ -1,5 +1,6 @@
 //! One MPI job on several machines acts, and fails, as it does on one.
 
+mod rooms;
 mod runners;
 
 use std::fs;
@@ -11,7 +12,7 @@ use std::time::Duration;
 use wasq_task::Verdict;
 
 use self::runners::{Guest, Run, Tap};
-use crate::support::{Room, has_c_toolchain, has_rooms, needs, project, until};
+use crate::support::{has_c_toolchain, needs};
 
 static CASES: LazyLock<Guest> = LazyLock::new(|| Guest::build("mpi_nodes/cases.c"));
 
@@ -20,31 +21,6 @@ fn tapped(
     tap: impl Fn(u32, u32, &mut [u8]) -> bool + Send + Sync + 'static,
 ) -> Run<'_> {
     run.with(|run| run.tap = Some(Arc::new(tap) as Tap))
-}
-
-#[test]
-fn a_job_runs_on_nodes_with_disks_of_their_own_and_ends_with_one_that_is_lost() {
-    needs!(has_rooms() && has_c_toolchain(), "root, ip, nft and the C toolchain");
-    let room = Room::with_site("[local_node]\ncores = 0");
-    let mut pcs = ["pc1", "pc2"].map(|name| room.join_apart(name, "--cores 1"));
-    let source = project().join("tests/mpi_nodes/cases.c");
-    room.wasq(&["cc", source.to_str().unwrap(), "-o", "cases"]).exits(0);
-    let submit = |case: &str| room.submit(&format!("-N 2 -n 2 --on pc1,pc2 cases {case}"));
-    let ends = |id: &str, verdict: &str, words: &str| {
-        let (outcome, printed) = (room.outcome(id), room.wasq(&["logs", id]).stdout);
-        assert_eq!(outcome["verdict"], verdict, "{outcome}\n{printed}");
-        assert!(format!("{outcome}{printed}").contains(words), "{outcome}\n{printed}");
-    };
-    ends(&submit("sizes"), "completed", "");
-    ends(&submit("neighbours"), "completed", "rank 1 is one of 1 on pc2");
-    ends(&submit("cycle"), "deadlock", "rank 1 waits in MPI_Recv at cases.c:10");
-    ends(&submit("shared_file"), "completed", "");
-    assert_eq!(room.read("out"), "ab..");
-
-    let id = submit("endless");
-    until("both ranks run", || room.wasq(&["logs", &id]).stdout.matches("running").count() == 2);
-    pcs[1].kill();
-    ends(&id, "node_lost", "pc2");
 }
 
 /// These are the programs whose output on one machine is compared with Open MPI's.

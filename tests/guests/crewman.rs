@@ -17,6 +17,9 @@ fn main() {
             }
             "complain" => eprintln!("{node} complains"),
             "count" => (0..value.parse().unwrap()).for_each(|it: u64| _ = std::hint::black_box(it)),
+            "babble" if value == node => loop {
+                println!("{node}");
+            },
             "fail" if value == node => std::process::exit(3),
             "wait" => std::thread::sleep(std::time::Duration::from_secs(600)),
             _ => {}

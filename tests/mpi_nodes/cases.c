@@ -214,6 +214,12 @@ static void chatter(void) {
     shared_file();
 }
 
+/* Whatever part of it a packet holds, a filter knows it. */
+static void letters(void) {
+    memset(x, 'Z', 4000);
+    MPI_Sendrecv(x, 1000, MPI_INT, last - rank, 0, y, 1000, MPI_INT, last - rank, 0, W, IGNORE);
+}
+
 static void endless(void) {
     MPI_Barrier(W);
     puts("running");
@@ -323,7 +329,7 @@ int main(int argc, char **argv) {
         CASE(large_file), CASE(in_flight),  CASE(shared_file), CASE(chatter),    CASE(endless),
         CASE(cycle),      CASE(locks),      CASE(gone),        CASE(roots),      CASE(truncated),
         CASE(unreceived), CASE(aborts),     CASE(traps),       CASE(fails),      CASE(hangs),
-        CASE(starves),
+        CASE(starves),    CASE(letters),
     };
     MPI_Init_thread(&argc, &argv, MPI_THREAD_MULTIPLE, x);
     MPI_Comm_rank(W, &rank);

@@ -8,6 +8,7 @@ use std::path::PathBuf;
 use std::process::{Child, Command, Stdio};
 
 use rustix::process::Signal;
+use serde_json::Value;
 
 use super::world::link_or_copy;
 use super::{Finished, World, has_command, has_namespaces, is_root, signal, until};
@@ -100,6 +101,21 @@ impl Room {
         front.wrapper = self.network.entry();
         let site = self.root.join("site.toml");
         front.wasq(&["up", "--listen", &self.address(), "--config", site.to_str().unwrap()]).ok();
+    }
+
+    /// Puts another site file in force.
+    pub fn reload(&self, site: &str) {
+        fs::write(self.root.join("site.toml"), site).unwrap();
+        self.line("reload").ok();
+    }
+
+    /// Waits for a job, which must have this verdict, and `words` in its outcome or its log.
+    #[track_caller]
+    pub fn ends(&self, id: &str, verdict: &str, words: &str) -> Value {
+        let (outcome, printed) = (self.outcome(id), self.wasq(&["logs", id]).stdout);
+        let said = format!("{outcome}\n{}", &printed[printed.len().saturating_sub(2000)..]);
+        assert!(outcome["verdict"] == verdict && said.contains(words), "{words:?}: {said}");
+        outcome
     }
 
     pub fn token(&self) -> String {
@@ -244,8 +260,40 @@ impl Pc {
         self.shell(&format!("echo '{rules}' | nft -f -")).ok();
     }
 
+    /// Resets each connection on which a packet arrives that fits nft's `pattern`, until it is healed.
+    pub fn refuse(&self, pattern: &str) {
+        let rules = format!(
+            "table inet cut {{ chain in {{ type filter hook input priority 0
+            meta l4proto tcp {pattern} counter reject with tcp reset; }}; }}"
+        );
+        self.shell(&format!("echo '{rules}' | nft -f -")).ok();
+    }
+
     pub fn heal(&self) {
         self.shell("nft delete table inet cut").ok();
+    }
+
+    /// Waits until no job has a process or a copy of its files here.
+    pub fn await_idle(&self) {
+        self.await_no_sandbox();
+        let stages = || fs::read_dir(self.state().join("stages")).map_or(0, Iterator::count);
+        until(&format!("no stage is left on {}", self.name), || stages() == 0);
+    }
+
+    pub fn await_no_sandbox(&self) {
+        let space = |pid: &str, kind| fs::read_link(format!("/proc/{pid}/ns/{kind}")).ok();
+        let holder = self.namespaces.holder.id().to_string();
+        // A sandbox has process ids of its own, and its parent is on this machine's network.
+        let is_sandbox = |pid: &str| {
+            let status = fs::read_to_string(format!("/proc/{pid}/status")).ok()?;
+            let parent = status.lines().find_map(|line| line.strip_prefix("PPid:"))?.trim();
+            let is_here = space(parent, "net") == space(&holder, "net");
+            Some(is_here && space(pid, "pid")? != space(&holder, "pid")?)
+        };
+        until(&format!("no sandbox is left on {}", self.name), || {
+            let mut all = fs::read_dir("/proc").unwrap().flatten();
+            !all.any(|it| it.file_name().to_str().and_then(is_sandbox) == Some(true))
+        });
     }
 
     /// Its state folder, as the test sees that.

@@ -187,17 +187,6 @@ impl<'a> Course<'a> {
         Ok(None)
     }
 
-    /// For a part in which nothing runs.
-    pub(crate) fn await_stop(&mut self) -> io::Result<Stop> {
-        loop {
-            for source in wait(&self.interests(|source| source), self.deadline())? {
-                if let Some(stop) = self.hear(source, None).and_then(Duty::without_handlers) {
-                    return Ok(stop);
-                }
-            }
-        }
-    }
-
     /// When the walltime is up, as things stand.
     pub(crate) fn deadline(&self) -> Instant {
         self.stopwatch.when(self.stopwatch.walltime)

@@ -17,7 +17,7 @@ use crate::setting::Setting;
 use crate::step::Steps;
 use crate::wasm::repeat::{self, Consulted, Spools};
 use crate::wasm::{CodeCache, Ran, Runner, Wiring};
-use crate::{Control, Ending, Host, TaskError, native};
+use crate::{Control, Ending, Host, Stop, TaskError, native};
 
 /// A task's stdin, stdout and stderr. `None` is empty, or discarded.
 #[derive(Clone, Copy, Debug, Default)]
@@ -106,7 +106,8 @@ impl Supervisor {
             // The ranks start only when every machine has its wires.
             course.tell(&Word::Ready);
             if Layout::of(&self.setting, brief).is_none() {
-                return Ok(course.await_stop()?.outcome().into());
+                // No rank is here, and a wasm task has no steps.
+                return Ok(Stop::dismissal().outcome().into());
             }
         }
         let mut wiring = Wiring::Given(streams);

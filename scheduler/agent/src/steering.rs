@@ -82,7 +82,7 @@ impl<'a> Running<'a> {
 
     async fn order(&mut self, order: &Order) {
         if self.over.is_none() {
-            self.run.followers.iter().for_each(|followers| followers.mirror(order));
+            self.run.followers.iter_mut().for_each(|followers| followers.mirror(order));
             self.supervisor.send([order]).await;
         }
     }

@@ -41,8 +41,6 @@ impl Supervisor {
             .stdout(Stdio::null())
             // Ctrl-C at an agent in the foreground is for the agent, which stops its tasks in order.
             .process_group(0)
-            // Ctrl-C is for an agent in the foreground, which then stops its jobs in order.
-            .process_group(0)
             .spawn()?;
         let process = child.id().and_then(ProcessId::of);
         let process = process.ok_or_else(|| io::Error::other("it exited at once"))?;

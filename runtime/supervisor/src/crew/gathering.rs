@@ -88,7 +88,14 @@ impl Gathering {
     pub(crate) fn advance(&mut self) -> Result<(), Stop> {
         for ready in wait(&self.awaited(|ready| ready), Instant::now()).unwrap_or_default() {
             match ready {
-                Ready::Sink(at) => self.sinks[at].send()?,
+                Ready::Sink(at) => {
+                    self.sinks[at].send()?;
+                    if self.sinks[at].file.is_none() {
+                        // Its reader has gone, which those who write to it must find out.
+                        let sources = self.sources.iter_mut().filter(|source| source.sink == at);
+                        sources.for_each(|source| source.socket = None);
+                    }
+                }
                 Ready::Source(at) => {
                     let source = &mut self.sources[at];
                     source.receive(&mut self.sinks[source.sink]);

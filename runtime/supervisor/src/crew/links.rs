@@ -1,11 +1,11 @@
 //! Which machine runs each rank of a wasm task, and the connections between those machines.
 
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
-use std::os::unix::net::UnixStream;
 
+use rustix::net::{RecvFlags, SendFlags, recv, send};
 use serde::{Deserialize, Serialize};
 use wasq_task::switchboard::Purpose;
-use wasq_task::{Limits, Wire};
+use wasq_task::{Limits, Verdict, Wire};
 
 use super::Gathering;
 use super::switchboard::{await_connection, dial};
@@ -61,7 +61,7 @@ pub(crate) struct Links {
 }
 
 impl Links {
-    /// Returns once every other machine has come this far. The lead's `course` then gathers what the
+    /// Returns once every machine has all its wires. The lead's `course` then gathers what the
     /// followers print, into `streams`.
     pub(crate) fn make(
         setting: &Setting,
@@ -75,11 +75,17 @@ impl Links {
         let far_ends: Vec<&str> = lead.map_or_else(|| layout.others().collect(), |lead| vec![lead]);
         let for_text = far_ends.iter().flat_map(|&node| printed.iter().map(move |&it| (node, it)));
         let wanted = layout.others().map(|node| (node, Purpose::Ranks)).chain(for_text);
-        let lines: Result<_, _> = wanted.map(|(node, it)| dial(setting, node, it)).collect();
-        let mut wires = match await_all(lines.map_err(unreachable)?, course)? {
-            Ok(wires) => wires,
-            Err(stop) => return Ok(Err(stop)),
-        };
+        let lines: Result<Vec<_>, _> = wanted.map(|(node, it)| dial(setting, node, it)).collect();
+        let mut wires = Vec::new();
+        for line in lines.map_err(unreachable)? {
+            if let Some(stop) = await_readable(line.as_fd(), course)? {
+                return Ok(Err(stop));
+            }
+            wires.push(await_connection(line).map_err(unreachable)?);
+        }
+        if let Some(stop) = call_the_roll(&far_ends, &wires, lead.is_none(), course)? {
+            return Ok(Err(stop));
+        }
         let text = wires.split_off(layout.others().count()).into_iter().map(|wire| wire.socket);
         if lead.is_some() {
             return Ok(Ok(Self { layout, wires, to_lead: text.collect() }));
@@ -99,23 +105,47 @@ fn unreachable(reason: String) -> TaskError {
     TaskError::Unreachable { reason }
 }
 
-/// There is no time limit, because the agent stops a task that has lost a machine.
-fn await_all(
-    lines: Vec<UnixStream>,
+/// Each follower sends the lead one byte, and gets one back when all have. The first `wires` lead
+/// to `far_ends`.
+fn call_the_roll(
+    far_ends: &[&str],
+    wires: &[Wire],
+    leads: bool,
     course: &mut Course,
-) -> Result<Result<Vec<Wire>, Stop>, TaskError> {
-    let mut wires = Vec::new();
-    for line in lines {
-        loop {
-            let mut interests = course.interests(Some);
-            interests.push(Interest::readable(line.as_fd(), None));
-            let ready = wait(&interests, course.stopwatch.when(Limits::MAX_WALLTIME))?;
-            let Some(&Some(source)) = ready.first() else { break };
-            if let Some(stop) = course.hear(source, None).and_then(Duty::without_handlers) {
-                return Ok(Err(stop));
-            }
-        }
-        wires.push(await_connection(line).map_err(unreachable)?);
+) -> Result<Option<Stop>, TaskError> {
+    let wires = &wires[..far_ends.len()];
+    // Nothing has been sent yet, so there is room. A wire that has broken shows when it is read.
+    let speak = || wires.iter().for_each(|it| _ = send(&it.socket, &[0], SendFlags::NOSIGNAL));
+    if !leads {
+        speak();
     }
-    Ok(Ok(wires))
+    for (node, wire) in far_ends.iter().zip(wires) {
+        if let Some(stop) = await_readable(wire.socket.as_fd(), course)? {
+            return Ok(Some(stop));
+        }
+        if recv(&wire.socket, &mut [0], RecvFlags::DONTWAIT) != Ok((1, 1)) {
+            let message = format_args!("the connection to {node} was closed before the start");
+            // Whatever has ended the lead's part is the cause, and not this.
+            let stop =
+                if leads { Stop::new(Verdict::NodeLost, message) } else { Stop::dismissal() };
+            return Ok(Some(stop));
+        }
+    }
+    if leads {
+        speak();
+    }
+    Ok(None)
+}
+
+/// There is no time limit, because the agent stops a task that has lost a machine.
+fn await_readable(socket: BorrowedFd, course: &mut Course) -> Result<Option<Stop>, TaskError> {
+    loop {
+        let mut interests = course.interests(Some);
+        interests.push(Interest::readable(socket, None));
+        let ready = wait(&interests, course.stopwatch.when(Limits::MAX_WALLTIME))?;
+        let Some(&Some(source)) = ready.first() else { return Ok(None) };
+        if let Some(stop) = course.hear(source, None).and_then(Duty::without_handlers) {
+            return Ok(Some(stop));
+        }
+    }
 }

@@ -234,7 +234,7 @@ impl Runner {
             // A wire has broken. Whatever ended its far end is the cause.
             ending.outcome = Stop::dismissal().explain(ending.outcome);
         }
-        let mut ending = distrust(ending);
+        let mut ending = distrust(ending, setting.job.part.is_some());
         let outcome = &mut ending.outcome;
         if !course.stopwatch.suspended().is_zero() {
             outcome.wall_seconds = course.stopwatch.elapsed().as_secs_f64();
@@ -289,9 +289,10 @@ impl Runner {
 }
 
 /// Keeps a runner that a guest has taken over from putting control characters on a terminal, or
-/// from claiming an ending that would have the job queued again.
-fn distrust(Ending { outcome, backtrace, note, modelled }: Ending) -> Ending {
+/// from claiming an ending that would have the job queued again. One with wires could cut them.
+fn distrust(Ending { outcome, backtrace, note, modelled }: Ending, has_wires: bool) -> Ending {
     let verdict = match outcome.verdict {
+        Verdict::NodeLost if has_wires => Verdict::NodeLost,
         Verdict::Preempted | Verdict::NodeLost => Verdict::Error,
         verdict => verdict,
     };

@@ -93,7 +93,11 @@ impl Job {
             };
         };
         for Failure { outcome, .. } in &mut share.failures {
-            let plain = Outcome::new(outcome.verdict, &outcome.message);
+            let plain = match outcome.verdict {
+                // Only this machine knows the walltime.
+                Verdict::Timeout => verdict::timeout(&self.limits),
+                verdict => Outcome::new(verdict, &outcome.message),
+            };
             *outcome = Outcome { exit_code: outcome.exit_code, ..plain };
         }
         share.timeline.take_if(|timeline| !timeline.is_sound());

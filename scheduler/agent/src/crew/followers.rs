@@ -156,7 +156,10 @@ impl Followers {
     }
 
     /// Has the followers do what the lead's supervisor does.
-    pub fn mirror(&self, order: &Order) {
+    pub fn mirror(&mut self, order: &Order) {
+        if let Order::Stop { verdict, message } = order {
+            self.tally.stopped(*verdict, message);
+        }
         let kill = rustix::process::Signal::KILL.as_raw();
         self.tell(&match order {
             Order::Suspend => ToFollower::Suspend,

@@ -42,7 +42,7 @@ pub async fn follow(
         Ok(peer) => {
             let (inbox, heard) = mpsc::channel(INBOX);
             let link = Link::open(peer.stream, seated.crew().patience, (), inbox);
-            let mut lead = Lead { link, heard, steering, is_gone: false };
+            let mut lead = Lead { link, heard, steering, is_gone: false, is_recalled: false };
             let job = orders::job(&assignment, cpus, Some(seated.crew()));
             let part =
                 Part { assignment: &assignment, seated: &seated, supervisor: &mut supervisor };
@@ -70,6 +70,8 @@ struct Lead {
     heard: Receiver<((), io::Result<ToFollower>)>,
     steering: UnboundedReceiver<Steering>,
     is_gone: bool,
+    /// It is this machine that leaves, and the link still holds.
+    is_recalled: bool,
 }
 
 impl Lead {
@@ -80,7 +82,10 @@ impl Lead {
         }
         let message = tokio::select! {
             heard = self.heard.recv() => heard.and_then(|((), message)| message.ok()),
-            () = recall(&mut self.steering) => None,
+            () = recall(&mut self.steering) => {
+                self.is_recalled = true;
+                None
+            }
         };
         self.is_gone = message.is_none();
         message
@@ -150,8 +155,11 @@ impl Part<'_> {
         lead.link.send(ToLead::Prepared);
         let ToFollower::Start = lead.next().await? else { return None };
         self.supervisor.run(job, order, None).await;
-        let outcome = self.outcome(lead, job).await;
-        if lead.is_gone {
+        let mut outcome = self.outcome(lead, job).await;
+        if lead.is_recalled {
+            let lost = Outcome::new(Verdict::NodeLost, "was stopped with that node's agent");
+            outcome = Outcome { verdict: lost.verdict, message: lost.message, ..outcome };
+        } else if lead.is_gone {
             return None;
         }
         lead.link.send(ToLead::Ended(outcome.clone()));

@@ -49,6 +49,7 @@ impl<Out: Serialize + Send + Sync + 'static> Link<Out> {
                 loop {
                     let heard = timeout(patience, message::read::<Option<In>>(&mut reader)).await;
                     let heard = heard.unwrap_or_else(|_| Err(io::ErrorKind::TimedOut.into()));
+                    let heard = heard.map_err(in_plain_words);
                     let is_last = heard.is_err();
                     let Some(heard) = heard.transpose() else { continue };
                     if inbox.send((name, heard)).await.is_err() || is_last {
@@ -67,5 +68,13 @@ impl<Out: Serialize + Send + Sync + 'static> Link<Out> {
     /// A link that has ended says so in its inbox.
     pub fn send(&self, message: Out) {
         let _ = self.0.send(message);
+    }
+}
+
+/// TLS words an abrupt end for its own programmers.
+fn in_plain_words(cause: io::Error) -> io::Error {
+    match cause.kind() {
+        io::ErrorKind::UnexpectedEof => io::ErrorKind::ConnectionReset.into(),
+        _ => cause,
     }
 }

@@ -1,6 +1,6 @@
-//! Carries bytes both ways between two streams.
+//! Carries bytes between two streams.
 
-use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt, split};
+use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt, copy, split};
 
 const BUFFER_BYTES: usize = 64 << 10;
 
@@ -10,6 +10,12 @@ const BUFFER_BYTES: usize = 64 << 10;
 pub async fn relay(one: impl AsyncRead + AsyncWrite, other: impl AsyncRead + AsyncWrite) {
     let ((from_one, to_one), (from_other, to_other)) = (split(one), split(other));
     tokio::join!(carry(from_one, to_other), carry(from_other, to_one));
+}
+
+/// One way, as through a pipe: `source` is closed as soon as `sink` has no reader.
+pub async fn pour(mut source: impl AsyncRead + Unpin, mut sink: impl AsyncWrite + Unpin) {
+    let _ = copy(&mut source, &mut sink).await;
+    let _ = sink.shutdown().await;
 }
 
 async fn carry(mut source: impl AsyncRead + Unpin, mut sink: impl AsyncWrite + Unpin) {

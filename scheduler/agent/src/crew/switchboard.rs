@@ -14,7 +14,7 @@ use wasq_task::{WireKeys, codec};
 
 use super::message::{self, Errand};
 use super::port::{self, Peer};
-use super::relay::relay;
+use super::relay::{pour, relay};
 use super::seat::{Seat, Shift};
 use super::{Crews, lock};
 
@@ -67,11 +67,11 @@ async fn operate(seat: Arc<Seat>, mut line: UnixStream) {
         Err(reason) => answer(&line, &Err(reason), None),
         Ok(Connection::Sealed(peer)) => {
             answer(&line, &Ok(None), None);
-            let carry = relay(line, peer.stream);
-            match dial.purpose {
-                Purpose::Call => shift.lingering(carry).await,
+            match (dial.purpose, seat.crew.own) {
+                (Purpose::Call, _) => shift.lingering(relay(line, peer.stream)).await,
                 // A follower's part may end long before the lead's reader has taken its output.
-                _ => seat.lingering(carry).await,
+                (_, 0) => seat.lingering(pour(peer.stream, line)).await,
+                _ => seat.lingering(pour(line, peer.stream)).await,
             }
         }
         // Native code can disconnect a TCP socket, and connect it anywhere in the host's network.

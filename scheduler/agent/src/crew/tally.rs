@@ -11,12 +11,14 @@ pub(super) struct Tally {
     followers: Vec<Option<Outcome>>,
     /// The first reason that there was to end the task on all machines.
     cause: Option<Outcome>,
+    /// What the lead's part was first stopped with.
+    stop: Option<Outcome>,
 }
 
 impl Tally {
     pub(super) fn new(limits: Limits, machines: usize) -> Self {
         let (spent, followers) = (vec![Spent::default(); machines], vec![None; machines]);
-        Self { limits, spent, followers, cause: None }
+        Self { limits, spent, followers, cause: None, stop: None }
     }
 
     pub(super) fn cause(&self) -> Option<&Outcome> {
@@ -55,19 +57,29 @@ impl Tally {
         self.followers[member] = Some(outcome);
     }
 
+    pub(super) fn stopped(&mut self, verdict: Verdict, message: &str) {
+        self.stop.get_or_insert_with(|| Outcome::new(verdict, message));
+    }
+
     pub(super) fn lost(&mut self, node: &str) {
         self.blame(Verdict::NodeLost, format_args!("was lost with {node}, one of its nodes"));
     }
 
     /// Trouble elsewhere explains how the lead's program ended by itself, but not why it was stopped.
     pub(super) fn whole(&self, lead: Outcome) -> Outcome {
-        use Verdict::{Completed, Error, Failed, Trapped};
-        let mut whole = match &self.cause {
-            Some(cause) if matches!(lead.verdict, Completed | Failed | Trapped | Error) => {
+        let cause = match lead.verdict {
+            Verdict::Completed | Verdict::Failed | Verdict::Trapped | Verdict::Error => &self.cause,
+            // Its ranks may only have seen a wire close because the task was ending.
+            Verdict::NodeLost if self.stop.is_some() => &self.stop,
+            Verdict::NodeLost => &self.cause,
+            _ => &None,
+        };
+        let mut whole = match cause {
+            Some(cause) => {
                 let (verdict, message) = (cause.verdict, cause.message.clone());
                 Outcome { verdict, message, exit_code: None, signal: None, ..lead }
             }
-            _ => lead,
+            None => lead,
         };
         for part in self.followers.iter().flatten() {
             if (0.0..Limits::MAX_WALLTIME.as_secs_f64() * 1e6).contains(&part.cpu_seconds) {
@@ -115,6 +127,11 @@ mod tests {
         assert!(whole.message.starts_with("on pc3, needed") && !whole.message.contains('\x1b'));
         let cancelled = Outcome::new(Verdict::Cancelled, "was cancelled");
         assert_eq!(tally.whole(cancelled.clone()), cancelled);
+
+        let closed_wire = Outcome::new(Verdict::NodeLost, "the connection was closed");
+        assert_eq!(tally.whole(closed_wire.clone()).verdict, Verdict::OutOfMemory);
+        tally.stopped(cancelled.verdict, &cancelled.message);
+        assert_eq!(tally.whole(closed_wire), cancelled);
     }
 
     #[test]
