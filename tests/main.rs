@@ -49,6 +49,7 @@ mod terminal;
 mod timelines;
 mod torque;
 mod traces;
+mod web;
 
 /// A file that is not listed above would never run.
 #[test]

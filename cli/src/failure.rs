@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 use wasq_content::ContentError;
 use wasq_core::{Rejection, SpecError};
 use wasq_program::{BuildError, FindError, Problem};
+use wasq_protocol::web::WebRefusal;
 use wasq_protocol::{ClientError, MemberRefusal, Refusal};
 use wasq_sandbox::SandboxError;
 use wasq_supervisor::TaskError;
@@ -253,6 +254,12 @@ fn hint_for(refusal: &Refusal) -> Option<String> {
         Refusal::Member(MemberRefusal::AlreadyListening(_)) => "stop it with `wasq down` first",
         Refusal::Member(MemberRefusal::NoSuchMember(_)) => "`wasq node list` shows those that have",
         Refusal::Member(MemberRefusal::Connected(_)) => "stop its agent, or use `wasq node revoke`",
+        Refusal::Web(WebRefusal::Off) => "`wasq up --web 8080` starts it, also while jobs run",
+        Refusal::Web(WebRefusal::AlreadyOpen(_)) => "stop it with `wasq down` first",
+        Refusal::Web(WebRefusal::CannotOpen { .. }) => "give another address with --web",
+        Refusal::Web(WebRefusal::NoSuchToken(_) | WebRefusal::TooManyTokens) => {
+            "`wasq web list` lists your tokens, and `wasq web revoke` ends them"
+        }
         Refusal::NotRelayed => "use the queue on the controller's machine",
         Refusal::BadSite { .. } => "mend it and reload again; the old policy is still in force",
         Refusal::Queue(Rejection::NoSuchJob { .. }) => "`wasq jobs --all` lists the jobs",

@@ -2,20 +2,17 @@
 
 use std::fmt::Display;
 use std::io::{self, Write};
-use std::time::{Duration, SystemTime};
+use std::time::Duration;
 
 use tabwriter::TabWriter;
 use wasq_core::{TaskCounts, Timestamp, hostlist};
 use wasq_dialects::common::clock;
+pub use wasq_protocol::json::moment;
 use wasq_task::units::Time;
 
 /// Stdout, with tab-separated cells lined up in columns. It must be flushed.
 pub fn table() -> TabWriter<impl Write> {
     TabWriter::new(io::BufWriter::new(io::stdout().lock())).minwidth(0)
-}
-
-pub fn moment(time: Timestamp) -> jiff::Timestamp {
-    SystemTime::from(time).try_into().unwrap_or(jiff::Timestamp::MAX)
 }
 
 pub fn local_time(time: Timestamp) -> String {

@@ -2,6 +2,7 @@
 
 mod finished;
 mod guests;
+mod http;
 mod room;
 mod terminal;
 mod world;
@@ -15,6 +16,7 @@ use wasq_toolchain::Store;
 
 pub use finished::Finished;
 pub use guests::Target;
+pub use http::{Http, Page};
 pub use room::{Pc, Room, has_rooms};
 pub use terminal::Terminal;
 pub use world::{Caller, World};

@@ -48,6 +48,9 @@ pub struct Options {
     #[arg(long)]
     no_listen: bool,
 
+    #[arg(long)]
+    web: Option<SocketAddr>,
+
     /// The state folder and the folder of sockets of another instance, to hide from jobs.
     #[arg(long, num_args = 2)]
     hide: Vec<PathBuf>,
@@ -95,7 +98,14 @@ pub fn run(options: Options) -> Exit {
             });
             let otherwise = if options.no_listen { Listen::Nowhere } else { Listen::AsBefore };
             let listen = options.listen.map_or(otherwise, Listen::At);
-            controller(home, options.system, practice.or(file), listen, options.foreground)
+            controller(
+                home,
+                options.system,
+                practice.or(file),
+                listen,
+                options.web,
+                options.foreground,
+            )
         }
         Role::Agent => {
             let mut config = agent(home);
@@ -121,6 +131,7 @@ fn controller(
     system: bool,
     site: Option<SiteChoice>,
     listen: Listen,
+    web: Option<SocketAddr>,
     foreground: Option<OsString>,
 ) -> Exit {
     let mut starter = foreground.is_none().then(detach).transpose()?;
@@ -132,6 +143,8 @@ fn controller(
         mode: if system { Mode::System } else { Mode::Personal },
         site,
         listen,
+        web,
+        serve_web: |listener, portal| wasq_web::start(listener, portal, super::web::module_in),
         agent_program: THIS_BINARY.into(),
         agent_args: arguments("agent", &home),
         home,
@@ -145,6 +158,7 @@ fn controller(
     let hint = match error {
         ControllerError::Site(_) => "mend the site file, or run `wasq up --no-site`",
         ControllerError::Listen(_) => "give another address with --listen, or use --no-listen",
+        ControllerError::Web(_) => "give another address with --web; port 0 is any that is free",
         ControllerError::AlreadyRunning { .. } => "stop it with `wasq down` first",
         ControllerError::ForeignFolder { .. }
         | ControllerError::FolderInUse { .. }

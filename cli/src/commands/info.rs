@@ -26,7 +26,7 @@ pub fn run(options: &Options) -> Exit {
         json::print(&json!({
             "controller_pid": info.controller_pid,
             "listen": info.listen,
-            "web_url": null,
+            "web_url": info.web.as_ref().map(|web| &web.url),
             "version": info.version,
             "mode": info.mode,
             "state_dir": json::string(&state),
@@ -49,6 +49,9 @@ fn print(info: &Info, state: &OsText) -> io::Result<()> {
     writeln!(table, "state\t{state}")?;
     if let Some(address) = info.listen {
         writeln!(table, "listens at\t{address}")?;
+    }
+    if let Some(web) = &info.web {
+        writeln!(table, "dashboard\t{}", web.url)?;
     }
     if let Some(site_file) = &info.site_file {
         writeln!(table, "site file\t{site_file}")?;

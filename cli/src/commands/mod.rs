@@ -29,6 +29,7 @@ mod trials;
 mod up;
 mod usage;
 mod wait;
+mod web;
 mod why;
 
 use clap::Subcommand;
@@ -91,6 +92,8 @@ pub enum Command {
     Up(up::Options),
     /// Stops running jobs and the controller; waiting jobs are kept
     Down,
+    /// Prints a link that signs you in to the dashboard; makes, lists and revokes tokens
+    Web(web::Options),
     /// Reads the site file again; for administrators
     Reload(administer::ReloadOptions),
     /// Keeps new jobs off some nodes; for administrators
@@ -157,6 +160,7 @@ impl Command {
             Self::Undrain(nodes) => administer::undrain(&nodes),
             Self::Simulate(options) => simulate::run(&options),
             Self::Up(options) => up::run(&options),
+            Self::Web(options) => web::run(options),
             Self::Down => down::run(),
             Self::Info(options) => info::run(&options),
             Self::Doctor(options) => doctor::run(&options),

@@ -33,7 +33,7 @@ pub fn run(options: &Options) -> Exit {
         return Err(Refusal::from(Rejection::UnknownNode { node: printable(unknown) }).into());
     }
     if let Some(filter) = &options.filter {
-        check_properties(filter, &nodes).map_err(Refusal::from)?;
+        NodeStatus::check_properties(filter, &nodes).map_err(Refusal::from)?;
         nodes.retain(|node| filter.matches(&node.properties));
     }
     nodes.retain(|node| named.is_empty() || named.contains(&node.name));
@@ -43,15 +43,6 @@ pub fn run(options: &Options) -> Exit {
         (false, false) => print_each(&nodes)?,
     }
     Ok(0)
-}
-
-fn check_properties(filter: &Filter, nodes: &[NodeStatus]) -> Result<(), Rejection> {
-    let known: std::collections::BTreeSet<_> =
-        nodes.iter().flat_map(|node| node.properties.keys().cloned()).collect();
-    let mut used = filter.properties().into_iter().map(|name| name.to_string());
-    used.find(|name| !known.contains(name)).map_or(Ok(()), |property| {
-        Err(Rejection::UnknownProperty { property, known: known.iter().cloned().collect() })
-    })
 }
 
 /// Neighbours that stand alike share a row, so that an idle cluster takes a few lines.

@@ -10,6 +10,7 @@ use wasq_protocol::{Client, ClientError, Info, MemberRequest, Mode};
 use wasq_site::Site;
 use wasq_task::{Home, OsText};
 
+use super::web;
 use crate::failure::{Exit, Failure};
 use crate::instance::Instance;
 use crate::{places, text};
@@ -43,6 +44,11 @@ pub struct Options {
     #[arg(long, conflicts_with = "listen")]
     no_listen: bool,
 
+    /// Serves the dashboard, the API and the metrics at [HOST:]PORT until `wasq down`. With no HOST,
+    /// only this machine reaches them
+    #[arg(long, value_name = "ADDR", value_parser = web::parse_address, num_args = 0..=1, default_missing_value = web::DEFAULT_PORT)]
+    web: Option<SocketAddr>,
+
     /// Stays in the foreground and logs to stderr, as a service manager wants
     #[arg(long)]
     foreground: bool,
@@ -54,7 +60,11 @@ pub struct Options {
 
 fn parse_address(text: &str) -> Result<SocketAddr, String> {
     let host = if text.starts_with(':') && !text.starts_with("::") { "0.0.0.0" } else { "" };
-    let found = with_port(&format!("{host}{text}")).to_socket_addrs();
+    resolve(&with_port(&format!("{host}{text}")))
+}
+
+pub fn resolve(host_and_port: &str) -> Result<SocketAddr, String> {
+    let found = host_and_port.to_socket_addrs();
     let first = found.map_err(|cause| cause.to_string())?.min_by_key(SocketAddr::is_ipv6);
     first.ok_or_else(|| "that name has no address".into())
 }
@@ -96,6 +106,10 @@ pub fn run(options: &Options) -> Exit {
         client.change_members(MemberRequest::Listen(address))?;
         say_where_it_listens(&client.info()?, options);
     }
+    if let Some(address) = options.web {
+        client.open_web(address)?;
+        web::say_where(&client.info()?);
+    }
     Ok(0)
 }
 
@@ -105,8 +119,9 @@ fn start(instance: &Instance, mode: Mode, options: &Options) -> Exit {
         choice.into_iter().chain(options.load.then(|| "--load".into())).collect();
     let listen = options.listen.map(|address| format!("--listen={address}").into());
     let listen = listen.or(options.no_listen.then(|| "--no-listen".into()));
+    let served = options.web.map(|address| format!("--web={address}").into());
 
-    let all_arguments = [&arguments, listen.as_slice()].concat();
+    let all_arguments = [&arguments, listen.as_slice(), served.as_slice()].concat();
     if options.foreground {
         return Err(instance.become_controller(mode, &all_arguments));
     }
@@ -118,6 +133,11 @@ fn start(instance: &Instance, mode: Mode, options: &Options) -> Exit {
         if arguments.is_empty() { ", as before; `wasq up --no-site` starts without" } else { "" };
     say!("it runs with {}{as_before}", site_of(&info));
     say_where_it_listens(&info, options);
+    if let Some(address) = options.web.filter(|_| info.web.is_none()) {
+        // The controller runs without it, or another command's won the race to start.
+        client.open_web(address)?;
+    }
+    web::say_where(&client.info()?);
     if options.practice.is_some() {
         let (name, nodes) = (client.site()?.name, text::count(info.nodes.len(), "virtual node"));
         say!("it plays {name}, with {nodes}; `wasq nodes` and `wasq queues` show them");

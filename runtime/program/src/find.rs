@@ -201,7 +201,7 @@ fn is_executable(path: &Path) -> bool {
 }
 
 /// Where the wasm starts: at the top, or after a `#!` line.
-fn start_of_wasm(head: &[u8]) -> Option<usize> {
+pub fn start_of_wasm(head: &[u8]) -> Option<usize> {
     let after_line = || head.iter().position(|&byte| byte == b'\n').map(|end| end + 1);
     let start = if head.starts_with(b"#!") { after_line()? } else { 0 };
     head[start..].starts_with(WASM_MAGIC).then_some(start)

@@ -13,7 +13,7 @@ use wasq_task::{ContentHash, Program};
 use wasq_toolchain::Language;
 
 pub use build::{BuildError, Builder, check_toolchain};
-pub use find::{FindError, Problem, find, find_for_any_node, given};
+pub use find::{FindError, Problem, find, find_for_any_node, given, start_of_wasm};
 
 /// What a name turned out to be.
 #[derive(Debug)]

@@ -12,7 +12,7 @@ use wasq_protocol::lock::DaemonLock;
 use wasq_protocol::{FrontEndLimits, Mode};
 use wasq_store::SledStore;
 
-use crate::clients::{self, Clients, Farewell};
+use crate::clients::{self, Clients, Farewell, Web};
 use crate::engine::{Command, EngineThread, Setup};
 use crate::error::system;
 use crate::local_agent::LocalAgent;
@@ -72,6 +72,7 @@ async fn operate(
     let (given_files, open_files) = raise_open_files();
     let mut watch = Watch::new(lock, LocalAgent::new(config.clone(), given_files))?;
     let hang_ups = signal(SignalKind::hangup()).map_err(system("watch for signals"))?;
+    let web_listener = Web::listener(&config).map_err(ControllerError::Web)?;
     let store = SledStore::open(&config.home.database())?;
     let (content, private_output) = (config.home.content(), config.mode == Mode::System);
     let engine =
@@ -132,6 +133,9 @@ async fn operate(
         shutdowns,
         open_files,
     );
+    if let Some(Err(cause)) = web_listener.map(|listener| shared.serve_web(listener)) {
+        tracing::error!(%cause, "cannot serve the dashboard");
+    }
     tokio::spawn(clients::serve(client_listener, relayed_clients, shared));
     tracing::info!(mode = %config.mode, pid = std::process::id(), "the controller is up");
     on_ready();
@@ -143,6 +147,7 @@ async fn operate(
             () = engine.failed() => break,
             Some(client) = asked.recv() => {
                 farewells.push(client);
+                Web::forget(&config.home);
                 engine.handle().send(Command::Shutdown);
                 watch.agent.see_off().await;
                 gate.await_last_reports().await;

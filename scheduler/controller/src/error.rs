@@ -65,6 +65,9 @@ pub enum ControllerError {
     /// The port for nodes cannot be opened, or the keys for it cannot be read.
     #[error(transparent)]
     Listen(Refusal),
+    /// The port for the dashboard cannot be opened.
+    #[error(transparent)]
+    Web(Refusal),
     /// The database is unusable, or a commit failed.
     #[error(transparent)]
     Store(#[from] StoreError),

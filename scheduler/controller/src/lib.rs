@@ -19,8 +19,11 @@ mod shipping;
 mod site;
 
 use std::ffi::OsString;
+use std::net::SocketAddr;
 use std::path::PathBuf;
 
+pub use clients::{Exchange, Portal, ServeWeb, Session, as_account, open_plain};
+pub use engine::{News, Overview, Run};
 pub use error::ControllerError;
 pub use nodes::Listen;
 pub use site::SiteChoice;
@@ -39,6 +42,11 @@ pub struct Config {
     pub site: Option<SiteChoice>,
     /// Where it listens for nodes.
     pub listen: Listen,
+    /// Where it serves the dashboard. With `None` it does so only if the last one did, and was not
+    /// told to stop.
+    pub web: Option<SocketAddr>,
+    /// What serves it.
+    pub serve_web: ServeWeb,
     /// The program that starts the local agent.
     pub agent_program: PathBuf,
     /// That program's arguments.

@@ -139,6 +139,9 @@ impl Scheduler {
         let since = lease.suspension.map_or(self.now, |suspension| suspension.since);
         if lease.suspension.is_none() {
             self.out.orders.push((lease.agent, Order::Suspend(id)));
+            if !by_administrator {
+                self.note(lease.job, Some(lease.tasks.start), "suspended for another job");
+            }
         }
         self.change_lease(id, |lease| {
             lease.suspension = Some(Suspension { since, by_administrator })

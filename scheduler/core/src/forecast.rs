@@ -12,7 +12,7 @@ use crate::dependency::Answer;
 use crate::line::{LaneKey, Place, Rank, Scale, Walk};
 use crate::live::{LiveJob, Standing};
 use crate::submit::Draft;
-use crate::{Estimate, Job, JobId, Rejection, Scheduler, Start, Submission, Timestamp};
+use crate::{Estimate, Job, JobId, Rejection, Scheduler, Span, Start, Submission, Timestamp};
 
 /// The most jobs of the line in a snapshot, and the most that wait for their start time.
 const MAX_IN_LINE: usize = 2000;
@@ -46,6 +46,7 @@ pub struct Snapshot {
     board: Board,
     wishes: Vec<Wish>,
     known: HashMap<JobId, Estimate>,
+    keeps_places: bool,
 }
 
 /// When waiting jobs should start.
@@ -53,6 +54,7 @@ pub struct Snapshot {
 pub struct Forecast {
     version: u64,
     estimates: HashMap<JobId, Estimate>,
+    places: Vec<Span>,
 }
 
 /// A job that would be accepted, and has not been queued.
@@ -72,6 +74,11 @@ impl Forecast {
         self.estimates.get(&job).cloned()
     }
 
+    /// Where each task was put, if that was kept.
+    pub(crate) fn places(&self) -> impl Iterator<Item = &Span> {
+        self.places.iter().filter(|span| self.estimates.contains_key(&span.job))
+    }
+
     pub(crate) fn forget(&mut self, job: JobId) {
         if !self.estimates.is_empty() {
             self.estimates.remove(&job);
@@ -89,7 +96,9 @@ impl Board {
 impl Snapshot {
     /// Places the waiting jobs. This may take a second or so.
     pub fn plan(self) -> Forecast {
-        let Self { version, now, horizon, is_in_order, mut board, wishes, known } = self;
+        let Self { version, now, horizon, is_in_order, mut board, wishes, known, keeps_places } =
+            self;
+        let mut places = Vec::new();
         let (mut estimates, mut tasks_left, mut last_start) = (known, MAX_TASKS, now);
         board.work.set(0);
         for Wish { mut ask, tasks, not_before, ends, throttle, mut promised, .. } in wishes {
@@ -101,7 +110,7 @@ impl Snapshot {
             let mut from = not_before.max(now.next());
             for _ in 0..tasks {
                 if tasks_left == 0 || board.work.get() > MAX_WORK {
-                    return Forecast { version, estimates };
+                    return Forecast { version, estimates, places };
                 }
                 tasks_left -= 1;
                 while throttle.is_some_and(|most| ends.len() >= most as usize) {
@@ -116,12 +125,13 @@ impl Snapshot {
                     break;
                 };
                 estimates.entry(ask.job).or_insert_with(|| board.estimate(&placed, false));
+                places.extend(keeps_places.then(|| board.span(ask.job, &placed, false)));
                 ends.push(Reverse(placed.end));
                 from = from.max(placed.start);
                 last_start = if keeps_order && throttle.is_none() { from } else { last_start };
             }
         }
-        Forecast { version, estimates }
+        Forecast { version, estimates, places }
     }
 }
 
@@ -181,6 +191,7 @@ impl Scheduler {
             board: self.board.clone(),
             wishes,
             known: HashMap::new(),
+            keeps_places: self.keeps_plans,
         }
     }
 

@@ -27,6 +27,10 @@ pub struct UsageRecord {
     cpu_seconds: f64,
     recent_core_seconds: f64,
     as_of: Timestamp,
+    #[serde(default)]
+    cache_hits: u64,
+    #[serde(default)]
+    cache_misses: u64,
 }
 
 impl UsageRecord {
@@ -112,6 +116,8 @@ impl Ledger {
                 cpu_seconds: 0.0,
                 recent_core_seconds: 0.0,
                 as_of: Timestamp(0),
+                cache_hits: 0,
+                cache_misses: 0,
             })
         })
     }
@@ -150,6 +156,14 @@ impl Ledger {
             account.record.cpu_seconds += cpu_seconds.max(0.0);
         });
         self.unwritten.extend(payer.user.into_iter().chain(payer.project));
+    }
+
+    /// Counts ended tasks that the cache served, or could have if it had had them.
+    pub fn count_lookups(&mut self, payer: Payer, tasks: u32, were_hits: bool) {
+        self.each(payer, |Account { record, .. }| {
+            *if were_hits { &mut record.cache_hits } else { &mut record.cache_misses } +=
+                u64::from(tasks);
+        });
     }
 
     /// Takes back what was counted between a task's end and the news of it.
@@ -210,6 +224,8 @@ impl Ledger {
                 running_cores: account.running_cores,
                 shares: account.shares,
                 fair_share: factors[place as usize],
+                cache_hits: account.record.cache_hits,
+                cache_misses: account.record.cache_misses,
             })
         };
         self.users.values().chain(self.projects.values()).filter_map(usage).collect()

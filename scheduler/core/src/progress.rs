@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use wasq_task::{Outcome, Verdict};
 
 use crate::dependency::Answer;
-use crate::{Granted, Job, Share, Timestamp};
+use crate::{Granted, Job, JobEvent, Share, Timestamp};
 
 /// The most node names that an array's summary keeps. Each task's own result names its nodes.
 const MAX_NODES: usize = 8;
@@ -69,6 +69,8 @@ pub struct Progress {
     /// The result that stands for the job's.
     pub(crate) decisive: Option<Arc<TaskResult>>,
     pub(crate) array: Option<Box<Totals>>,
+    #[serde(default, skip_serializing_if = "<[_]>::is_empty")]
+    pub(crate) events: Box<[JobEvent]>,
 }
 
 /// The sums over an array's tasks.

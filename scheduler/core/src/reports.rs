@@ -128,6 +128,9 @@ impl Scheduler {
                 .milestones
                 .push(Milestone { job: live.job.clone(), kind: MilestoneKind::Requeued });
         }
+        if again != Requeue::Never {
+            self.note(id, Some(result.tasks.start), format_args!("queued again: {verdict}"));
+        }
         match again {
             Requeue::Never => self.end(id, result),
             Requeue::SameId => {

@@ -59,6 +59,7 @@ pub struct Scheduler {
     /// Counts the events.
     pub(crate) version: u64,
     pub(crate) forecast: Forecast,
+    pub(crate) keeps_plans: bool,
     /// For listings, with the version and the time that it is of.
     pub(crate) scale: RefCell<Option<(u64, Timestamp, Scale)>>,
 
@@ -108,6 +109,7 @@ impl Scheduler {
             most_classes: Default::default(),
             version: Default::default(),
             forecast: Default::default(),
+            keeps_plans: false,
             scale: Default::default(),
             now: Default::default(),
             out: Default::default(),
@@ -177,7 +179,12 @@ impl Scheduler {
         match event {
             Event::Submit(submission) => self.submit(*submission)?,
             Event::Control { by, selector, control, past } => {
+                let (job, done) = (self.job(selector.id).cloned(), control.participle());
                 self.control(&by, selector, control, &past)?;
+                if let Some(job) = job {
+                    let task = job.select(selector).unwrap_or_default();
+                    self.note(job.id, task, format_args!("{done} by {}", by.user));
+                }
             }
             Event::Configure { policy, offers } => self.configure(policy, offers),
             Event::Drain { nodes, drain } => self.drain(&nodes, drain)?,

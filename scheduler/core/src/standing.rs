@@ -243,6 +243,9 @@ impl Scheduler {
         if result.started_at.is_some() {
             let tasks = result.tasks.end - result.tasks.start;
             self.ledger.count_ended(live.payer, tasks, result.outcome.cpu_seconds);
+            if result.outcome.cached || live.job.resources.platform.cached {
+                self.ledger.count_lookups(live.payer, tasks, result.outcome.cached);
+            }
         }
         let (started, ok) = (result.started_at, result.outcome.verdict == Verdict::Completed);
         self.tell_of_tasks(id, result.tasks.clone(), started.unwrap_or(result.ended_at), Some(ok));

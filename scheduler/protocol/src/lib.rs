@@ -4,6 +4,7 @@ mod cache;
 mod client;
 mod client_error;
 mod front_end;
+pub mod json;
 mod listing;
 pub mod lock;
 mod members;
@@ -14,6 +15,7 @@ pub mod pilot;
 mod refusal;
 pub mod socket;
 mod view;
+pub mod web;
 
 pub use cache::{CacheReply, CacheRequest};
 pub use client::Client;
@@ -28,7 +30,7 @@ pub use message::{
 };
 pub use refusal::Refusal;
 pub use view::{
-    Accepted, ArrayRows, Info, JobView, LogChunk, Mode, Part, PbsFlavour, Private, Query,
+    Accepted, ArrayRows, Info, JobView, LogChunk, LogTail, Mode, Part, PbsFlavour, Private, Query,
     QueueStatus, SiteView, Stream,
 };
 

@@ -73,6 +73,19 @@ pub enum Request {
         /// Where in the file to start.
         offset: u64,
     },
+    /// The end of a task's output.
+    ReadLogTail {
+        /// The job or task.
+        selector: Selector,
+        /// Which of its outputs.
+        stream: Stream,
+        /// How much of it, at most.
+        bytes: u32,
+    },
+    /// What has happened to a job or task.
+    Events(Selector),
+    /// About the dashboard and its tokens.
+    Web(crate::web::WebRequest),
     /// About the cache of queued jobs.
     Cache(crate::CacheRequest),
     /// The controller and its nodes.
@@ -143,6 +156,12 @@ pub enum Reply {
     Cache(crate::CacheReply),
     /// Output.
     Log(LogChunk),
+    /// The end of some output.
+    LogTail(crate::LogTail),
+    /// What has happened to a job, oldest first.
+    Events(Vec<wasq_core::JobEvent>),
+    /// Tokens for the dashboard and the API.
+    WebTokens(Vec<crate::web::WebToken>),
     /// The controller and its nodes.
     Info(Info),
     /// The site.
@@ -157,7 +176,7 @@ pub enum Reply {
     Usage(Vec<Usage>),
     /// From here on, the connection carries bytes to and from a bridge at the task's door.
     Tunnel,
-    /// A new join token.
+    /// A new token, or a link that holds one.
     Token(String),
     /// Who has joined, and who still could.
     Members(Members),

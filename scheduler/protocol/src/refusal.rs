@@ -19,6 +19,9 @@ pub enum Refusal {
     /// A request about the machines that may join is wrong.
     #[error(transparent)]
     Member(#[from] MemberRefusal),
+    /// A request about the dashboard, or made through it, is wrong.
+    #[error(transparent)]
+    Web(#[from] crate::web::WebRefusal),
     /// The program must be uploaded first.
     #[error("the controller does not have the job's program")]
     ContentMissing {

@@ -221,6 +221,18 @@ pub struct LogChunk {
     pub ended: bool,
 }
 
+/// The end of a task's output so far.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct LogTail {
+    /// How many bytes come before these.
+    pub offset: u64,
+    /// The last bytes.
+    #[serde(with = "serde_bytes")]
+    pub bytes: Vec<u8>,
+    /// The task had ended before the file was read.
+    pub ended: bool,
+}
+
 /// The controller and its nodes.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Info {
@@ -238,6 +250,9 @@ pub struct Info {
     pub load: bool,
     /// Where it listens for nodes.
     pub listen: Option<SocketAddr>,
+    /// Where it serves the dashboard.
+    #[serde(default)]
+    pub web: Option<crate::web::WebAddress>,
     /// Its nodes.
     pub nodes: Vec<NodeStatus>,
     /// The jobs that have not ended.

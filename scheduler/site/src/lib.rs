@@ -16,9 +16,11 @@ mod site;
 #[cfg(test)]
 mod tests;
 mod value;
+mod web;
 
 pub use cluster::ClusterSettings;
 pub use error::SiteError;
 pub use local_node::{LocalDevices, LocalNode};
 pub use practice::{PRACTICE_SITES, Practice, is_built_in};
 pub use site::Site;
+pub use web::WebSettings;

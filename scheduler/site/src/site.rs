@@ -14,8 +14,8 @@ use wasq_task::printable;
 use crate::nodes::Cluster;
 use crate::value::{Read, Table, Value};
 use crate::{
-    ClusterSettings, LocalNode, Practice, SiteError, cluster, file, local_node, nodes, policy,
-    practice,
+    ClusterSettings, LocalNode, Practice, SiteError, WebSettings, cluster, file, local_node, nodes,
+    policy, practice, web,
 };
 
 pub(crate) const SETTINGS: [&str; 7] = [
@@ -27,7 +27,7 @@ pub(crate) const SETTINGS: [&str; 7] = [
     "mail_command",
     "default_queue",
 ];
-const SECTIONS: [&str; 12] = [
+const SECTIONS: [&str; 13] = [
     "front_end",
     "cluster",
     "local_node",
@@ -40,6 +40,7 @@ const SECTIONS: [&str; 12] = [
     "quotas",
     "backfill",
     "reservations",
+    "web",
 ];
 const DEFAULT_KEEP_ENDED: Duration = Duration::from_secs(5 * 60);
 
@@ -74,6 +75,8 @@ pub struct Site {
     pub mail_command: Option<Vec<String>>,
     /// What `run` and `mpirun` may use outside jobs.
     pub front_end_limits: FrontEndLimits,
+    /// What the dashboard and the API allow.
+    pub web: WebSettings,
 }
 
 impl Site {
@@ -135,6 +138,7 @@ impl Default for Site {
             keep_ended: DEFAULT_KEEP_ENDED,
             mail_command: None,
             front_end_limits: FrontEndLimits::default(),
+            web: WebSettings::default(),
         }
     }
 }
@@ -167,6 +171,7 @@ fn read(file: Table<'_>) -> Read<Site> {
         keep_ended: file.get("keep_ended", Value::time)?.unwrap_or(DEFAULT_KEEP_ENDED),
         mail_command: file.get("mail_command", command)?,
         front_end_limits,
+        web: file.or_default("web", web::read)?,
     })
 }
 

@@ -99,6 +99,9 @@ pub trait Store: Send {
     /// holds `from`, or else the next.
     fn jobs(&self, from: JobId, most: usize) -> Result<Vec<Job>, StoreError>;
 
+    /// Up to `most` of the jobs that come before job `later`, the latest first.
+    fn jobs_before(&self, later: JobId, most: usize) -> Result<Vec<Job>, StoreError>;
+
     /// The summary of a job that exists.
     fn progress(&self, job: JobId) -> Result<Progress, StoreError>;
 

@@ -95,14 +95,19 @@ impl SledStore {
         &self,
         first: Key,
     ) -> impl Iterator<Item = Result<(Key, T), StoreError>> {
-        self.tree.range(first.onwards()).map(move |entry| {
-            let (name, value) = entry?;
-            let key = first.kind.parse(&name).ok_or_else(|| StoreError::Damaged {
-                key: name.escape_ascii().to_string(),
-                problem: "has a malformed key".into(),
-            })?;
-            Ok((key, pieces::read(&self.tree, key, &value)?))
-        })
+        self.tree.range(first.onwards()).map(move |entry| self.decode(first.kind, entry?))
+    }
+
+    fn decode<T: DeserializeOwned>(
+        &self,
+        kind: Kind,
+        (name, value): (sled::IVec, sled::IVec),
+    ) -> Result<(Key, T), StoreError> {
+        let key = kind.parse(&name).ok_or_else(|| StoreError::Damaged {
+            key: name.escape_ascii().to_string(),
+            problem: "has a malformed key".into(),
+        })?;
+        Ok((key, pieces::read(&self.tree, key, &value)?))
     }
 
     fn values<T: DeserializeOwned>(&self, first: Key, most: usize) -> Result<Vec<T>, StoreError> {
@@ -166,6 +171,12 @@ impl Store for SledStore {
 
     fn jobs(&self, from: JobId, most: usize) -> Result<Vec<Job>, StoreError> {
         self.values(Kind::Job.key(from.0, 0), most)
+    }
+
+    fn jobs_before(&self, later: JobId, most: usize) -> Result<Vec<Job>, StoreError> {
+        let earlier =
+            self.tree.range(Kind::Job.key(0, 0).bytes()..Kind::Job.key(later.0, 0).bytes());
+        earlier.rev().take(most).map(|entry| Ok(self.decode(Kind::Job, entry?)?.1)).collect()
     }
 
     fn progress(&self, job: JobId) -> Result<Progress, StoreError> {

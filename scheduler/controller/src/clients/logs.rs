@@ -12,7 +12,7 @@ use std::path::Path;
 use rustix::fs::{CWD, FileType, Mode, OFlags, ResolveFlags, fstat, openat2};
 use rustix::io::Errno;
 use rustix::thread::{Gid, Uid, set_thread_groups, set_thread_res_gid, set_thread_res_uid};
-use wasq_protocol::{LogChunk, Refusal};
+use wasq_protocol::{LogChunk, LogTail, Refusal};
 use wasq_task::{Account, Profile};
 
 use crate::engine::LogSource;
@@ -22,17 +22,40 @@ const CHUNK_BYTES: u64 = 256 << 10;
 
 /// Blocks until it has the piece of the log that starts at `offset`.
 pub fn read(source: &LogSource, offset: u64) -> Result<LogChunk, Refusal> {
-    let LogSource { owner, profile, file, ended } = source;
-    let Some(path) = file else { return Ok(LogChunk { bytes: Vec::new(), ended: *ended }) };
-    let bytes = match as_account(*owner, || read_piece(path.as_path(), *profile, offset)) {
-        Ok(bytes) => bytes,
-        // The supervisor has yet to make it.
-        Err(error) if error.kind() == io::ErrorKind::NotFound && !ended => Vec::new(),
-        Err(error) => {
-            return Err(Refusal::LogUnreadable { path: path.clone(), cause: error.to_string() });
-        }
+    let LogTail { bytes, ended, .. } = read_piece(source, |_| offset, CHUNK_BYTES)?;
+    Ok(LogChunk { bytes, ended })
+}
+
+/// The same for its end.
+pub fn read_tail(source: &LogSource, bytes: u32) -> Result<LogTail, Refusal> {
+    let most = CHUNK_BYTES.min(bytes.into());
+    read_piece(source, |length| length.saturating_sub(most), most)
+}
+
+/// `start` makes an offset of the file's length.
+fn read_piece(
+    source: &LogSource,
+    start: impl FnOnce(u64) -> u64 + Send,
+    most: u64,
+) -> Result<LogTail, Refusal> {
+    let LogSource { owner, profile, ref file, ended } = *source;
+    let nothing = LogTail { offset: 0, bytes: Vec::new(), ended };
+    let Some(path) = file else { return Ok(nothing) };
+    let read = || {
+        let mut file = open_plain(path.as_path(), profile)?;
+        let offset = file.seek(SeekFrom::Start(start(file.metadata()?.len())))?;
+        let mut bytes = Vec::new();
+        file.take(most).read_to_end(&mut bytes)?;
+        Ok(LogTail { offset, bytes, ended })
     };
-    Ok(LogChunk { bytes, ended: *ended })
+    match as_account(owner, read) {
+        // The supervisor has yet to make it.
+        Err(error) if error.kind() == io::ErrorKind::NotFound && !ended => Ok(nothing),
+        other => other.map_err(|error| Refusal::LogUnreadable {
+            path: path.clone(),
+            cause: error.to_string(),
+        }),
+    }
 }
 
 /// Linux keeps ids for each thread. This one takes the account's and is then thrown away, so there
@@ -59,7 +82,8 @@ pub fn as_account<T: Send>(
     })
 }
 
-fn read_piece(path: &Path, profile: Profile, offset: u64) -> io::Result<Vec<u8>> {
+/// Opens for reading what a job of this profile has written, if it is a regular file.
+pub fn open_plain(path: &Path, profile: Profile) -> io::Result<File> {
     let flags = OFlags::RDONLY | OFlags::NONBLOCK | OFlags::NOCTTY | OFlags::CLOEXEC;
     let links = match profile {
         Profile::Strict => ResolveFlags::NO_SYMLINKS,
@@ -72,11 +96,7 @@ fn read_piece(path: &Path, profile: Profile, offset: u64) -> io::Result<Vec<u8>>
     if !is_plain_file(&file)? {
         return Err(io::Error::other("it is not a regular file"));
     }
-    let mut file = File::from(file);
-    file.seek(SeekFrom::Start(offset))?;
-    let mut bytes = Vec::new();
-    file.take(CHUNK_BYTES).read_to_end(&mut bytes)?;
-    Ok(bytes)
+    Ok(file.into())
 }
 
 /// Files under `/proc` look regular, and the kernel lets a process read its own whatever the

@@ -14,6 +14,7 @@ mod requests;
 mod site;
 mod submit;
 mod tightening;
+mod web;
 mod wire;
 
 use std::sync::Arc;
@@ -22,16 +23,17 @@ use nix::unistd::Gid;
 use tokio::net::{UnixListener, UnixStream};
 use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender};
 use wasq_protocol::{Answer, Greeting, Mode, Refusal, Reply};
-use wasq_task::Home;
+use wasq_task::{Account, Home};
 
 use self::attendance::{ConnectionId, Ties};
 use self::directory::Directory;
-pub use self::logs::as_account;
+pub use self::logs::{as_account, open_plain};
 pub use self::platform::is_own_binary;
 use self::quota::{Quotas, Seat};
 use self::requests::Client;
 pub use self::site::host_name;
 pub use self::tightening::must_hide_work_dir;
+pub use self::web::{Exchange, Portal, ServeWeb, Session, Web};
 use self::wire::Wire;
 use crate::Config;
 use crate::engine::EngineHandle;
@@ -51,6 +53,7 @@ pub struct Clients {
     quotas: Arc<Quotas>,
     directory: Directory,
     ties: Ties,
+    web: Web,
     shutdowns: UnboundedSender<Farewell>,
 }
 
@@ -84,6 +87,7 @@ impl Clients {
             quotas: Quotas::new(open_files),
             directory: Directory::default(),
             ties: Ties::default(),
+            web: Web::new(config, open_files),
             shutdowns,
         })
     }
@@ -97,7 +101,10 @@ impl Clients {
             let account = self.vouched_for(via, uid).await?;
             return Ok((Caller { account, is_administrator: false }, self.quotas.seat(uid)?));
         }
-        let account = peer::identify(stream)?;
+        self.admit_account(peer::identify(stream)?).await
+    }
+
+    async fn admit_account(&self, account: Account) -> Result<(Caller, Seat), Refusal> {
         let is_ours = account.uid == rustix::process::geteuid().as_raw();
         if self.mode == Mode::Personal && !is_ours {
             return Err(Refusal::OtherAccount);

@@ -100,6 +100,16 @@ impl Client {
                     self.ask(move |views| views.log_source(caller, selector, stream)).await?;
                 self.seat.blocking(move || logs::read(&source, offset)).await.map(Reply::Log)
             }
+            Request::ReadLogTail { selector, stream, bytes } => {
+                let source =
+                    self.ask(move |views| views.log_source(caller, selector, stream)).await?;
+                let read = move || logs::read_tail(&source, bytes);
+                self.seat.blocking(read).await.map(Reply::LogTail)
+            }
+            Request::Events(selector) => {
+                self.ask(move |views| views.events(selector)).await.map(Reply::Events)
+            }
+            Request::Web(request) => self.web(request).await,
             Request::Info => self.info().await.map(Reply::Info),
             Request::Site => Ok(Reply::Site(Box::new(self.site().await?))),
             Request::Nodes => {

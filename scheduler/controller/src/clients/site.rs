@@ -26,8 +26,19 @@ impl Client {
         };
         let (mode, site_file) = (self.shared.mode, site.path.as_ref().map(OsText::from));
         let (controller_pid, version) = (std::process::id(), VERSION.into());
-        let listen = self.shared.gate.address();
-        Ok(Info { controller_pid, mode, version, site_file, practice, load, listen, nodes, jobs })
+        let (listen, web) = (self.shared.gate.address(), self.shared.web.address(&site));
+        Ok(Info {
+            controller_pid,
+            mode,
+            version,
+            site_file,
+            practice,
+            load,
+            listen,
+            web,
+            nodes,
+            jobs,
+        })
     }
 
     pub async fn site(&self) -> Result<SiteView, Refusal> {

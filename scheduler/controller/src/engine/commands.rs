@@ -46,6 +46,13 @@ impl<S: Store> Engine<S> {
                 self.round.answers.push(reply.after_commit(|_| Ok(())));
             }
             Command::Ask(question) => self.round.answers.push(question),
+            Command::TakeNews(reply) => {
+                let gathered = self.gathered.replace(Default::default()).unwrap_or_else(|| {
+                    self.scheduler.keep_plans();
+                    Default::default()
+                });
+                self.round.answers.push(reply.after_commit(|views| Ok(gathered.into_news(views))));
+            }
             Command::Watch(watcher) => self.round.new_watchers.push(watcher),
             Command::Unwatch(job) => self.watchers.prune(job),
             Command::AwaitForecast(waiter) => self.forecasts.tell_when_fresh(waiter),

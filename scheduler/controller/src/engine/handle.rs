@@ -20,7 +20,7 @@ use wasq_store::{PackedPayload, Store, StoreError};
 use super::forecasts::Forecasts;
 use super::payloads::Payloads;
 use super::watchers::Watcher;
-use super::{Contact, Deferred, Engine, Views};
+use super::{Contact, Deferred, Engine, News, Views};
 use crate::ControllerError;
 use crate::error::system;
 use crate::mail::Postbox;
@@ -60,6 +60,8 @@ pub enum Command {
         reply: Replier<()>,
     },
     Ask(Deferred),
+    /// What has changed since this was last sent. From the first on, it must be sent regularly.
+    TakeNews(Replier<News>),
     Watch(Watcher),
     /// Some watcher of this job has gone.
     Unwatch(JobId),
@@ -191,6 +193,7 @@ impl EngineThread {
             watchers,
             forecasts: Forecasts::new(handle.clone()),
             postbox: Postbox::open(),
+            gathered: None,
             agent_joined: agent_joined.clone(),
             round,
             stopping: false,

@@ -12,6 +12,7 @@ mod handle;
 mod held;
 mod hosting;
 mod listing;
+mod news;
 mod payloads;
 #[cfg(test)]
 mod tests;
@@ -36,6 +37,7 @@ use self::forecasts::Forecasts;
 pub use self::handle::{AgentLink, Command, EngineHandle, EngineThread, Setup};
 pub use self::held::Held;
 pub use self::listing::Listing;
+pub use self::news::{News, Overview, Run};
 use self::payloads::{Payloads, Variables};
 pub use self::views::{LogSource, Views};
 use self::watchers::Watchers;
@@ -71,6 +73,8 @@ struct Engine<S> {
     watchers: Watchers,
     forecasts: Forecasts,
     postbox: Postbox,
+    /// Set once the dashboard has asked for news.
+    gathered: Option<news::Gathered>,
     agent_joined: Arc<Notify>,
     round: Round,
     stopping: bool,
@@ -145,6 +149,9 @@ impl<S: Store> Engine<S> {
             tracing::error!(%error, "a commit failed, so the controller must stop");
             round.answers.into_iter().for_each(|answer| answer(Err(views::storage(&error))));
             return Err(error);
+        }
+        if let Some(gathered) = &mut self.gathered {
+            gathered.add(&round.batch.changes, &round.touched);
         }
         let (scheduler, store, payloads) = (&self.scheduler, &self.store, &self.payloads);
         let views = Views { scheduler, now: now(), site: &self.site, store, payloads };

@@ -46,6 +46,9 @@ impl Store for Gated {
     fn jobs(&self, from: JobId, most: usize) -> Result<Vec<Job>, StoreError> {
         self.store.jobs(from, most)
     }
+    fn jobs_before(&self, later: JobId, most: usize) -> Result<Vec<Job>, StoreError> {
+        self.store.jobs_before(later, most)
+    }
     fn progress(&self, job: JobId) -> Result<Progress, StoreError> {
         self.store.progress(job)
     }

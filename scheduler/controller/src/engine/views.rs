@@ -7,8 +7,8 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use wasq_core::{
-    Job, JobId, JobRequest, JobState, OutputPattern, Payload, Rejection, Scheduler, Selector,
-    Status, Submission, Submitter, Timestamp, Trial,
+    Job, JobEvent, JobId, JobRequest, JobState, OutputPattern, Payload, Rejection, Scheduler,
+    Selector, Status, Submission, Submitter, Timestamp, Trial,
 };
 use wasq_protocol::{JobView, Part, Private, QueueStatus, Refusal, Stream};
 use wasq_site::Site;
@@ -49,6 +49,12 @@ impl Views<'_> {
     pub fn show(&self, caller: Caller, selector: Selector) -> Result<JobView, Refusal> {
         let (job, task) = self.resolve(selector)?;
         self.view(caller, &job, task, Some(Variables::With))
+    }
+
+    pub fn events(&self, selector: Selector) -> Result<Vec<JobEvent>, Refusal> {
+        let (job, task) = self.resolve(selector)?;
+        let progress = stored(self.store.progress(job.id))?;
+        Ok(JobEvent::all_of(&job, &progress, &self.status(&job, task)?))
     }
 
     pub fn queues(&self, submitter: &Submitter) -> Vec<QueueStatus> {

@@ -25,6 +25,8 @@ pub fn play() -> bool {
                 mode: if mode == "system" { Mode::System } else { Mode::Personal },
                 site: Some(SiteChoice::File(Path::new(home).with_file_name("site.toml").into())),
                 listen: wasq_controller::Listen::AsBefore,
+                web: None,
+                serve_web: |_, _| Err(std::io::ErrorKind::Unsupported.into()),
                 agent_program: if mode == "without-agent" { "/no/agent".into() } else { program },
                 agent_args: vec!["--as-agent".into(), home.into()],
             };

@@ -138,6 +138,7 @@ impl Scheduler {
                 && self.hold_of(lease).claim == Claim::Resuming;
             if wants_to && self.usurpers(lease).next().is_none() {
                 self.out.orders.push((lease.agent, Order::Resume(id)));
+                self.note(lease.job, Some(lease.tasks.start), "got its cores back");
                 self.change_lease(id, |lease| {
                     // A pause, however short, shows that the order must be repeated after a rejoin.
                     lease.paused = lease.standstill(now).max(std::time::Duration::from_micros(1));

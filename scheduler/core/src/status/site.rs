@@ -1,6 +1,6 @@
 //! How nodes, queues and users stand.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 use std::sync::Arc;
 
@@ -8,7 +8,9 @@ use serde::{Deserialize, Serialize};
 use wasq_task::{Properties, Topology};
 
 use crate::board::{Claim, Node};
-use crate::{AgentId, CoreSet, Holder, JobId, NodeTraits, Scheduler, Selector, Timestamp};
+use crate::{
+    AgentId, CoreSet, Filter, Holder, JobId, NodeTraits, Rejection, Scheduler, Selector, Timestamp,
+};
 
 /// Whether a node takes jobs.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -55,6 +57,18 @@ pub struct NodeStatus {
     pub queues: Vec<String>,
     /// The tasks that run on it.
     pub tasks: Vec<NodeTask>,
+}
+
+impl NodeStatus {
+    /// Refuses a filter that names a property which none of `nodes` has.
+    pub fn check_properties(filter: &Filter, nodes: &[Self]) -> Result<(), Rejection> {
+        let is_known = |name: &&str| nodes.iter().any(|node| node.properties.contains_key(*name));
+        filter.properties().into_iter().find(|name| !is_known(name)).map_or(Ok(()), |property| {
+            let known: BTreeSet<_> = nodes.iter().flat_map(|node| node.properties.keys()).collect();
+            let known = known.into_iter().cloned().collect();
+            Err(Rejection::UnknownProperty { property: property.into(), known })
+        })
+    }
 }
 
 /// An administrator's order that a node take no new jobs.
@@ -128,6 +142,10 @@ pub struct Usage {
     pub shares: f64,
     /// From 1, for no recent use, towards 0. It is 0.5 for use that matches its share.
     pub fair_share: f64,
+    /// Its ended tasks that the cache served.
+    pub cache_hits: u64,
+    /// Those that asked the cache, and had to run.
+    pub cache_misses: u64,
 }
 
 impl Scheduler {

@@ -1,0 +1,115 @@
+//! The JSON API. `openapi.json` describes it, and a route or field once released stays.
+
+mod files;
+mod folders;
+mod form;
+mod jobs;
+mod submit;
+
+use axum::extract::{FromRequestParts, Path, Query};
+use axum::http::header;
+use axum::http::request::Parts;
+use axum::response::{IntoResponse, Response};
+use axum::routing::{get, post};
+use axum::{Json, Router};
+use serde::Deserialize;
+use serde_json::json;
+use wasq_core::{Control, Selector};
+use wasq_protocol::json;
+
+pub use self::folders::sweep_folders;
+pub use self::submit::Uploads;
+use crate::{App, Problem, Viewer};
+
+const DESCRIPTION: &str = include_str!("../../openapi.json");
+
+pub fn routes() -> Router<App> {
+    let control = |control: Control| post(move |viewer, id| jobs::control(viewer, id, control));
+    Router::new()
+        .route("/openapi.json", get(([(header::CONTENT_TYPE, "application/json")], DESCRIPTION)))
+        .route("/info", get(info))
+        .route("/nodes", get(nodes))
+        .route("/usage", get(usage))
+        .route("/plan", get(plan))
+        .route("/jobs", get(jobs::list).post(submit::submit))
+        .route("/jobs/{id}", get(jobs::show))
+        .route("/jobs/{id}/tasks", get(jobs::tasks))
+        .route("/jobs/{id}/events", get(jobs::events))
+        .route("/jobs/{id}/log", get(files::log))
+        .route("/jobs/{id}/files", get(files::list).delete(files::delete))
+        .route("/jobs/{id}/files/{*path}", get(files::download))
+        .route("/jobs/{id}/cancel", control(Control::Cancel))
+        .route("/jobs/{id}/hold", control(Control::Hold))
+        .route("/jobs/{id}/release", control(Control::Release))
+}
+
+/// The job or task in a path.
+struct Id(Selector);
+
+impl FromRequestParts<App> for Id {
+    type Rejection = Problem;
+
+    async fn from_request_parts(parts: &mut Parts, app: &App) -> Result<Self, Problem> {
+        #[derive(Deserialize)]
+        struct Named {
+            id: String,
+        }
+        let path = Path::<Named>::from_request_parts(parts, app).await;
+        path.map_err(Problem::bad_request)?.id.parse().map(Self).map_err(Problem::bad_request)
+    }
+}
+
+async fn info(viewer: Viewer) -> Result<Response, Problem> {
+    let snapshot = viewer.snapshot().await?;
+    let queue = |(name, jobs): &(String, _)| json!({ "name": name, "default": *name == snapshot.policy.default_queue, "jobs": jobs });
+    let info = json!({
+        "version": wasq_protocol::VERSION,
+        "site": viewer.site_name(),
+        "user": viewer.user(),
+        "administrator": viewer.is_administrator(),
+        "read_only": viewer.session.writer().is_err(),
+        "upload_limit_bytes": viewer.app.portal.site().web.upload_limit_bytes,
+        "jobs": snapshot.counts,
+        "queues": snapshot.queues.iter().map(queue).collect::<Vec<_>>(),
+    });
+    Ok(Json(info).into_response())
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Where {
+    #[serde(default)]
+    r#where: String,
+}
+
+async fn nodes(viewer: Viewer, Query(filter): Query<Where>) -> Result<Response, Problem> {
+    let snapshot = viewer.snapshot().await?;
+    let nodes = snapshot.nodes_where(&filter.r#where)?.into_iter().map(json::Node::new);
+    Ok(Json(nodes.collect::<Vec<_>>()).into_response())
+}
+
+async fn usage(viewer: Viewer) -> Result<Response, Problem> {
+    Ok(Json(&viewer.snapshot().await?.usage).into_response())
+}
+
+async fn plan(viewer: Viewer) -> Result<Response, Problem> {
+    let snapshot = viewer.snapshot().await?;
+    let entries = snapshot.running.iter().chain(&snapshot.planned).map(|bar| {
+        let state = match bar.kind {
+            crate::BarKind::Planned { reserved: true } => "reserved",
+            crate::BarKind::Planned { reserved: false } => "expected",
+            _ => "running",
+        };
+        let nodes = bar.granted.nodes.iter();
+        let nodes = nodes.map(|it| json!({ "name": it.node, "cores": it.cores.count() }));
+        json!({
+            "job": bar.job.id,
+            "array_index": bar.selector.index,
+            "state": state,
+            "start": json::moment(bar.start).to_string(),
+            "end": json::moment(bar.end).to_string(),
+            "nodes": nodes.collect::<Vec<_>>(),
+        })
+    });
+    Ok(Json(entries.collect::<Vec<_>>()).into_response())
+}
