@@ -43,7 +43,8 @@ pub fn zip(files: &[(impl AsRef<[u8]>, &[u8])]) -> Vec<u8> {
     for (name, bytes) in files {
         let mode = if bytes.starts_with(b"-> ") { 0o120777 } else { 0o100644 };
         let file = archive.new_file(EntryPath::verbatim(name.as_ref())).unix_permissions(mode);
-        let (mut entry, config) = file.compression_method(CompressionMethod::DEFLATE).start().unwrap();
+        let (mut entry, config) =
+            file.compression_method(CompressionMethod::DEFLATE).start().unwrap();
         let mut writer = config.wrap(DeflateEncoder::new(&mut entry, Compression::fast()));
         writer.write_all(bytes).unwrap();
         let (encoder, descriptor) = writer.finish().unwrap();

@@ -128,7 +128,9 @@ fn zip_name(record: &ZipFileHeaderRecord<'_>) -> String {
 
 fn tar(stream: impl Read, room: &mut u64) -> io::Result<Vec<Entry>> {
     let mut stream = stream.take(*room);
-    let listed = tar_entries(&mut stream);
+    // The checksum of a gzip stream is at its very end.
+    let listed = tar_entries(&mut stream)
+        .and_then(|entries| io::copy(&mut stream, &mut io::sink()).map(|_| entries));
     *room = stream.limit();
     if *room == 0 { Err(io::ErrorKind::FileTooLarge.into()) } else { listed }
 }

@@ -126,7 +126,7 @@ fn tests(results: &Results) -> Markup {
         let mut causes: Vec<_> = findings.iter().collect();
         causes.sort_by_key(|(_, count)| Reverse(**count));
         let causes =
-            causes.iter().map(|(finding, count)| format!("{count} {}", view::words(**finding)));
+            causes.iter().map(|(finding, count)| format!("{} ({count})", view::words(**finding)));
         causes.collect::<Vec<_>>().join(", ")
     };
     html! {
@@ -142,8 +142,8 @@ fn tests(results: &Results) -> Markup {
                             @if test.depends_on_load { " " span.tag { "timed" } }
                         }
                         td.points { (show_points(test.points)) }
-                        td { (bar(*failed as f64, ran as f64, "bad")) }
-                        td.points { (failed) " of " (ran) }
+                        td.narrow { (bar(*failed as f64, ran as f64, "bad")) }
+                        td.points.narrow { (failed) " of " (ran) }
                         td.quiet.remarks { (causes(findings)) }
                     }
                 }

@@ -24,7 +24,8 @@ fn saying(said: &str, finding: Finding) -> Results {
     };
     let (message, stdout, stderr) = (said.into(), said.into(), said.into());
     let fuel = Some(987);
-    results.students[0].attempts[0] = Attempt { finding, points: 0.0, message, stdout, stderr, fuel };
+    results.students[0].attempts[0] =
+        Attempt { finding, points: 0.0, message, stdout, stderr, fuel };
     results
 }
 
@@ -44,7 +45,8 @@ fn grades_have_a_row_for_everyone_and_no_mark_for_our_faults() {
                     d,,10,error,7,,\"why, then\",\n\
                     e,,10,error,7,,,\n";
     assert_eq!(text(&results, "grades.csv"), expected);
-    let report: Value = serde_json::from_str(&text(&results, "gradescope/d_7/results.json")).unwrap();
+    let report: Value =
+        serde_json::from_str(&text(&results, "gradescope/d_7/results.json")).unwrap();
     assert_eq!((&report["score"], &report["output"]), (&Value::Null, &json!(view::NO_MARK)));
 }
 
@@ -59,7 +61,10 @@ fn no_cell_is_a_formula() {
         assert_eq!(csv.lines().count(), 2, "{csv}");
         for record in reader.records().map(Result::unwrap) {
             let mut cells = record.iter().flat_map(|cell| cell.split(';'));
-            assert!(!cells.any(|cell| cell.trim_start().starts_with(['=', '+', '-', '@'])), "{csv}");
+            assert!(
+                !cells.any(|cell| cell.trim_start().starts_with(['=', '+', '-', '@'])),
+                "{csv}"
+            );
         }
     }
 }
@@ -76,7 +81,10 @@ fn no_text_becomes_markup_or_breaks_xml() {
         for path in ["feedback/a.html", "index.html", "junit.xml"] {
             let page = text(&results, path);
             assert!(page.contains("&quot;&gt;&lt;img src=x&gt;]]&gt;&amp;x;\\u{1b}"), "{path}");
-            assert!(!page.contains("<img") && !page.contains(['\x1b', '\x01', '\u{202e}']), "{path}");
+            assert!(
+                !page.contains("<img") && !page.contains(['\x1b', '\x01', '\u{202e}']),
+                "{path}"
+            );
         }
         assert!(!text(&results, "junit.xml").contains('\u{ffff}'));
     }
@@ -100,7 +108,8 @@ fn gradescope_and_junit_say_what_failed() {
     let mut results = scored(&[("a", Platform::Folder, 0.0), ("b", Platform::Folder, 10.0)]);
     results.tests[0].expected = Some("5\n".into());
     let attempt = &mut results.students[0].attempts[0];
-    (attempt.finding, attempt.stdout, attempt.message) = (Finding::WrongAnswer, "6\n".into(), "no".into());
+    (attempt.finding, attempt.stdout, attempt.message) =
+        (Finding::WrongAnswer, "6\n".into(), "no".into());
     let account = "no\n\n- expected\n+ printed\n-    1 | 5\n+    1 | 6";
 
     let report: Value = serde_json::from_str(&text(&results, "gradescope/a/results.json")).unwrap();
@@ -110,7 +119,9 @@ fn gradescope_and_junit_say_what_failed() {
 
     let xml = text(&results, "junit.xml");
     assert!(xml.contains(r#"<testsuites name="Lab 1" tests="2" failures="1" errors="0">"#));
-    assert!(xml.contains(&format!(r#"<failure type="wrong_answer" message="no">{account}</failure>"#)));
+    assert!(
+        xml.contains(&format!(r#"<failure type="wrong_answer" message="no">{account}</failure>"#))
+    );
     assert!(xml.contains(r#"<testcase classname="b" name="sum"></testcase>"#));
 }
 
@@ -118,7 +129,11 @@ fn gradescope_and_junit_say_what_failed() {
 fn a_time_limit_that_depends_on_load_is_said_to() {
     let mut results = saying("x", Finding::Ended(Verdict::Timeout));
     let warns = |results: &Results| {
-        let said = [("grades.csv", "machine's load"), ("index.html", "machine's load"), ("feedback/a.html", "how busy")];
+        let said = [
+            ("grades.csv", "machine's load"),
+            ("index.html", "machine's load"),
+            ("feedback/a.html", "how busy"),
+        ];
         said.map(|(path, words)| text(results, path).contains(words))
     };
     assert_eq!(warns(&results), [false; 3]);
@@ -130,9 +145,14 @@ fn a_time_limit_that_depends_on_load_is_said_to() {
 fn a_diff_shows_what_cannot_be_seen_and_finds_a_far_difference() {
     let changes = |expected: &str, actual: &str| diff_text(expected, actual).split_off(21);
     assert_eq!(changes("5\n", "5"), "-    1 | 5\n+    1 | 5 (no newline)\n");
-    assert_eq!(changes("5\n6\n", "5 \n6\r\n"), "-    1 | 5\n+    1 | 5·\n-    2 | 6\n+    2 | 6\\r\n");
+    assert_eq!(
+        changes("5\n6\n", "5 \n6\r\n"),
+        "-    1 | 5\n+    1 | 5·\n-    2 | 6\n+    2 | 6\\r\n"
+    );
     let long = "0\n".repeat(5000);
-    assert!(changes(&format!("{long}1\n"), &format!("{long}2\n")).ends_with("- 5001 | 1\n+ 5001 | 2\n"));
+    assert!(
+        changes(&format!("{long}1\n"), &format!("{long}2\n")).ends_with("- 5001 | 1\n+ 5001 | 2\n")
+    );
     let wide = "0".repeat(5000);
     let shown = changes(&format!("{wide}1{wide}\n"), &format!("{wide}2{wide}\n"));
     assert!(shown.len() < 500 && shown.contains("010") && shown.contains("020"), "{shown}");
@@ -152,7 +172,10 @@ fn a_flood_makes_a_small_page_that_keeps_the_last_words() {
 
 #[test]
 fn the_overview_counts_marks_and_puts_the_hardest_test_first() {
-    assert_eq!(overview::bins(&[0.0, 2.0, 3.0, 3.0], 3.0), [(0.0, 1), (1.0, 0), (2.0, 1), (3.0, 2)]);
+    assert_eq!(
+        overview::bins(&[0.0, 2.0, 3.0, 3.0], 3.0),
+        [(0.0, 1), (1.0, 0), (2.0, 1), (3.0, 2)]
+    );
     let bins = overview::bins(&[9.99, 10.0, 99.5, 100.0], 100.0);
     assert_eq!(bins.iter().map(|bin| bin.1).collect::<Vec<_>>(), [1, 1, 0, 0, 0, 0, 0, 0, 0, 1, 1]);
     assert_eq!(overview::bins(&[], 0.0), [(0.0, 0)]);
@@ -160,25 +183,39 @@ fn the_overview_counts_marks_and_puts_the_hardest_test_first() {
     let mut results = scored(&[("a #1", Platform::Folder, 10.0), ("b c", Platform::Folder, 10.0)]);
     results.tests.push(Test { name: "hardest".into(), points: 1.0, ..Test::default() });
     for marked in &mut results.students {
-        marked.attempts.push(Attempt { finding: Finding::Ended(Verdict::OutOfFuel), ..Attempt::default() });
+        marked
+            .attempts
+            .push(Attempt { finding: Finding::Ended(Verdict::OutOfFuel), ..Attempt::default() });
     }
     let page = text(&results, "index.html");
     assert!(page.find(">hardest<").unwrap() < page.find(">sum<").unwrap());
-    assert!(page.contains("2 out of fuel") && page.contains("href=\"feedback/b%20c.html\""));
+    assert!(page.contains("out of fuel (2)") && page.contains("href=\"feedback/b%20c.html\""));
     assert!(text(&Results::default(), "index.html").contains("Class overview"));
 }
 
 #[test]
 fn feedback_goes_back_under_the_names_that_each_platform_reads() {
-    let results = scored(&[("A_1_b", moodle(5), 1.0), ("c_2", canvas("6"), 2.0), ("d", Platform::Folder, 3.0)]);
+    let results = scored(&[
+        ("A_1_b", moodle(5), 1.0),
+        ("c_2", canvas("6"), 2.0),
+        ("d", Platform::Folder, 3.0),
+    ]);
     let folder = tempfile::tempdir().unwrap();
     results.write(folder.path()).unwrap();
-    let wanted = Wanted { required: vec!["feedback.html".into()], optional: vec![], others: false, max_bytes: 1 << 20 };
+    let wanted = Wanted {
+        required: vec!["feedback.html".into()],
+        optional: vec![],
+        others: false,
+        max_bytes: 1 << 20,
+    };
     for (name, marked) in returns::NAMES.iter().zip(&results.students) {
         let class: Vec<_> = Class::open(&folder.path().join(name), &wanted).unwrap().collect();
         let [returned] = class.try_into().unwrap();
         assert_eq!(returned.student.platform, marked.student.platform);
-        assert_eq!(returned.files.unwrap()["feedback.html"], feedback::page(&results, marked).as_bytes());
+        assert_eq!(
+            returned.files.unwrap()["feedback.html"],
+            feedback::page(&results, marked).as_bytes()
+        );
     }
 }
 

@@ -52,19 +52,19 @@ impl Layout {
         let (kind, column, identity_end, maximum) = if let Some(id) = canvas_id {
             let items = columns(header, |text| title_of(text).is_some_and(|(_, id)| is_digits(id)));
             let column = choose(header, &items, asked, lab)?;
-            let possible =
-                rows.iter().find(|row| row.get(0).eq_ignore_ascii_case("Points Possible"));
+            let possible = rows.iter().find(|row| words(row.get(0)) == ["points", "possible"]);
             students.retain(|&at| !rows[at].get(id).is_empty());
             let identity_end = named("Section").or(items.first().copied()).unwrap_or(column);
             (Kind::Canvas { id }, column, identity_end, possible.map(|row| row.get(column)))
         } else if let Some(grade) = grade.filter(|_| 2 * participants.len() > students.len()) {
             let column = asked.map_or(Ok(grade), |_| choose(header, &[grade], asked, lab))?;
             students = participants;
-            let maximum = rows[students[0]].get(grade + 1);
-            if column == grade && number(maximum).is_none() {
+            let mut maxima = students.iter().map(|&at| rows[at].get(grade + 1));
+            let maximum = maxima.find(|text| number(text).is_some());
+            if column == grade && maximum.is_none() {
                 return Err(SheetError::Scale);
             }
-            (Kind::Worksheet, column, grade, (column == grade).then_some(maximum))
+            (Kind::Worksheet, column, grade, maximum.filter(|_| column == grade))
         } else {
             // Moodle's gradebook calls an activity `Assignment: Lab 1 (Real)`.
             let items =

@@ -98,6 +98,12 @@ impl Sheet {
             let (from, to) = (show_points(out_of), show_points(maximum));
             format!("marks are scaled from the lab's {from} points to the sheet's {to}")
         }));
+        notes.extend(layout.maximum.is_none().then(|| {
+            format!(
+                "the sheet states no maximum, so marks are out of the lab's {}",
+                show_points(out_of)
+            )
+        }));
         let scale = maximum.map_or(1.0, |maximum| maximum / out_of);
 
         let (claims, unsure) = self.claims(results, &mut notes);

@@ -50,8 +50,10 @@ fn error(text: &str, column: Option<&str>, lab: &str) -> String {
 
 #[test]
 fn a_worksheet_is_matched_by_participant() {
-    let class = [("Same Name", moodle(12), 7.5), ("Same Name", moodle(11), 10.0), ("Gone", moodle(9), 1.0)];
-    let notes = fills(WORKSHEET, &["", "\"3.00\"", ""], &scored(&class), &["10.00", "\"7.50\"", ""]);
+    let class =
+        [("Same Name", moodle(12), 7.5), ("Same Name", moodle(11), 10.0), ("Gone", moodle(9), 1.0)];
+    let notes =
+        fills(WORKSHEET, &["", "\"3.00\"", ""], &scored(&class), &["10.00", "\"7.50\"", ""]);
     let expected = [
         "Gone is not in the sheet, and has 1 of 10: enter it by hand",
         "marks in the sheet are replaced: Same Name had 3.00",
@@ -83,27 +85,38 @@ fn every_member_of_a_group_gets_its_mark() {
 
 #[test]
 fn a_canvas_gradebook_is_matched_by_id_and_keeps_the_excused() {
-    let results = scored(&[("x", canvas("12"), 5.0), ("y", canvas("13"), 9.0), ("z", canvas("14"), 0.0)]);
+    let results =
+        scored(&[("x", canvas("12"), 5.0), ("y", canvas("13"), 9.0), ("z", canvas("14"), 0.0)]);
     let notes = fills(CANVAS, &["", "EX", ""], &results, &["10.00", "EX", "0.00"]);
     assert_eq!(notes[1..], ["Two, Sample on line 5 is left as it was: the sheet says EX"]);
 }
 
 #[test]
 fn folders_are_matched_by_name_login_or_number() {
-    let folders = |names: [&'static str; 3]| scored(&names.map(|name| (name, Platform::Folder, 5.0)));
+    let folders =
+        |names: [&'static str; 3]| scored(&names.map(|name| (name, Platform::Folder, 5.0)));
     fills(CANVAS, &[""; 3], &folders(["sample_one", "s2", "THREE"]), &["10.00"; 3]);
-    fills(GRADEBOOK, &["-"; 3], &folders(["de\u{301}te\u{301}-cafe\u{301}", "two", "103"]), &["5.00"; 3]);
+    fills(
+        GRADEBOOK,
+        &["-"; 3],
+        &folders(["de\u{301}te\u{301}-cafe\u{301}", "two", "103"]),
+        &["5.00"; 3],
+    );
 }
 
 #[test]
 fn nobody_gets_a_mark_that_could_be_anothers() {
     let results = scored(&[("Café DÉté", moodle(1), 4.0), ("Same Name", moodle(2), 6.0)]);
     let notes = fills(GRADEBOOK, &["-"; 3], &results, &["4.00", "-", "-"]);
-    assert_eq!(notes, ["Same Name could be any of lines 3, 4 of the sheet, and has 6 of 10: enter it by hand"]);
+    assert_eq!(notes[0], "the sheet states no maximum, so marks are out of the lab's 10");
+    assert_eq!(
+        notes[1..],
+        ["Same Name could be any of lines 3, 4 of the sheet, and has 6 of 10: enter it by hand"]
+    );
 
     let results = scored(&[("one", Platform::Folder, 4.0), ("101", Platform::Folder, 6.0)]);
     let notes = fills(GRADEBOOK, &["-"; 3], &results, &["-"; 3]);
-    assert_eq!(notes[0], "Café D'Été on line 2 is left as it was: it could be any of one, 101");
+    assert_eq!(notes[1], "Café D'Été on line 2 is left as it was: it could be any of one, 101");
 }
 
 #[test]
@@ -132,7 +145,8 @@ fn a_sheet_that_was_saved_again_still_works() {
 #[test]
 fn a_short_row_is_lengthened() {
     let sheet = Sheet::parse(b"login,team,mark\none\ntwo,b,".into(), Some("Mark"), "").unwrap();
-    let filled = sheet.fill(&scored(&[("one", Platform::Folder, 1.005), ("two", Platform::Folder, 2.0)]));
+    let filled =
+        sheet.fill(&scored(&[("one", Platform::Folder, 1.005), ("two", Platform::Folder, 2.0)]));
     assert_eq!((&*filled.bytes, filled.count), (&b"login,team,mark\none,,1.01\ntwo,b,2.00"[..], 2));
 }
 
@@ -157,4 +171,12 @@ fn an_unusable_sheet_says_why() {
     assert!(error("name,mark\na,\n\"b,\nc,\n", Some("mark"), "").starts_with("line 3 "));
     let scale = WORKSHEET.replace("Maximum grade", "Scale").replace("10.00", "\"Fail\nPass\"");
     assert!(error(&scale, None, "").contains("graded on a scale"));
+}
+
+#[test]
+fn the_maximum_is_found_after_an_edit_by_hand() {
+    let spaced = CANVAS.replace("Points Possible", "Points\u{a0}Possible");
+    fills(&spaced, &[""; 3], &scored(&[("x", canvas("12"), 5.0)]), &["10.00", "", ""]);
+    let blanked = WORKSHEET.replacen("10.00", "", 1).replace("10.00", "20.00");
+    fills(&blanked, &[""; 3], &scored(&[("x", moodle(11), 5.0)]), &["10.00", "", ""]);
 }

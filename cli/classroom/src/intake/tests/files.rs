@@ -45,7 +45,10 @@ fn the_nearest_and_best_spelled_copy_wins() {
     for other in ["old/sum.c", "Sum.c", "sum (1).c"] {
         let submission = handed_in(&[(other, OTHER), ("sum.c", GOOD)], &wanting(&["sum.c"]));
         assert_eq!(sum_of(&submission), GOOD);
-        assert_eq!(submission.student.notes, [format!("sum.c was taken for sum.c, and not {other}")]);
+        assert_eq!(
+            submission.student.notes,
+            [format!("sum.c was taken for sum.c, and not {other}")]
+        );
     }
     let same = handed_in(&[("a/sum.c", GOOD), ("b/sum.c", GOOD)], &wanting(&["sum.c"]));
     assert_eq!(sum_of(&same), GOOD);
@@ -61,7 +64,8 @@ fn one_wanted_file_never_stands_in_for_another() {
 
 #[test]
 fn other_files_keep_their_place_beside_the_wanted_one() {
-    let wanted = Wanted { others: true, optional: vec!["Notes.md".into()], ..wanting(&["src/main.rs"]) };
+    let wanted =
+        Wanted { others: true, optional: vec!["Notes.md".into()], ..wanting(&["src/main.rs"]) };
     let project = zip(&[
         ("p/Cargo.toml", GOOD),
         ("p/notes.MD", GOOD),
@@ -71,7 +75,10 @@ fn other_files_keep_their_place_beside_the_wanted_one() {
         ("q/unrelated", GOOD),
     ]);
     let submission = handed_in(&[("p.zip", &project), ("extra.txt", GOOD)], &wanted);
-    assert_eq!(paths(submission), ["Cargo.toml", "Notes.md", "extra.txt", "src/main.rs", "tests/a.rs"]);
+    assert_eq!(
+        paths(submission),
+        ["Cargo.toml", "Notes.md", "extra.txt", "src/main.rs", "tests/a.rs"]
+    );
 }
 
 #[test]
@@ -89,7 +96,10 @@ fn a_header_that_canvas_renamed_gets_its_name_back() {
 fn one_submission_is_read_from_a_file_a_folder_or_a_zip() {
     let folder = folder_of(&[("work/Sum.c", GOOD), ("work.zip", &zip(&[("work/sum.c", GOOD)]))]);
     for path in ["work/Sum.c", "work", "work.zip"] {
-        assert_eq!(sum_of(&Submission::read(&folder.path().join(path), &wanting(&["sum.c"]))), GOOD);
+        assert_eq!(
+            sum_of(&Submission::read(&folder.path().join(path), &wanting(&["sum.c"]))),
+            GOOD
+        );
     }
     let absent = Submission::read(&folder.path().join("absent"), &wanting(&["sum.c"]));
     assert!(matches!(absent.files, Err(Refusal::Unreadable { .. })));

@@ -19,7 +19,8 @@ fn moodle_names_are_read_in_every_form() {
         ],
         &wanting(&["sum.c"]),
     );
-    let found: Vec<_> = class.iter().map(|one| (&*one.student.name, one.student.platform.clone())).collect();
+    let found: Vec<_> =
+        class.iter().map(|one| (&*one.student.name, one.student.platform.clone())).collect();
     let expected = [
         ("Default group", Platform::Folder),
         ("New Style", moodle(11)),
@@ -54,7 +55,10 @@ fn canvas_names_give_the_user_lateness_and_newest_upload() {
     assert_eq!(found, expected);
     assert!(class[..4].iter().all(|one| sum_of(one) == GOOD));
     assert_eq!(class[0].student.notes, ["sum-1.c was taken for sum.c, and not sum.c"]);
-    assert_eq!(class[4].files.as_ref().unwrap_err().to_string(), "sum.c is missing: found text.html");
+    assert_eq!(
+        class[4].files.as_ref().unwrap_err().to_string(),
+        "sum.c is missing: found text.html"
+    );
 }
 
 #[test]
@@ -77,7 +81,8 @@ fn folders_that_look_alike_get_distinct_safe_keys() {
     let folders = ["café", "cafe\u{301}", "a:b", "a?b", "a_b", ".a", "-rf", "a\nb", &long];
     let paths: Vec<_> = folders.iter().map(|name| format!("{name}/sum.c")).collect();
     let files: Vec<_> = paths.iter().map(|path| (&**path, GOOD)).collect();
-    let class: Vec<_> = Class::open(folder_of(&files).path(), &wanting(&["sum.c"])).unwrap().collect();
+    let class: Vec<_> =
+        Class::open(folder_of(&files).path(), &wanting(&["sum.c"])).unwrap().collect();
     let keys: std::collections::BTreeSet<_> = class.iter().map(|one| &one.student.key).collect();
     let names: std::collections::BTreeSet<_> = class.iter().map(|one| &one.student.name).collect();
     assert_eq!((keys.len(), names.len()), (folders.len(), folders.len()));
@@ -131,7 +136,8 @@ fn a_student_cannot_pose_as_another() {
 #[test]
 fn what_belongs_to_nobody_is_named() {
     let inner = zip(&[("sum.c", GOOD)]);
-    let files = [("a.zip", &*inner), ("b/sum.c", GOOD), ("c.c", GOOD), ("../d", GOOD), ("/e/f", GOOD)];
+    let files =
+        [("a.zip", &*inner), ("b/sum.c", GOOD), ("c.c", GOOD), ("../d", GOOD), ("/e/f", GOOD)];
     let class = open_zip(&zip(&files), &wanting(&["sum.c"])).unwrap();
     let expected = [
         "../d was not graded: its path leaves the folder, and it belongs to no student",

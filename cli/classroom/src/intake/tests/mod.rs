@@ -42,8 +42,10 @@ fn class_of(files: &[(&str, &[u8])], wanted: &Wanted) -> Vec<Submission> {
 
 /// What becomes of one student's files, in a class with another who must not be affected.
 fn handed_in(files: &[(&str, &[u8])], wanted: &Wanted) -> Submission {
-    let theirs = files.iter().map(|(path, bytes)| (format!("A_1_assignsubmission_file/{path}"), *bytes));
-    let others = wanted.required.iter().map(|name| (format!("B_2_assignsubmission_file/{name}"), GOOD));
+    let theirs =
+        files.iter().map(|(path, bytes)| (format!("A_1_assignsubmission_file/{path}"), *bytes));
+    let others =
+        wanted.required.iter().map(|name| (format!("B_2_assignsubmission_file/{name}"), GOOD));
     let files: Vec<_> = theirs.chain(others).collect();
     let class: Vec<_> = open_zip(&zip(&files), wanted).unwrap().collect();
     let [student, bystander] = class.try_into().unwrap();

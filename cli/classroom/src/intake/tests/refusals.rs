@@ -22,7 +22,10 @@ fn patched(mut zip: Vec<u8>, offset: usize, bytes: &[u8]) -> Vec<u8> {
 #[test]
 fn a_missing_empty_or_doubled_file_is_refused() {
     assert_eq!(refusal(&[("", b"")]), "sum.c is missing: found no files");
-    assert_eq!(refusal(&[("main.c", GOOD), ("x.rar", GOOD)]), "sum.c is missing: found main.c, x.rar");
+    assert_eq!(
+        refusal(&[("main.c", GOOD), ("x.rar", GOOD)]),
+        "sum.c is missing: found main.c, x.rar"
+    );
     assert_eq!(refusal(&[("sum.c", b" \r\n")]), "sum.c is empty");
     let doubled = "there is more than one sum.c, and they differ: a/sum.c, b/sum.c";
     assert_eq!(refusal(&[("a/sum.c", GOOD), ("b/sum.c", OTHER)]), doubled);
@@ -36,7 +39,10 @@ fn a_path_that_leaves_the_folder_is_refused() {
     assert_eq!(refusal(&[("sum.c", GOOD), (into_another, OTHER)]), expected);
     for path in ["../x", "a/../../x", "/etc/x", "..\\x", "C:\\x", "__MACOSX/../../x"] {
         let inner = zip(&[("sum.c", GOOD), (path, OTHER)]);
-        assert!(refusal(&[("a.zip", &inner)]).ends_with("leaves the submission's folder"), "{path}");
+        assert!(
+            refusal(&[("a.zip", &inner)]).ends_with("leaves the submission's folder"),
+            "{path}"
+        );
     }
 }
 
@@ -94,7 +100,8 @@ fn too_many_files_and_too_deep_archives_are_refused() {
     }
     assert_eq!(Submission::read(folder.path(), &wanting(&["sum.c"])).files, Err(Refusal::TooMany));
 
-    let nested = |depth| (1..depth).fold(zip(&[("sum.c", GOOD)]), |inner, _| zip(&[("a.zip", &*inner)]));
+    let nested =
+        |depth| (1..depth).fold(zip(&[("sum.c", GOOD)]), |inner, _| zip(&[("a.zip", &*inner)]));
     assert_eq!(sum_of(&handed_in(&[("a.zip", &nested(3))], &wanting(&["sum.c"]))), GOOD);
     assert!(refusal(&[("a.zip", &nested(4))]).ends_with("which is too deep"));
 }
@@ -102,7 +109,10 @@ fn too_many_files_and_too_deep_archives_are_refused() {
 #[test]
 fn an_archive_that_cannot_be_opened_says_why() {
     let whole = zip(&[("sum.c", GOOD)]);
-    assert_eq!(refusal(&[("a.zip", &whole[..40])]), "a.zip cannot be read: it has no zip directory");
+    assert_eq!(
+        refusal(&[("a.zip", &whole[..40])]),
+        "a.zip cannot be read: it has no zip directory"
+    );
     let locked = patched(whole.clone(), 8, &[1]);
     assert!(refusal(&[("a.zip", &locked)]).ends_with("it is protected by a password"));
     assert!(refusal(&[("a.zip", &patched(whole, 10, &[14]))]).ends_with("not Deflate"));
