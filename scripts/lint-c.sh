@@ -18,7 +18,8 @@ tidy() {
         "$@" $flags
 }
 
-git ls-files -z '*.c' ':!guest-sdk/c/libc/musl' ':!*/old_style.c' | tidy cc c
+git ls-files -z '*.c' ':!guest-sdk/c/libc/musl' ':!*/old_style.c' ':!*/missing-semicolon/*' |
+    tidy cc c -iquote examples/labs/mpi-matrix
 git ls-files -z '*/old_style.c' | tidy cc c -std=gnu89 -w
 git ls-files -z '*.cpp' | tidy c++ c++ -std=gnu++20
 
