@@ -17,3 +17,4 @@ git ls-files -z '*.sh' .ci/run | xargs -0 shellcheck
 git ls-files -z '*.py' | xargs -0 "${RUFF:-ruff}" check --no-cache --quiet
 git ls-files -z '*.py' | xargs -0 "${RUFF:-ruff}" format --no-cache --check --quiet --line-length 100
 scripts/lint-c.sh
+npm --prefix scheduler/web run --silent lint

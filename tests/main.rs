@@ -11,6 +11,7 @@ mod cache_native;
 mod cc;
 mod containment;
 mod crews;
+mod dashboard;
 mod denied_namespaces;
 mod durability;
 mod errors;

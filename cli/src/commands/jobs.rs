@@ -1,7 +1,8 @@
 use std::io::{self, Write};
 
 use clap::Args;
-use wasq_core::{JobId, Status, Timestamp};
+use wasq_core::{JobId, Timestamp};
+use wasq_protocol::words::detail;
 use wasq_protocol::{ArrayRows, JobView, Query};
 
 use crate::failure::Exit;
@@ -72,18 +73,4 @@ fn print_table(rows: &[JobView]) -> io::Result<()> {
         writeln!(table, "{state}\t{cores}\t{time}\t{}", detail(status))?;
     }
     table.flush()
-}
-
-/// The one thing that is most worth knowing about a job in this state.
-fn detail(status: &Status) -> String {
-    match (&status.tasks, &status.outcome, &status.waiting) {
-        (Some(tasks), _, Some(reason)) => format!("{}; {reason}", text::task_counts(tasks)),
-        (Some(tasks), _, None) => text::task_counts(tasks),
-        (None, Some(outcome), _) => match outcome.exit_code.filter(|&code| code != 0) {
-            Some(code) => format!("{}, exit code {code}", outcome.verdict),
-            None => outcome.verdict.to_string(),
-        },
-        (None, None, Some(reason)) => reason.to_string(),
-        (None, None, None) => format!("on {}", text::nodes(&status.nodes)),
-    }
 }

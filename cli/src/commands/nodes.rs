@@ -1,8 +1,9 @@
 use std::io::{self, Write};
 
 use clap::Args;
-use wasq_core::{Filter, Lifetime, NodeState, NodeStatus, Rejection, hostlist};
+use wasq_core::{Filter, Lifetime, NodeStatus, Rejection, hostlist};
 use wasq_protocol::Refusal;
+use wasq_protocol::words::{by_stem_and_number, devices, node_state};
 use wasq_task::printable;
 use wasq_task::units::Size;
 
@@ -52,7 +53,7 @@ pub fn print_table(nodes: &[NodeStatus]) -> io::Result<()> {
         let cores = format!("{} of {}", node.used_cores, node.cores);
         let memory = format!("{} of {}", Size(node.used_memory_bytes), Size(node.memory_bytes));
         let (queues, jobs) = (node.queues.join(","), jobs(node, 4));
-        let mut cells = vec![state(node).into(), cores, memory, devices(node), queues, jobs];
+        let mut cells = vec![node_state(node).into(), cores, memory, devices(node), queues, jobs];
         let reason = || node.drained.as_ref().map_or("-".into(), |drain| drain.reason.clone());
         cells.extend(has_drains.then(reason));
         cells.join("\t")
@@ -71,15 +72,11 @@ pub fn print_table(nodes: &[NodeStatus]) -> io::Result<()> {
     table.flush()
 }
 
-fn by_stem_and_number(name: &str) -> (&str, usize, &str) {
-    (name.trim_end_matches(|last: char| last.is_ascii_digit()), name.len(), name)
-}
-
 fn print_each(nodes: &[NodeStatus]) -> io::Result<()> {
     let mut table = text::table();
     for node in nodes {
         let layout = node.topology;
-        writeln!(table, "node\t{}\nstate\t{}", node.name, state(node))?;
+        writeln!(table, "node\t{}\nstate\t{}", node.name, node_state(node))?;
         if let Some(drain) = &node.drained {
             let since = text::local_time(drain.since);
             writeln!(table, "drained\tby {} at {since}: {}", drain.by, drain.reason)?;
@@ -105,17 +102,6 @@ fn print_each(nodes: &[NodeStatus]) -> io::Result<()> {
     table.flush()
 }
 
-fn state(node: &NodeStatus) -> &'static str {
-    match (node.state, node.drained.is_some(), node.tasks.is_empty()) {
-        (NodeState::Down, ..) => "down",
-        (_, true, true) => "drained",
-        (_, true, false) => "draining",
-        (_, false, true) => "idle",
-        _ if node.used_cores < node.cores => "in use",
-        _ => "full",
-    }
-}
-
 /// Which jobs a node takes, unless that is all and as they are.
 fn limits(node: &NodeStatus) -> Option<String> {
     let traits = &node.traits;
@@ -128,11 +114,6 @@ fn limits(node: &NodeStatus) -> Option<String> {
     ];
     let clauses: Vec<String> = clauses.into_iter().flatten().collect();
     (!clauses.is_empty()).then(|| clauses.join("; "))
-}
-
-fn devices(node: &NodeStatus) -> String {
-    let kinds = node.devices.iter();
-    text::list(kinds.map(|(kind, them)| format!("{} of {} {kind}", them.used, them.count)), 4)
 }
 
 fn jobs(node: &NodeStatus, most: usize) -> String {

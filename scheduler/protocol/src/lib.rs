@@ -16,6 +16,7 @@ mod refusal;
 pub mod socket;
 mod view;
 pub mod web;
+pub mod words;
 
 pub use cache::{CacheReply, CacheRequest};
 pub use client::Client;
