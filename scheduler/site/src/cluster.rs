@@ -4,8 +4,7 @@ use std::time::Duration;
 
 use wasq_core::Policy;
 use wasq_task::units::Time;
-
-use crate::value::{Read, Value};
+use wasq_toml::{Read, Value};
 
 const SHORTEST_HEARTBEAT: Duration = Duration::from_millis(100);
 const LONGEST_HEARTBEAT: Duration = Duration::from_secs(10 * 60);

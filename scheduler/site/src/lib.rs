@@ -4,7 +4,6 @@
 
 mod cluster;
 mod error;
-mod file;
 mod local_node;
 mod nodes;
 mod policy;
@@ -15,7 +14,6 @@ mod rules;
 mod site;
 #[cfg(test)]
 mod tests;
-mod value;
 mod web;
 
 pub use cluster::ClusterSettings;

@@ -5,9 +5,9 @@ use std::path::PathBuf;
 
 use wasq_core::{DeviceOffer, NodeOffer};
 use wasq_task::{Properties, Topology};
+use wasq_toml::{Read, Value};
 
 use crate::nodes::{self, MAX_DEVICES};
-use crate::value::{Read, Value};
 
 /// What the site says of this machine.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]

@@ -5,8 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use toml::de::DeValue;
 use wasq_core::{DeviceOffer, Filter, NodeOffer, NodeSet, hostlist};
 use wasq_task::{Properties, Topology};
-
-use crate::value::{Read, Table, Value, unknown};
+use wasq_toml::{Read, Table, Value, unknown};
 
 const MAX_NODES: usize = 10_000;
 const MAX_PROPERTIES: usize = 64;
@@ -180,7 +179,7 @@ impl<'a> Cluster<'a> {
     }
 
     pub fn filter(&self, value: Value<'_>) -> Read<Filter> {
-        let filter = value.filter()?;
+        let filter: Filter = value.parsed()?;
         if self.nodes.is_empty() {
             return Ok(filter);
         }

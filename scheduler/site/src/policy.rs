@@ -1,9 +1,9 @@
 //! The sections that make up the scheduling policy.
 
 use wasq_core::{Backfill, DEFAULT_QUEUE, Defaults, Holder, Policy, PriorityWeights, Queue, Quota};
+use wasq_toml::{Read, Table, Value};
 
 use crate::nodes::Cluster;
-use crate::value::{Read, Table, Value};
 use crate::{queues, reservations, rules};
 
 const MAX_QUOTAS: usize = 1024;

@@ -4,9 +4,9 @@ use std::ffi::OsStr;
 use std::time::Duration;
 
 use wasq_core::{DEFAULT_QUEUE, Policy};
+use wasq_toml::{Read, Value};
 
 use crate::queues;
-use crate::value::{Read, Value};
 
 /// The name and the site file of each built-in site.
 pub const PRACTICE_SITES: [(&str, &str); 5] = [

@@ -3,9 +3,9 @@
 use wasq_core::{Access, Defaults, Policy, Preemption, Queue, QueueLimits};
 use wasq_task::Profile;
 use wasq_task::units::Time;
+use wasq_toml::{Read, Table, Value, unknown};
 
 use crate::nodes::Cluster;
-use crate::value::{Read, Table, Value, unknown};
 
 const MAX_QUEUES: usize = 256;
 const FOR_ALL: [&str; 5] = ["name", "routes", "users", "groups", "limits"];

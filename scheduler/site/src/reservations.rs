@@ -7,10 +7,10 @@ use jiff::civil;
 use jiff::tz::TimeZone;
 use toml::de::DeValue;
 use wasq_core::{Reservation, Timestamp};
+use wasq_toml::{Read, Table, Value};
 
 use crate::nodes::Cluster;
 use crate::queues;
-use crate::value::{Read, Table, Value};
 
 const MAX_RESERVATIONS: usize = 256;
 const KEYS: [&str; 8] = ["name", "nodes", "where", "users", "groups", "start", "end", "duration"];

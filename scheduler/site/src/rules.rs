@@ -2,10 +2,10 @@
 
 use wasq_core::{Filter, Queue, RULE_FACTS, Rule};
 use wasq_task::{Dialect, units};
+use wasq_toml::{Read, Table, Value, unknown};
 
 use crate::nodes::Cluster;
 use crate::queues;
-use crate::value::{Read, Table, Value, unknown};
 
 const MAX_RULES: usize = 256;
 const CHANGES: [&str; 4] = ["set_queue", "set_walltime", "set_project", "add_filter"];
@@ -47,7 +47,7 @@ fn rule(table: Table<'_>, queues: &[Queue], cluster: &Cluster) -> Read<Rule> {
 }
 
 fn condition(value: Value<'_>) -> Read<Filter> {
-    let filter = value.filter()?;
+    let filter: Filter = value.parsed()?;
     let is_fact = |name: &str| match name.split_inclusive('.').next() {
         Some(family) => RULE_FACTS.contains(&family) && !name.ends_with('.'),
         None => false,

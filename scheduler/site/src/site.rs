@@ -10,15 +10,15 @@ use nix::unistd::Group;
 use wasq_core::{NodeOffer, Policy};
 use wasq_protocol::{FrontEndLimits, PbsFlavour};
 use wasq_task::printable;
+use wasq_toml::{Read, Table, Value, file};
 
 use crate::nodes::Cluster;
-use crate::value::{Read, Table, Value};
 use crate::{
-    ClusterSettings, LocalNode, Practice, SiteError, WebSettings, cluster, file, local_node, nodes,
+    ClusterSettings, LocalNode, Practice, SiteError, WebSettings, cluster, local_node, nodes,
     policy, practice, web,
 };
 
-pub(crate) const SETTINGS: [&str; 7] = [
+const SETTINGS: [&str; 7] = [
     "name",
     "admin_group",
     "native_compiler",
@@ -108,10 +108,13 @@ impl Site {
         let site = file::parse(&text).and_then(|document| {
             read(Value::new("", &document).table(&[&SETTINGS[..], &SECTIONS].concat())?)
         });
-        site.map_err(|mistake| SiteError::Invalid {
-            path: shown_as.to_owned(),
-            line: file::line_of(&text, mistake.at),
-            cause: printable(&mistake.cause),
+        site.map_err(|mut mistake| {
+            if mistake.stray_key.is_some_and(|key| SETTINGS.contains(&&*key)) {
+                mistake.cause +=
+                    "; as a setting of the whole site it must come before the first [section]";
+            }
+            let (line, cause) = (file::line_of(&text, mistake.at), printable(&mistake.cause));
+            SiteError::Invalid { path: shown_as.to_owned(), line, cause }
         })
     }
 

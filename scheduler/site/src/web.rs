@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
-use crate::value::{Read, Value};
+use wasq_toml::{Read, Value};
 
 /// What the `[web]` table says.
 #[derive(Clone, Debug, PartialEq, Eq)]

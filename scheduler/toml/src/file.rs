@@ -16,12 +16,11 @@ const MAX_BYTES: u64 = 1 << 20;
 const LOOKALIKES: [(&str, &str); 3] =
     [("‘’“”„«»", "a straight quote"), ("–—−", "a plain -"), ("\u{a0}\u{202f}", "a plain blank")];
 
-pub(crate) fn read(path: &Path) -> io::Result<Vec<u8>> {
+/// The bytes of a file of at most 1 MiB.
+pub fn read(path: &Path) -> io::Result<Vec<u8>> {
     // Opening one would stall a reload until someone wrote to it.
     if fs::metadata(path)?.file_type().is_fifo() {
-        return Err(io::Error::other(
-            "it is a pipe, and the controller must be able to read it again",
-        ));
+        return Err(io::Error::other("it is a pipe, and wasq must be able to read it again"));
     }
     let mut bytes = Vec::new();
     if File::open(path)?.take(MAX_BYTES + 1).read_to_end(&mut bytes)? as u64 > MAX_BYTES {
@@ -31,7 +30,7 @@ pub(crate) fn read(path: &Path) -> io::Result<Vec<u8>> {
 }
 
 /// Bytes that are not UTF-8 are taken for Latin-1, unless a mark says that the file is UTF-16.
-pub(crate) fn decode(bytes: &[u8]) -> String {
+pub fn decode(bytes: &[u8]) -> String {
     let utf16 = |bytes: &[u8], unit: fn([u8; 2]) -> u16| {
         String::from_utf16_lossy(&Vec::from_iter(bytes.as_chunks().0.iter().copied().map(unit)))
     };
@@ -48,7 +47,8 @@ pub(crate) fn decode(bytes: &[u8]) -> String {
     text.trim_start_matches('\u{feff}').replace("\r\n", "\n").replace('\r', "\n")
 }
 
-pub(crate) fn parse(text: &str) -> Read<Spanned<DeValue<'_>>> {
+/// The document as one table.
+pub fn parse(text: &str) -> Read<Spanned<DeValue<'_>>> {
     let table = DeTable::parse(text).map_err(|error| {
         let at = error.span().map_or(0, |span| span.start);
         let line = text.lines().nth(line_of(text, at) - 1).unwrap_or_default();
@@ -56,11 +56,13 @@ pub(crate) fn parse(text: &str) -> Read<Spanned<DeValue<'_>>> {
             let (_, wanted) = LOOKALIKES.iter().find(|(marks, _)| marks.contains(found))?;
             Some(format!("'{found}' (U+{:04X}) should be {wanted}", u32::from(found)))
         });
-        Mistake { at, cause: lookalike.unwrap_or_else(|| error.message().to_owned()) }
+        let cause = lookalike.unwrap_or_else(|| error.message().to_owned());
+        Mistake { at, cause, stray_key: None }
     })?;
     Ok(Spanned::new(table.span(), DeValue::Table(table.into_inner())))
 }
 
-pub(crate) fn line_of(text: &str, offset: usize) -> usize {
+/// The line that holds `offset`, from 1.
+pub fn line_of(text: &str, offset: usize) -> usize {
     text.bytes().take(offset).filter(|&byte| byte == b'\n').count() + 1
 }

@@ -3,55 +3,65 @@
 use std::fmt::Display;
 use std::ops::RangeInclusive;
 use std::path::PathBuf;
+use std::str::FromStr;
 use std::time::Duration;
 
 use toml::Spanned;
 use toml::de::{DeTable, DeValue};
-use wasq_core::Filter;
 use wasq_task::{printable, units};
 
 const MAX_NAME_BYTES: usize = 64;
 const MAX_TEXT_BYTES: usize = 1000;
 
-pub(crate) struct Mistake {
+/// What is wrong with a file, and where.
+pub struct Mistake {
     /// The offset in the file.
     pub at: usize,
+    /// What is wrong.
     pub cause: String,
+    /// The key, if the mistake is that its table does not know it.
+    pub stray_key: Option<String>,
 }
 
-pub(crate) type Read<T> = Result<T, Mistake>;
+/// What a value means, or its mistake.
+pub type Read<T> = Result<T, Mistake>;
 
 /// A value, and the key that it is under.
 #[derive(Clone, Copy)]
-pub(crate) struct Value<'a> {
+pub struct Value<'a> {
+    /// Empty for the whole document.
     pub key: &'a str,
     spanned: &'a Spanned<DeValue<'a>>,
 }
 
 /// A table whose keys are all known.
 #[derive(Clone, Copy)]
-pub(crate) struct Table<'a> {
+pub struct Table<'a> {
     whole: Value<'a>,
     entries: &'a DeTable<'a>,
 }
 
 impl<'a> Value<'a> {
+    /// The value `spanned`, found under `key`.
     pub fn new(key: &'a str, spanned: &'a Spanned<DeValue<'a>>) -> Self {
         Self { key, spanned }
     }
 
+    /// As TOML has it.
     pub fn raw(self) -> &'a DeValue<'a> {
         self.spanned.get_ref()
     }
 
+    /// A mistake at its place.
     pub fn mistake(self, cause: impl Display) -> Mistake {
         let cause = match self.key {
             "" => cause.to_string(),
             key => format!("{key}: {cause}"),
         };
-        Mistake { at: self.spanned.span().start, cause }
+        Mistake { at: self.spanned.span().start, cause, stray_key: None }
     }
 
+    /// The mistake of being of another type than `wanted`.
     pub fn expected(self, wanted: &str) -> Mistake {
         let found = match self.raw() {
             DeValue::String(_) => "text",
@@ -73,6 +83,7 @@ impl<'a> Value<'a> {
         Ok(entries)
     }
 
+    /// A table that has no other keys than these.
     pub fn table(self, keys: &[&str]) -> Read<Table<'a>> {
         let wanted = || self.expected(&format!("one table, such as [{}]", self.key));
         let entries = self.raw().as_table().ok_or_else(wanted)?;
@@ -80,11 +91,8 @@ impl<'a> Value<'a> {
         else {
             return Ok(Table { whole: self, entries });
         };
-        let mut cause = unknown("key", stray.key, keys.iter().copied());
-        if crate::site::SETTINGS.contains(&stray.key) {
-            cause += "; as a setting of the whole site it must come before the first [section]";
-        }
-        Err(Mistake { cause, ..stray.mistake("") })
+        let cause = unknown("key", stray.key, keys.iter().copied());
+        Err(Mistake { cause, stray_key: Some(stray.key.to_owned()), ..stray.mistake("") })
     }
 
     /// The tables of a `[[section]]`.
@@ -105,10 +113,12 @@ impl<'a> Value<'a> {
         }
     }
 
+    /// Reads each of its [`items`](Self::items).
     pub fn each<T>(self, read: impl FnMut(Self) -> Read<T>) -> Read<Vec<T>> {
         self.items().into_iter().map(read).collect()
     }
 
+    /// Any text.
     pub fn str(self) -> Read<&'a str> {
         self.raw().as_str().ok_or_else(|| self.expected("text in quotes"))
     }
@@ -123,6 +133,7 @@ impl<'a> Value<'a> {
         Ok(text.to_owned())
     }
 
+    /// A name that is safe in a path or a list.
     pub fn name(self) -> Read<String> {
         self.checked_name(self.str()?)
     }
@@ -150,19 +161,23 @@ impl<'a> Value<'a> {
         Ok(items)
     }
 
+    /// One or more lines of [`text`](Self::text).
     pub fn texts(self) -> Read<Vec<String>> {
         self.some(Self::text)
     }
 
+    /// An absolute path.
     pub fn path(self) -> Read<PathBuf> {
         let path = PathBuf::from(self.text()?);
         if path.is_absolute() { Ok(path) } else { Err(self.mistake("the path must start with /")) }
     }
 
+    /// `true` or `false`.
     pub fn flag(self) -> Read<bool> {
         self.raw().as_bool().ok_or_else(|| self.expected("true or false"))
     }
 
+    /// A whole number within `range`.
     pub fn integer<T>(self, range: RangeInclusive<T>) -> Read<T>
     where
         T: TryFrom<i64> + PartialOrd + Display,
@@ -172,10 +187,12 @@ impl<'a> Value<'a> {
         self.within(value.and_then(|value| value.try_into().ok()), range)
     }
 
+    /// A whole number from 1 up.
     pub fn count(self) -> Read<u32> {
         self.integer(1..=1_000_000_000)
     }
 
+    /// A number within `range`, with or without a fraction.
     pub fn number(self, range: RangeInclusive<f64>) -> Read<f64> {
         let value = match self.raw() {
             DeValue::Float(float) => float.as_str().parse().ok(),
@@ -195,20 +212,24 @@ impl<'a> Value<'a> {
         })
     }
 
+    /// A time with its unit.
     pub fn time(self) -> Read<Duration> {
         let text = self.raw().as_str().ok_or_else(|| self.expected("a time such as \"90m\""))?;
         units::parse_time(text).map_err(|cause| self.mistake(cause))
     }
 
+    /// A size with its unit, in bytes.
     pub fn size(self) -> Read<u64> {
         let text = self.raw().as_str().ok_or_else(|| self.expected("a size such as \"8G\""))?;
         units::parse_size(text).map_err(|cause| self.mistake(cause))
     }
 
-    pub fn filter(self) -> Read<Filter> {
+    /// Text in the notation of `T`.
+    pub fn parsed<T: FromStr<Err: Display>>(self) -> Read<T> {
         self.str()?.parse().map_err(|cause| self.mistake(cause))
     }
 
+    /// The meaning of one of these words.
     pub fn choice<T: Copy>(self, choices: &[(&str, T)]) -> Read<T> {
         let word = self.str()?;
         let found = choices.iter().find(|(name, _)| *name == word).map(|&(_, meaning)| meaning);
@@ -217,6 +238,7 @@ impl<'a> Value<'a> {
 }
 
 impl<'a> Table<'a> {
+    /// What is under `key`.
     pub fn value(self, key: &str) -> Option<Value<'a>> {
         let (key, spanned) = self.entries.iter().find(|(each, _)| each.get_ref() == key)?;
         Some(Value::new(key.get_ref(), spanned))
@@ -227,10 +249,12 @@ impl<'a> Table<'a> {
         keys.iter().find_map(|key| self.value(key))
     }
 
+    /// Reads what is under `key`, if anything is.
     pub fn get<T>(self, key: &str, read: impl FnOnce(Value<'a>) -> Read<T>) -> Read<Option<T>> {
         self.value(key).map(read).transpose()
     }
 
+    /// The same, with a default.
     pub fn or_default<T: Default>(
         self,
         key: &str,
@@ -239,10 +263,12 @@ impl<'a> Table<'a> {
         self.get(key, read).map(Option::unwrap_or_default)
     }
 
+    /// The same, for a key that must be there.
     pub fn need<T>(self, key: &str, read: impl FnOnce(Value<'a>) -> Read<T>) -> Read<T> {
         self.get(key, read)?.ok_or_else(|| self.mistake(format_args!("`{key}` is missing")))
     }
 
+    /// A mistake at its place.
     pub fn mistake(self, cause: impl Display) -> Mistake {
         self.whole.mistake(cause)
     }
@@ -254,7 +280,7 @@ impl<'a> Table<'a> {
 }
 
 /// Says that `word` is not known, and offers the nearest word that is, or else the first few.
-pub(crate) fn unknown<'k>(kind: &str, word: &str, known: impl Iterator<Item = &'k str>) -> String {
+pub fn unknown<'k>(kind: &str, word: &str, known: impl Iterator<Item = &'k str>) -> String {
     const MOST_SHOWN: usize = 24;
     let known: Vec<_> = known.collect();
     let word = format!("{word:.80}");
