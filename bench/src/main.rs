@@ -6,6 +6,7 @@ mod across;
 mod bench;
 mod crowded;
 mod fleet;
+mod grading;
 mod memory;
 mod parallel;
 mod planner;
@@ -40,6 +41,7 @@ const BENCHMARKS: &[(&str, Benchmark)] = &[
     ("start", parallel::start),
     ("kernels", parallel::kernels),
     ("openmp", parallel::openmp),
+    ("grading", grading::class),
     ("hits", repeat::hits),
     ("exactness", repeat::exactness),
 ];

@@ -14,6 +14,7 @@ mod dialects;
 mod doors;
 mod failure;
 mod front_end;
+mod grading;
 mod instance;
 mod job_folders;
 mod job_inputs;

@@ -7,8 +7,10 @@ mod change;
 mod daemon;
 mod doctor;
 mod down;
+mod grade;
 mod info;
 mod jobs;
+mod lab;
 mod logs;
 mod mpirun;
 mod node;
@@ -77,6 +79,11 @@ pub enum Command {
     Replay(replay::Options),
     /// Shows, explains and empties the cache of reproducible runs
     Cache(cache::Options),
+    /// Marks a class's submissions, and writes feedback for each student
+    Grade(grade::Options),
+    /// Starts, checks and tries out a lab
+    #[command(subcommand)]
+    Lab(lab::Action),
     /// Lists the nodes, and what runs on them
     Nodes(nodes::Options),
     /// Lets machines join, and makes this one a node
@@ -150,6 +157,8 @@ impl Command {
             Self::Scale(options) => scale::run(*options),
             Self::Replay(options) => replay::run(&options),
             Self::Cache(options) => cache::run(options),
+            Self::Grade(options) => grade::run(&options),
+            Self::Lab(action) => lab::run(action),
             Self::Nodes(options) => nodes::run(&options),
             Self::Pilot(options) => pilot::run(options),
             Self::Node(action) => node::run(action),

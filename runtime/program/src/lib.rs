@@ -12,7 +12,7 @@ use wasq_content::Content;
 use wasq_task::{ContentHash, Program};
 use wasq_toolchain::Language;
 
-pub use build::{BuildError, Builder, check_toolchain};
+pub use build::{BuildError, Builder, RUSTC_FLAGS, check_toolchain, rust_sysroot};
 pub use find::{FindError, Problem, find, find_for_any_node, given, start_of_wasm};
 
 /// What a name turned out to be.

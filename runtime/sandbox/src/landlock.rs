@@ -3,6 +3,7 @@
 //! Each kernel enforces the part that it knows.
 
 use std::os::fd::BorrowedFd;
+use std::path::Path;
 
 use landlock::{
     ABI, Access as _, AccessFs, AccessNet, BitFlags, PathBeneath, Ruleset, RulesetAttr,
@@ -51,6 +52,20 @@ fn apply(plan: Plan) -> Result<(), RulesetError> {
         }
     }
     rules.restrict_self().map(drop)
+}
+
+/// Holds this process, and all that it starts, to fewer files than its sandbox shows. A path that
+/// does not exist is passed over.
+pub fn narrow(readable: &[&Path], writable: &[&Path]) -> Result<(), SandboxError> {
+    let apply = || {
+        Ruleset::default()
+            .handle_access(AccessFs::from_all(KNOWN))?
+            .create()?
+            .add_rules(path_beneath_rules(readable, AccessFs::from_read(KNOWN)))?
+            .add_rules(path_beneath_rules(writable, AccessFs::from_all(KNOWN)))?
+            .restrict_self()
+    };
+    apply().map(drop).during("apply Landlock rules")
 }
 
 fn rights_for(kind: &Kind) -> Option<BitFlags<AccessFs>> {

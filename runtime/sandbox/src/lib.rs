@@ -28,6 +28,7 @@ mod sys;
 mod terminal;
 mod view;
 
+pub use self::landlock::narrow;
 pub use cgroup::{CgroupVersion, Cgroups, Refusals};
 pub use channel::Channel;
 pub use error::SandboxError;

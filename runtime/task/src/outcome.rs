@@ -66,6 +66,9 @@ pub struct Outcome {
     pub fuel_used: Option<u64>,
     /// The result came from the cache, and nothing ran.
     pub cached: bool,
+    /// When a reproducible task ended on its own clock, which gives each thread a processor.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub modelled_seconds: Option<f64>,
 }
 
 impl Outcome {
@@ -89,6 +92,7 @@ impl Outcome {
             peak_memory_bytes: 0,
             fuel_used: None,
             cached: false,
+            modelled_seconds: None,
         }
     }
 

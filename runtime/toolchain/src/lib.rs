@@ -19,4 +19,4 @@ pub use error::Error;
 pub use libraries::Library;
 pub use sdk::unpack_guest_crate;
 pub use store::{FOLDER_VARIABLE, SYSTEM_FOLDER, Store};
-pub use toolchain::{Observer, Toolchain};
+pub use toolchain::{Observer, Toolchain, VERSION, fingerprint};

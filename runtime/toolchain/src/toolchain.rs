@@ -7,6 +7,19 @@ use crate::error::Result;
 use crate::store::Part;
 use crate::{Library, Store, sdk};
 
+/// What a lab names. It is raised whenever a change to the compiler, its flags, the libraries or the
+/// engine's counting changes what a program prints or the fuel that it uses.
+pub const VERSION: u32 = 1;
+
+/// Differs between any two builds of wasq whose compiler, headers or libraries differ.
+pub fn fingerprint() -> String {
+    let mut hasher = sdk::hash(&sdk::HEADERS);
+    for library in Library::ALL {
+        hasher.update(library.part().hash.as_bytes());
+    }
+    format!("{VERSION}-{:.16}", hasher.finalize().to_hex())
+}
+
 /// Is told what the user should see.
 pub trait Observer: Sync {
     /// A long piece of work has done one more of its `total` steps.

@@ -34,6 +34,10 @@ const LIMITS: Limits = Limits {
     disk_bytes: Some(Limits::DEFAULT_STRICT_DISK),
     processes: 2048,
 };
+/// How one `.rs` file is compiled, beside its optimisation. The crate's name is fixed, because a file's
+/// name need not be a valid one.
+pub const RUSTC_FLAGS: [&str; 6] =
+    ["--target", TARGET, SIMD, STACK, "--crate-name=program", "-Cdebuginfo=line-tables-only"];
 const SIMD: &str = "-Ctarget-feature=+simd128";
 /// As much as a native program gets.
 const STACK: &str = "-Clink-arg=-zstack-size=8388608";
@@ -91,6 +95,11 @@ fn at(path: &Path) -> impl FnOnce(io::Error) -> BuildError {
 /// Whether this account has a Rust toolchain that can build for wasm.
 pub fn check_toolchain() -> Result<(), BuildError> {
     Toolchain::find().map(drop)
+}
+
+/// The folder of that toolchain.
+pub fn rust_sysroot() -> Result<PathBuf, BuildError> {
+    Toolchain::find().map(|toolchain| toolchain.sysroot)
 }
 
 /// Builds source as the calling account. The process must have a single thread.
@@ -151,7 +160,7 @@ impl Builder<'_> {
         let output = output.path();
         let text = std::fs::read(file).map_err(at(file))?;
         let mut compile = |options: &[&OsStr]| {
-            let common = ["--edition=2024", "--target", TARGET, "-O", SIMD].map(OsStr::new);
+            let common = ["--edition=2024", "-O"].map(OsStr::new);
             self.call(Call {
                 tool: &rustc,
                 arguments: &[&common, options].concat(),
@@ -164,14 +173,15 @@ impl Builder<'_> {
         };
 
         let module = output.join("program.wasm");
-        // A fixed crate name, because a file's name need not be a valid one.
-        let options = ["--crate-name=program", "-Cdebuginfo=line-tables-only", STACK, "-o"];
-        let mut options = options.map(OsStr::new).to_vec();
-        options.extend([module.as_os_str(), file.as_os_str()]);
+        let mut options = RUSTC_FLAGS.map(OsStr::new).to_vec();
+        options.extend(["-o".as_ref(), module.as_os_str(), file.as_os_str()]);
         if String::from_utf8_lossy(&text).contains(GUEST_CRATE) {
             let root = wasq_toolchain::unpack_guest_crate(output)?;
             let renaming = [output.as_os_str(), "=".as_ref(), GUEST_CRATE.as_ref()];
             compile(&[
+                "--target".as_ref(),
+                TARGET.as_ref(),
+                SIMD.as_ref(),
                 "--crate-type=rlib".as_ref(),
                 "--crate-name".as_ref(),
                 GUEST_CRATE.as_ref(),

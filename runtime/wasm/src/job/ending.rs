@@ -35,6 +35,7 @@ impl Job {
                 cpu_seconds,
                 peak_memory_bytes: self.memory.peak(),
                 fuel_used: self.fuel.as_ref().map(|fuel| fuel.used()),
+                modelled_seconds: self.turns.as_ref().map(|turns| turns.latest().as_secs_f64()),
                 ..outcome
             },
             backtrace: backtrace.and_then(|text| cut(&text, MAX_BACKTRACE_BYTES)),

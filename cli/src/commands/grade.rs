@@ -1,0 +1,133 @@
+use std::io::Write;
+use std::path::PathBuf;
+use std::sync::atomic::Ordering::Relaxed;
+
+use clap::Args;
+use wasq_classroom::{Class, Finding, Results, Sheet, Status, show_points};
+use wasq_lab::Lab;
+use wasq_task::{OsText, Verdict, printable};
+
+use crate::failure::{Exit, Failure};
+use crate::grading::{self, Grader, Workspace};
+use crate::text::count;
+
+/// Some student has no mark, through no fault of theirs.
+const INCOMPLETE: u8 = 1;
+
+#[derive(Args)]
+pub struct Options {
+    /// The lab file
+    lab: PathBuf,
+
+    /// A folder with one folder for each student, or the zip from Moodle or Canvas
+    submissions: PathBuf,
+
+    /// Takes the marks and the feedback. What ran for it before does not run again
+    #[arg(long, value_name = "DIR")]
+    out: PathBuf,
+
+    /// The grading sheet from Moodle or Canvas, to fill in as DIR/upload.csv
+    #[arg(long, value_name = "FILE")]
+    sheet: Option<PathBuf>,
+
+    /// The sheet's column that takes the marks, if it has several
+    #[arg(long, value_name = "NAME", requires = "sheet")]
+    column: Option<String>,
+
+    /// The queue for the builds and tests [default: the site's]
+    #[arg(long)]
+    queue: Option<String>,
+
+    /// Runs again what ran out of time before, as it may have on a busy machine
+    #[arg(long)]
+    retry_timeouts: bool,
+}
+
+pub fn run(options: &Options) -> Exit {
+    let mut lab = Lab::read(&options.lab)?;
+    for place in [&options.lab, &options.submissions, &options.out] {
+        grading::refuse_exposed(&lab, place)?;
+    }
+    refuse_out_among_students(options)?;
+    let read_sheet = |path: &PathBuf| {
+        Sheet::read(path, options.column.as_deref(), &lab.title)
+            .map_err(|cause| Failure::plain(format_args!("{}: {cause}", OsText::from(path))))
+    };
+    let sheet = options.sheet.as_ref().map(read_sheet).transpose()?;
+    let class =
+        Class::open(&options.submissions, &grading::wanted(&lab)).map_err(Failure::plain)?;
+    let notes = class.notes().to_vec();
+
+    let workspace = Workspace::of_results(&options.out)?;
+    let grader = Grader::new(&lab, workspace, options.queue.as_deref(), options.retry_timeouts)?;
+    grader.measure_reference(&mut lab)?;
+    let results = grading::results(&lab, grader.mark_all(&lab, class)?, notes);
+    results.write(&options.out).map_err(Failure::plain)?;
+
+    let mut lines = summary(&results);
+    let (builds, runs) = (grader.builds.load(Relaxed), grader.runs.load(Relaxed));
+    lines.push(format!("ran {} and {}", count(builds, "build"), count(runs, "test")));
+    let place = |name| OsText::from(options.out.join(name));
+    lines.push(format!("marks: {}\noverview: {}", place("grades.csv"), place("index.html")));
+    let mut notes = results.notes.clone();
+    if let Some(filled) = sheet.map(|sheet| sheet.fill(&results)) {
+        let upload = place("upload.csv");
+        std::fs::write(upload.as_path(), &filled.bytes)
+            .map_err(|error| Failure::plain(format_args!("cannot write {upload}: {error}")))?;
+        let (marks, column) = (count(filled.count, "mark"), printable(&filled.column));
+        lines.push(format!("to upload: {upload}, with {marks} under '{column}'"));
+        notes.extend(filled.notes);
+    }
+    notes.extend(load_note(&lab, &results));
+    notes.iter().for_each(|note| say!("wasq: note: {}", printable(note)));
+    writeln!(std::io::stdout(), "{}", lines.join("\n"))?;
+    Ok(if results.students.iter().all(|it| it.score().is_some()) { 0 } else { INCOMPLETE })
+}
+
+/// It would be taken for a student the next time.
+fn refuse_out_among_students(options: &Options) -> Result<(), Failure> {
+    let out = std::path::absolute(&options.out)?;
+    let out = out.ancestors().find_map(|it| it.canonicalize().ok()).unwrap_or_default();
+    if options.submissions.canonicalize().is_ok_and(|folder| out.starts_with(folder)) {
+        let cause = "the results would be inside the folder of submissions";
+        return Err(Failure::new(cause, "name a folder outside it with --out"));
+    }
+    Ok(())
+}
+
+/// A line for each student whose tests did not all run, and one for the class.
+fn summary(results: &Results) -> Vec<String> {
+    let mut lines = Vec::new();
+    for marked in &results.students {
+        let name = printable(&marked.student.name);
+        let cause = printable(grading::cause(&marked.status));
+        match (&marked.status, marked.score()) {
+            (Status::Graded, Some(_)) => {}
+            (Status::Graded, None) => {
+                lines.push(format!(
+                    "{name}: no mark, since a test could not be judged; see the overview"
+                ));
+            }
+            (_, None) => lines.push(format!("{name}: no mark, since {cause}")),
+            (_, Some(_)) => lines.push(format!("{name}: {cause}")),
+        }
+    }
+    let scores: Vec<f64> = results.students.iter().filter_map(|it| it.score()).collect();
+    let mean = scores.iter().sum::<f64>() / scores.len().max(1) as f64;
+    let (students, most) = (count(scores.len(), "student"), show_points(results.max_score()));
+    lines.push(format!("marked {students}; the mean is {mean:.2} of {most}"));
+    lines
+}
+
+fn load_note(lab: &Lab, results: &Results) -> Option<String> {
+    let attempts = results.students.iter().flat_map(|marked| &marked.attempts);
+    let late = attempts.filter(|it| it.finding == Finding::Ended(Verdict::Timeout)).count();
+    let retry = "--retry-timeouts runs them again";
+    (late > 0 || lab.build.is_native()).then(|| match late {
+        0 => "native tests have time limits, so marks can depend on the machine's load".into(),
+        _ => format!(
+            "{} ran out of time, which depends on the machine's load; {retry}",
+            count(late, "test")
+        ),
+    })
+}
