@@ -17,12 +17,15 @@ const WAITING: u64 = 100_000;
 const SPARE: u64 = 2000;
 const ROUNDS: u64 = 300;
 
-pub fn controller(bench: &Bench) -> Result<Vec<Row>> {
-    let site = format!(
+pub fn site() -> String {
+    format!(
         "[[nodes]]\nnames = 'n[0001-{NODES}]'\ncores = {CORES_PER_NODE}\nsockets = 2\n\
          memory = '{GIB_PER_NODE}G'\n"
-    );
-    std::fs::write(bench.work().join("large.toml"), site)?;
+    )
+}
+
+pub fn controller(bench: &Bench) -> Result<Vec<Row>> {
+    std::fs::write(bench.work().join("large.toml"), site())?;
     bench.run("wasq up --practice large.toml")?;
     let mut client = Client::connect(&bench.home())?;
     let idle = latencies(&mut client)?;
@@ -49,7 +52,7 @@ pub fn controller(bench: &Bench) -> Result<Vec<Row>> {
 }
 
 /// The job only holds its cores, for a thousandth of its length, so that several end every second.
-fn job(number: u64) -> JobSpec {
+pub fn job(number: u64) -> JobSpec {
     let (request, length) = workload::job(number);
     let launch = Launch::new(Program::Binary, "/bin/true", "/");
     JobSpec { request, payload: Payload { pretend: Some(length / 1000), ..Payload::new(launch) } }

@@ -5,6 +5,7 @@
 mod across;
 mod bench;
 mod crowded;
+mod dashboard;
 mod fleet;
 mod grading;
 mod memory;
@@ -32,6 +33,7 @@ const BENCHMARKS: &[(&str, Benchmark)] = &[
     ("trace", planner::trace),
     ("events", planner::events),
     ("crowded", crowded::controller),
+    ("dashboard", dashboard::pages),
     ("fleet", fleet::simulated),
     ("agents", fleet::real),
     ("shipping", shipping::large_files),
