@@ -78,3 +78,48 @@ fn the_caches_hits_and_misses_are_counted() {
     let usage: Value = api.get("/api/v1/usage").json();
     assert_eq!([&usage[0]["ended_tasks"], &usage[0]["cache_hits"]], [4, 2]);
 }
+
+#[test]
+fn the_past_holds_what_ran_before_and_after_the_server_started() {
+    let world = World::new();
+    world.line("up").exits(0);
+    let probe = world.guest("probe", Target::Module);
+    world.line(&format!("submit --wait {probe} exit 3")).exits(3);
+    world.submit(&format!("--wait --array 1-300%1 --output /dev/null {probe} exit 0"));
+    world.line("up --web 0").exits(0);
+    let api = world.api("");
+    let last = world.submit(&format!("--wait {probe} exit 0"));
+    let past = eventually("the history is read", || {
+        let past = api.get("/api/v1/plan?past=3600").json().as_array().unwrap().clone();
+        let has = |id: &str| past.iter().any(|it| it["job"] == id.parse::<u64>().unwrap());
+        (has("1") && has(&last) && past.iter().all(|it| it["state"] == "ended")).then_some(past)
+    });
+    let of = |id: u64| past.iter().filter(move |entry| entry["job"] == id);
+    let (bar, job) = (of(1).next().unwrap(), world.show("1"));
+    assert_eq!([&bar["start"], &bar["end"]], [&job["started_at"], &job["ended_at"]]);
+    assert_eq!([&bar["verdict"], &bar["nodes"][0]["name"]], [&json!("failed"), &job["nodes"][0]]);
+    assert_eq!(of(last.parse().unwrap()).count(), 1);
+    // Its short tasks share bars, which reach to its very end.
+    assert!(of(2).count() < 300 && of(2).any(|bar| bar["end"] == world.show("2")["ended_at"]));
+    assert_eq!(api.get("/api/v1/plan").json(), json!([]));
+}
+
+#[test]
+fn a_job_keeps_its_latest_events_and_they_name_the_task() {
+    let world = serving("");
+    let (id, api) = (held(&world, "--array 4-5"), world.api(""));
+    for _ in 0..20 {
+        world.line(&format!("alter {id} --nice 1")).ok();
+    }
+    api.post(&format!("/api/v1/jobs/{id}_5/cancel")).is(200);
+    let events = api.get(&format!("/api/v1/jobs/{id}/events")).json();
+    let what = |place: usize| events[place]["what"].as_str().unwrap().split(" by ").next().unwrap();
+    assert_eq!([0, 1, 16].map(what), ["submitted", "changed", "task 5 cancelled"]);
+    assert_eq!(events.as_array().unwrap().len(), 17);
+
+    let id = world.submit(&format!("{} hold 1 started", world.guest("probe", Target::Module)));
+    world.await_file("started");
+    world.line(&format!("requeue {id}")).ok();
+    let path = format!("/api/v1/jobs/{id}/events");
+    until("it is queued again", || api.get(&path).text.contains("queued again: "));
+}

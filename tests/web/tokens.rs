@@ -178,11 +178,13 @@ fn only_an_administrator_sees_and_revokes_another_accounts_tokens() {
 fn a_strict_job_gets_no_token() {
     needs!(has_namespaces(), "user namespaces");
     let world = serving("");
-    let script = format!("WASQ_HOME={} wasq web token", world.state().display());
-    let strict = world.submit_script("", &script);
-    assert_eq!(world.outcome(&strict)["exit_code"], 125);
-    assert!(world.wasq(&["logs", &strict]).ok().contains("inside a strict job"));
+    // The sandbox hides the socket, and the controller must refuse even if it did not.
+    let socket = world.folder("leak/run").join("client.sock");
+    std::fs::hard_link(world.state().join("run/client.sock"), socket).unwrap();
+    let ask = "WASQ_HOME=leak wasq web token";
+    world.run_script("", ask).refused("inside a strict job");
     assert_eq!(world.line("web list --json").json(), json!([]));
+    assert!(world.run_script("--sandbox account", ask).ok().starts_with("wasq_"));
 }
 
 #[test]

@@ -6,20 +6,23 @@ mod form;
 mod jobs;
 mod submit;
 
+use std::time::Duration;
+
 use axum::extract::{FromRequestParts, Path, Query};
 use axum::http::header;
 use axum::http::request::Parts;
 use axum::response::{IntoResponse, Response};
 use axum::routing::{get, post};
 use axum::{Json, Router};
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 use serde_json::json;
-use wasq_core::{Control, Selector};
+use wasq_core::{Control, JobId, Selector, Timestamp};
 use wasq_protocol::json;
+use wasq_task::Verdict;
 
 pub use self::folders::sweep_folders;
 pub use self::submit::Uploads;
-use crate::{App, Problem, Viewer};
+use crate::{App, Bar, BarKind, Problem, Viewer};
 
 const DESCRIPTION: &str = include_str!("../../openapi.json");
 
@@ -92,24 +95,50 @@ async fn usage(viewer: Viewer) -> Result<Response, Problem> {
     Ok(Json(&viewer.snapshot().await?.usage).into_response())
 }
 
-async fn plan(viewer: Viewer) -> Result<Response, Problem> {
-    let snapshot = viewer.snapshot().await?;
-    let entries = snapshot.running.iter().chain(&snapshot.planned).map(|bar| {
-        let state = match bar.kind {
-            crate::BarKind::Planned { reserved: true } => "reserved",
-            crate::BarKind::Planned { reserved: false } => "expected",
-            _ => "running",
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct LookBack {
+    /// Seconds.
+    past: Option<u64>,
+}
+
+async fn plan(
+    viewer: Viewer,
+    Query(LookBack { past }): Query<LookBack>,
+) -> Result<Response, Problem> {
+    let since = viewer.snapshot().await?.now - Duration::from_secs(past.unwrap_or(0));
+    let bars = viewer.gantt(since..Timestamp::NEVER).await?.bars;
+    Ok(Json(bars.iter().map(|bar| Placed::new(bar)).collect::<Vec<_>>()).into_response())
+}
+
+#[derive(Serialize)]
+struct Placed<'a> {
+    job: JobId,
+    array_index: Option<u32>,
+    state: &'static str,
+    verdict: Option<Verdict>,
+    start: String,
+    end: String,
+    nodes: Vec<Place<'a>>,
+}
+
+#[derive(Serialize)]
+struct Place<'a> {
+    name: &'a str,
+    cores: u32,
+}
+
+impl<'a> Placed<'a> {
+    fn new(bar: &'a Bar) -> Self {
+        let (state, verdict) = match bar.kind {
+            BarKind::Past(verdict) => ("ended", Some(verdict)),
+            BarKind::Running => ("running", None),
+            BarKind::Planned { reserved: true } => ("reserved", None),
+            BarKind::Planned { reserved: false } => ("expected", None),
         };
         let nodes = bar.granted.nodes.iter();
-        let nodes = nodes.map(|it| json!({ "name": it.node, "cores": it.cores.count() }));
-        json!({
-            "job": bar.job.id,
-            "array_index": bar.selector.index,
-            "state": state,
-            "start": json::moment(bar.start).to_string(),
-            "end": json::moment(bar.end).to_string(),
-            "nodes": nodes.collect::<Vec<_>>(),
-        })
-    });
-    Ok(Json(entries.collect::<Vec<_>>()).into_response())
+        let nodes = nodes.map(|it| Place { name: &it.node, cores: it.cores.count() }).collect();
+        let [start, end] = [bar.start, bar.end].map(|time| json::moment(time).to_string());
+        Self { job: bar.job.id, array_index: bar.selector.index, state, verdict, start, end, nodes }
+    }
 }
