@@ -66,6 +66,7 @@ fn wires_carry_messages_of_every_size_cancellations_and_windows() {
         CASES.on("01").run(case).ok();
         tapped(CASES.on("0012"), |_, _, _| true).with(|run| run.encrypts = true).run(case).ok();
     }
+    CASES.on("01").run("no_reply").ok();
     let places =
         "rank 0 is one of 2 on pc0, global clock 0\nrank 1 is one of 1 on pc1, global clock 0";
     let printed = CASES.on("010").run("neighbours").ok();

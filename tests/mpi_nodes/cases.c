@@ -130,6 +130,24 @@ static void threads(void) {
     }
 }
 
+/* After many prompt replies there is none, and rank 0's send must return all the same: only then
+ * does it make the file that the other waits for. */
+static void no_reply(void) {
+    for (int i = 0; i <= 2000; i++) {
+        if (rank == i % 2 * last) {
+            MPI_Send(x, 1100, MPI_INT, last - rank, 0, W);
+        } else {
+            MPI_Recv(y, 1100, MPI_INT, last - rank, 0, W, IGNORE);
+        }
+    }
+    if (rank == 0) {
+        fclose(fopen("returned", "w"));
+    }
+    while (access("returned", F_OK)) {
+        usleep(1000);
+    }
+}
+
 /* More than a wire's window is buffered, as it would be on one machine. */
 static void burst(void) {
     for (int i = 0; i < 400; i++) {
@@ -329,7 +347,7 @@ int main(int argc, char **argv) {
         CASE(large_file), CASE(in_flight),  CASE(shared_file), CASE(chatter),    CASE(endless),
         CASE(cycle),      CASE(locks),      CASE(gone),        CASE(roots),      CASE(truncated),
         CASE(unreceived), CASE(aborts),     CASE(traps),       CASE(fails),      CASE(hangs),
-        CASE(starves),    CASE(letters),
+        CASE(starves),    CASE(letters),    CASE(no_reply),
     };
     MPI_Init_thread(&argc, &argv, MPI_THREAD_MULTIPLE, x);
     MPI_Comm_rank(W, &rank);

@@ -19,6 +19,8 @@ pub(super) struct Intake {
     end: usize,
     /// The size of the frame at `start`, once that is known.
     wanted: usize,
+    /// It has not had pulled data since its last long frame, so it reads as far ahead as it can.
+    is_greedy: bool,
     /// How much more data the present frame has for a landing.
     direct: Option<(End, usize)>,
     pub heard: Heard,
@@ -26,8 +28,8 @@ pub(super) struct Intake {
 
 impl Intake {
     pub fn new(key: Option<[u8; 32]>) -> Self {
-        let (bytes, start, end, wanted, direct, heard) = Default::default();
-        Self { sealing: key.map(Sealing::new), bytes, start, end, wanted, direct, heard }
+        let (bytes, start, end, wanted, is_greedy, direct, heard) = Default::default();
+        Self { sealing: key.map(Sealing::new), bytes, start, end, wanted, is_greedy, direct, heard }
     }
 
     /// Deals with what has come.
@@ -59,7 +61,7 @@ impl Intake {
         if self.bytes.len() < reach {
             self.bytes.resize(reach, 0);
         }
-        if self.sealing.is_some() {
+        if self.sealing.is_some() || self.is_greedy {
             reach = self.bytes.len();
         }
         self.end += link.socket.receive((&mut self.bytes[self.end..reach]).into())?;
@@ -85,7 +87,7 @@ impl Intake {
             let mut data = held;
             match Frame::get(&mut data) {
                 Some(Frame::Data { landing }) => {
-                    self.start = self.end - data.len();
+                    (self.start, self.is_greedy) = (self.end - data.len(), false);
                     self.direct = Some((landing, length - (held.len() - data.len())));
                     return Ok(true);
                 }
@@ -99,6 +101,7 @@ impl Intake {
         }
         if held.len() < length {
             self.wanted = LENGTH_BYTES + length;
+            self.is_greedy |= length > READ_AHEAD_BYTES;
             return Ok(false);
         }
         let frame = &mut self.bytes[self.start + LENGTH_BYTES..][..length];

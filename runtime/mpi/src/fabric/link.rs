@@ -4,6 +4,7 @@ use std::collections::{BTreeSet, HashMap};
 use std::sync::Mutex;
 use std::sync::atomic::Ordering::SeqCst;
 use std::sync::atomic::{AtomicBool, AtomicUsize};
+use std::time::Instant;
 
 use wasq_task::{Wire, codec};
 
@@ -94,6 +95,19 @@ impl Link {
     #[inline]
     pub(super) fn send(&self, job: &Job, frame: Frame, data: Source<'_>) {
         self.write(job, |outlet| outlet.push(frame, data));
+    }
+
+    /// For a frame that a reply may soon follow, and take along. Else whoever next attends to the
+    /// wire writes it.
+    pub(super) fn send_with_reply(&self, job: &Job, frame: Frame) {
+        let mut outlet = lock(&self.outlet);
+        if !outlet.habit.expects_reply(Instant::now()) || !self.is_open() {
+            drop(outlet);
+            return self.send(job, frame, [][..].into());
+        }
+        outlet.push(frame, [][..].into());
+        self.is_behind.store(true, SeqCst);
+        job.joined().courier.alert();
     }
 
     /// Lets `add` add to the outlet, and writes what can be written now. The rest follows by itself.

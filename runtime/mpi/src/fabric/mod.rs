@@ -8,6 +8,7 @@
 
 mod courier;
 mod frame;
+mod habit;
 mod intake;
 mod link;
 mod message;

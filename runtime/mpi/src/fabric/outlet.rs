@@ -7,10 +7,12 @@ use std::mem;
 
 use super::Fault;
 use super::frame::{End, Field, Frame, LENGTH_BYTES, MAX_DATA_BYTES};
+use super::habit::Habit;
 use super::sealing::{Sealing, TAG_BYTES};
 use super::socket::Socket;
 use super::transfer::Passage;
 use crate::memory::{Source, Target};
+use crate::transport::EAGER_BYTES;
 use crate::world::Job;
 
 /// A chunk that goes from its sender's memory straight to the socket.
@@ -36,12 +38,13 @@ pub(super) struct Outlet {
     direct: usize,
     later: Vec<u8>,
     pub streams: VecDeque<Stream>,
+    pub habit: Habit,
 }
 
 impl Outlet {
     pub fn new(key: Option<[u8; 32]>) -> Self {
-        let (ready, later, streams) = Default::default();
-        Self { sealing: key.map(Sealing::new), ready, written: 0, direct: 0, later, streams }
+        let (ready, later, streams, habit) = Default::default();
+        Self { sealing: key.map(Sealing::new), ready, written: 0, direct: 0, later, streams, habit }
     }
 
     #[inline]
@@ -49,12 +52,25 @@ impl Outlet {
         let bytes = if self.direct > 0 { &mut self.later } else { &mut self.ready };
         let tag = if self.sealing.is_some() { TAG_BYTES } else { 0 };
         let start = begin(bytes, frame, data.len() + tag);
-        let end = bytes.len();
-        bytes.resize(end + data.len(), 0);
-        Target::from(&mut bytes[end..]).copy_from(data);
+        append(bytes, data);
         if let Some(sealing) = &mut self.sealing {
             sealing.seal(bytes, start);
         }
+    }
+
+    /// As [`push`](Self::push), but copies only as much of long data as the socket does not take now.
+    #[inline]
+    pub fn push_through(&mut self, socket: &Socket, frame: Frame, data: Source<'_>) {
+        if data.len() <= EAGER_BYTES || self.sealing.is_some() || !self.streams.is_empty() {
+            return self.push(frame, data);
+        }
+        begin(&mut self.ready, frame, data.len());
+        let ready = &self.ready[self.written..];
+        // A wire that has failed fails again when it is flushed.
+        let count = socket.send([ready.into(), data], false).unwrap_or(0);
+        let of_data = count.saturating_sub(ready.len());
+        self.written += count - of_data;
+        append(&mut self.ready, data.part(of_data, data.len() - of_data));
     }
 
     /// Writes what the socket takes, and says whether that was all.
@@ -155,6 +171,13 @@ impl Outlet {
         }
         Ok(())
     }
+}
+
+#[inline]
+fn append(bytes: &mut Vec<u8>, data: Source<'_>) {
+    let end = bytes.len();
+    bytes.resize(end + data.len(), 0);
+    Target::from(&mut bytes[end..]).copy_from(data);
 }
 
 /// Adds all of a frame but its last `rest` bytes, and says where its kind is.

@@ -7,6 +7,7 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::SeqCst;
+use std::time::Instant;
 
 use super::frame::{End, Frame, MAX_DATA_BYTES};
 use super::link::Heard;
@@ -116,7 +117,10 @@ impl Link {
         let has_room = || (self.unread.load(SeqCst) < WINDOW).then_some(());
         has_room().map_or_else(|| job.joined().wait_until(job, has_room), Ok)?;
         self.unread.fetch_add(PACKET_WEIGHT + data.len(), SeqCst);
-        self.send(job, frame, data);
+        self.write(job, |outlet| {
+            outlet.habit.note_send(Instant::now);
+            outlet.push_through(&self.socket, frame, data);
+        });
         Ok(())
     }
 
@@ -137,7 +141,7 @@ impl Link {
     /// Lets go the sender of an offer that came with its data.
     pub fn taken(&self, job: &Job, offer: End) {
         lock(&self.transfers).unmatched.remove(&offer);
-        self.send(job, Frame::Taken { offer }, [][..].into());
+        self.send_with_reply(job, Frame::Taken { offer });
     }
 
     /// Fetches as much of an offer as fits in a contiguous buffer. Its rank then gets [`Body::Landed`].
