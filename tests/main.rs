@@ -51,6 +51,7 @@ mod timelines;
 mod torque;
 mod traces;
 mod web;
+mod upkeep;
 
 /// A file that is not listed above would never run.
 #[test]

@@ -262,7 +262,9 @@ fn hint_for(refusal: &Refusal) -> Option<String> {
         }
         Refusal::NotRelayed => "use the queue on the controller's machine",
         Refusal::BadSite { .. } => "mend it and reload again; the old policy is still in force",
-        Refusal::Queue(Rejection::NoSuchJob { .. }) => "`wasq jobs --all` lists the jobs",
+        Refusal::Queue(Rejection::NoSuchJob { .. }) => {
+            "`wasq jobs --all` lists the jobs, but for old ones that have been archived"
+        }
         Refusal::Queue(Rejection::NoSuchTask { selector }) => {
             &format!("`wasq jobs --tasks {}` lists its tasks", selector.id)
         }
@@ -282,6 +284,9 @@ fn hint_for(refusal: &Refusal) -> Option<String> {
         Refusal::OtherAccount => "set WASQ_HOME to a folder of your own, or unset it",
         Refusal::InsideStrictJob => "submit the outer job with `--sandbox account`",
         Refusal::TooManyConnections { .. } => "one `wasq wait` can take many ids",
+        Refusal::DiskFull { .. } => {
+            "make room beside the state folder, as with `wasq cache clear`; no job is lost"
+        }
         Refusal::Storage { .. } => "check the free space in the state folder, and its wasq.log",
         Refusal::ShuttingDown => "start it again with `wasq up`",
         _ => return None,

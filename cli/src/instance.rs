@@ -65,6 +65,14 @@ impl Instance {
         Ok(Self { home: home.map_or_else(places::personal_home, Ok)? })
     }
 
+    /// The one that `wasq up` starts. For root that is the system's, even while it is down.
+    pub fn to_run() -> Result<Self, Failure> {
+        if places::named_home().is_none() && nix::unistd::geteuid().is_root() {
+            return Ok(Self { home: Home::system() });
+        }
+        Self::locate()
+    }
+
     /// Connects. A personal controller that has crashed is started again.
     pub fn connect(&self) -> Result<Client, Failure> {
         match Client::connect(&self.home) {

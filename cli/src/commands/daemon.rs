@@ -159,6 +159,10 @@ fn controller(
         ControllerError::Site(_) => "mend the site file, or run `wasq up --no-site`",
         ControllerError::Listen(_) => "give another address with --listen, or use --no-listen",
         ControllerError::Web(_) => "give another address with --web; port 0 is any that is free",
+        ControllerError::Store(_) => {
+            "check the disk's free space; for a damaged database, move the state folder away and \
+             use `wasq restore`"
+        }
         ControllerError::AlreadyRunning { .. } => "stop it with `wasq down` first",
         ControllerError::ForeignFolder { .. }
         | ControllerError::FolderInUse { .. }

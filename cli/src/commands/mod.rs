@@ -1,6 +1,7 @@
 //! One module for each command.
 
 mod administer;
+mod backup;
 mod cache;
 mod cc;
 mod change;
@@ -103,6 +104,10 @@ pub enum Command {
     Web(web::Options),
     /// Reads the site file again; for administrators
     Reload(administer::ReloadOptions),
+    /// Writes the queue, its history and its keys to a file
+    Backup(backup::Options),
+    /// Fills an empty state folder from a backup
+    Restore(backup::Options),
     /// Keeps new jobs off some nodes; for administrators
     Drain(administer::DrainOptions),
     /// Lets drained nodes take jobs again; for administrators
@@ -165,6 +170,8 @@ impl Command {
             Self::Queues(options) => queues::run(&options),
             Self::Usage(options) => usage::run(&options),
             Self::Reload(options) => administer::reload(&options),
+            Self::Backup(options) => backup::back_up(&options),
+            Self::Restore(options) => backup::restore(&options),
             Self::Drain(options) => administer::drain(&options),
             Self::Undrain(nodes) => administer::undrain(&nodes),
             Self::Simulate(options) => simulate::run(&options),

@@ -74,10 +74,7 @@ pub fn run(options: &Options) -> Exit {
         return check(file);
     }
     let mode = if nix::unistd::geteuid().is_root() { Mode::System } else { Mode::Personal };
-    let instance = match (places::named_home(), mode) {
-        (None, Mode::System) => Instance { home: Home::system() },
-        _ => Instance::locate()?,
-    };
+    let instance = Instance::to_run()?;
     let mut client = match Client::connect(&instance.home) {
         Err(ClientError::NotRunning | ClientError::Crashed) => {
             return start(&instance, mode, options);

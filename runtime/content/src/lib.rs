@@ -4,6 +4,7 @@
 //! or not at all, and is synced unless it can be had again.
 
 mod captured;
+mod disuse;
 mod hashing;
 
 use std::fs::{DirBuilder, File, Metadata};
@@ -91,7 +92,7 @@ impl ContentStore {
     /// Stores `bytes` under their hash.
     pub fn put(&self, bytes: &[u8]) -> Result<ContentHash, ContentError> {
         let hash = ContentHash::of(bytes);
-        if !self.contains(hash) {
+        if !self.renew(hash) {
             self.put_under(hash, bytes)?;
         }
         Ok(hash)

@@ -103,8 +103,13 @@ impl Home {
         self.state.join("pilots")
     }
 
+    /// The jobs that have left the database.
+    pub fn archive(&self) -> PathBuf {
+        self.state.join("archive")
+    }
+
     /// All the folders above.
-    pub fn inner_folders(&self) -> [PathBuf; 10] {
+    pub fn inner_folders(&self) -> [PathBuf; 11] {
         [
             self.run.clone(),
             self.database(),
@@ -116,6 +121,7 @@ impl Home {
             self.stages(),
             self.keys(),
             self.pilots(),
+            self.archive(),
         ]
     }
 

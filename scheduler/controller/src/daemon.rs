@@ -20,7 +20,7 @@ use crate::nodes::{Gate, NodeService};
 use crate::pilots::Pilots;
 use crate::shipping::Shipping;
 use crate::site::{ActiveSite, Sites};
-use crate::{Config, ControllerError, folders, load, nodes};
+use crate::{Config, ControllerError, folders, load, nodes, upkeep};
 
 /// How often the state folder is checked, and the lock of an agent that is not our child.
 const CHECK_EVERY: Duration = Duration::from_millis(500);
@@ -74,9 +74,9 @@ async fn operate(
     let hang_ups = signal(SignalKind::hangup()).map_err(system("watch for signals"))?;
     let web_listener = Web::listener(&config).map_err(ControllerError::Web)?;
     let store = SledStore::open(&config.home.database())?;
-    let (content, private_output) = (config.home.content(), config.mode == Mode::System);
-    let engine =
-        EngineThread::start(store, Setup { site: site.site.clone(), content, private_output })?;
+    let private_output = config.mode == Mode::System;
+    let setup = Setup { site: site.site.clone(), home: config.home.clone(), private_output };
+    let engine = EngineThread::start(store, setup)?;
     let sites = Sites::new(config.home.clone(), engine.handle(), site);
     let (gate, port) = Gate::new(config.home.clone(), config.mode, engine.handle(), sites.clone());
     if let Err(cause) = gate.start(config.listen).await {
@@ -124,6 +124,7 @@ async fn operate(
     tokio::spawn(nodes::serve_port(port, service, open_files));
     tokio::spawn(reload_on(hang_ups, sites.clone()));
     tokio::spawn(load::keep_busy(engine.handle(), sites.subscribe()));
+    tokio::spawn(upkeep::keep_tidy(config.home.clone(), engine.handle(), sites.subscribe()));
     let shared = Clients::new(
         &config,
         sites,

@@ -4,6 +4,7 @@
 //! sockets and passes on what they ask. Nothing is answered or dispatched before the commit that it
 //! depends on has reached the disk, and a failed commit stops the controller.
 
+mod backup;
 mod clients;
 mod daemon;
 mod engine;
@@ -17,11 +18,13 @@ mod peer;
 mod pilots;
 mod shipping;
 mod site;
+mod upkeep;
 
 use std::ffi::OsString;
 use std::net::SocketAddr;
 use std::path::PathBuf;
 
+pub use backup::{BackupError, back_up, restore};
 pub use clients::{Exchange, Portal, ServeWeb, Session, as_account, open_plain};
 pub use engine::{News, Overview, Run};
 pub use error::ControllerError;

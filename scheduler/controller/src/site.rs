@@ -64,7 +64,7 @@ impl SiteChoice {
     }
 }
 
-fn memo(home: &Home) -> PathBuf {
+pub fn memo(home: &Home) -> PathBuf {
     home.state.join("site-choice")
 }
 

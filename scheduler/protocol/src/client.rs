@@ -218,6 +218,11 @@ impl Client {
         self.order(&Request::Reload(file.map(Into::into)))
     }
 
+    /// Has the controller leave a copy of all its records in its state folder.
+    pub fn export(&mut self) -> Result<(), ClientError> {
+        self.order(&Request::Export)
+    }
+
     /// A byte stream to a bridge at the door of one of the caller's own tasks. `None` if the task
     /// does not run, or its first node is this machine. If its door does not open, the stream ends.
     pub fn reach(self, selector: Selector) -> Result<Option<UnixStream>, ClientError> {

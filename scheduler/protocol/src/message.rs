@@ -111,6 +111,8 @@ pub enum Request {
     Undrain(Vec<String>),
     /// Reads the site file again, or from now on the one at this absolute path.
     Reload(Option<OsText>),
+    /// Leaves a copy of all records in the state folder, for a backup.
+    Export,
     /// Answered with [`Reply::Tunnel`] if the task runs and its first node is another machine than
     /// the caller's, and else with [`Reply::Done`].
     Reach(Selector),

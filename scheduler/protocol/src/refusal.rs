@@ -119,6 +119,12 @@ pub enum Refusal {
         /// What went wrong.
         cause: String,
     },
+    /// The disk of the state folder has too little room.
+    #[error("the controller's disk is full; it needs {} free", wasq_task::units::Size(*needed_bytes))]
+    DiskFull {
+        /// What must be free for a new job.
+        needed_bytes: u64,
+    },
     /// The controller is stopping.
     #[error("the controller is shutting down")]
     ShuttingDown,

@@ -4,6 +4,7 @@
 
 mod cluster;
 mod error;
+mod history;
 mod local_node;
 mod nodes;
 mod policy;
@@ -17,6 +18,7 @@ mod tests;
 mod web;
 
 pub use cluster::ClusterSettings;
+pub use history::History;
 pub use error::SiteError;
 pub use local_node::{LocalDevices, LocalNode};
 pub use practice::{PRACTICE_SITES, Practice, is_built_in};

@@ -14,7 +14,7 @@ use wasq_toml::{Read, Table, Value, file};
 
 use crate::nodes::Cluster;
 use crate::{
-    ClusterSettings, LocalNode, Practice, SiteError, WebSettings, cluster, local_node, nodes,
+    ClusterSettings, History, history, LocalNode, Practice, SiteError, WebSettings, cluster, local_node, nodes,
     policy, practice, web,
 };
 
@@ -27,9 +27,10 @@ const SETTINGS: [&str; 7] = [
     "mail_command",
     "default_queue",
 ];
-const SECTIONS: [&str; 13] = [
+const SECTIONS: [&str; 14] = [
     "front_end",
     "cluster",
+    "history",
     "local_node",
     "nodes",
     "practice",
@@ -61,6 +62,8 @@ pub struct Site {
     pub local_node: LocalNode,
     /// How it works with other machines.
     pub cluster: ClusterSettings,
+    /// How much of the past it keeps.
+    pub history: History,
     /// Virtual nodes. If there are any, they take the local node's place.
     pub nodes: Vec<NodeOffer>,
     /// How virtual nodes share this machine, and their background load.
@@ -134,6 +137,7 @@ impl Default for Site {
             native_compiler: false,
             local_node: LocalNode::default(),
             cluster: ClusterSettings::default(),
+            history: History::default(),
             nodes: Vec::new(),
             practice: Practice::default(),
             policy: Arc::default(),
@@ -168,6 +172,7 @@ fn read(file: Table<'_>) -> Read<Site> {
         local_node: file.or_default("local_node", local_node::read)?,
         cluster,
         nodes,
+        history: file.or_default("history", history::read)?,
         practice: practice::read(file.value("practice"), &policy)?,
         policy: Arc::new(policy),
         pbs: file.or_default("pbs", |value| value.choice(&flavours))?,

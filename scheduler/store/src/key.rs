@@ -6,6 +6,8 @@
 use std::fmt;
 use std::ops::RangeInclusive;
 
+use wasq_core::{Job, JobId, Timestamp};
+
 /// The kinds of record, with what their two numbers mean.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[repr(u8)]
@@ -34,6 +36,10 @@ pub enum Kind {
     Result = b'r',
     /// A job that has ended: when, and the low half of its id.
     Ended = b'e',
+    /// A job that is gone but for some of its results: its id.
+    Forgotten = b'f',
+    /// The number of commits.
+    Commits = b'w',
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -63,6 +69,15 @@ impl Kind {
 impl Key {
     pub const VERSION: Self = Kind::Version.key(0, 0);
     pub const COUNTERS: Self = Kind::Counters.key(0, 0);
+    pub const COMMITS: Self = Kind::Commits.key(0, 0);
+
+    pub fn job(job: &Job) -> Self {
+        Kind::Job.key(job.task_id(job.tasks() - 1).0, 0)
+    }
+
+    pub fn ended(job: JobId, at: Timestamp) -> Self {
+        Kind::Ended.key(at.0, u32::try_from(job.0 & u64::from(u32::MAX)).unwrap_or_default())
+    }
 
     pub fn bytes(self) -> KeyBytes {
         let mut bytes = [self.kind as u8; 13];

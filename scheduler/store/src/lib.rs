@@ -3,6 +3,8 @@
 //! A commit is all or nothing, and has reached the disk when it returns. After a failed commit
 //! nobody knows what the disk holds, so the store must be opened again before it is trusted.
 
+mod export;
+mod forget;
 mod key;
 mod open;
 mod payload;
@@ -10,12 +12,14 @@ mod pieces;
 mod sled_store;
 #[cfg(test)]
 mod tests;
+mod witness;
 
 use std::io;
 use std::path::PathBuf;
 
 use wasq_content::ContentError;
 use wasq_core::{Change, Dependencies, Job, JobId, Past, Progress, Records, TaskResult, Timestamp};
+use wasq_task::codec::CodecError;
 
 pub use payload::PackedPayload;
 pub use sled_store::SledStore;
@@ -73,6 +77,20 @@ pub enum StoreError {
         /// What is wrong with it.
         problem: String,
     },
+    /// Commits that were acknowledged are not in the database.
+    #[error(
+        "the database is damaged: its last {lost} changes are lost; to go on without them, delete {}",
+        witness.display()
+    )]
+    Shortened {
+        /// How many.
+        lost: u64,
+        /// The file that shows it.
+        witness: PathBuf,
+    },
+    /// The records could not be exported, or imported.
+    #[error("cannot copy the records: {0}")]
+    Stream(#[from] CodecError),
     /// The content store failed.
     #[error(transparent)]
     Content(#[from] ContentError),
@@ -91,6 +109,13 @@ pub struct Batch {
 pub trait Store: Send {
     /// Writes a batch durably. An empty one costs nothing.
     fn commit(&mut self, batch: &Batch) -> Result<(), StoreError>;
+
+    /// Deletes ended jobs, and some of the results of all that were deleted. While it says that more
+    /// of those are left, it should be called again.
+    fn forget(&mut self, jobs: &[JobId]) -> Result<bool, StoreError>;
+
+    /// Writes every record to `stream`, for [`SledStore::import`].
+    fn export(&self, stream: &mut dyn io::Write) -> Result<(), StoreError>;
 
     /// All that is needed to restore the scheduler. Ended jobs are not read.
     fn records(&self) -> Result<Records, StoreError>;

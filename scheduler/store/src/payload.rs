@@ -49,6 +49,12 @@ impl PackedPayload {
         Ok(Self { body, env })
     }
 
+    /// The entries of the content store that hold parts of it.
+    pub fn content(&self) -> impl Iterator<Item = ContentHash> + use<> {
+        let body = if let Body::Content(hash) = self.body { Some(hash) } else { None };
+        body.into_iter().chain(self.env)
+    }
+
     /// The payload as it was submitted by account `uid`.
     pub fn unpack(&self, root: &Path, uid: u32) -> Result<Payload, StoreError> {
         let content = ContentStore::new(root, uid);

@@ -15,7 +15,8 @@ use wasq_task::Verdict;
 
 use crate::key::{Key, Kind};
 use crate::pieces::{self, LongLeases, Writes};
-use crate::{Batch, FORMAT_VERSION, PackedPayload, Store, StoreError, open};
+use crate::witness::Witness;
+use crate::{Batch, FORMAT_VERSION, PackedPayload, Store, StoreError, export, open};
 
 /// The database of one controller.
 #[derive(Debug)]
@@ -24,6 +25,8 @@ pub struct SledStore {
     log: File,
     folder: PathBuf,
     long: LongLeases,
+    commits: u64,
+    witness: Witness,
 }
 
 fn write_change(writes: &mut Writes<'_>, change: &Change) {
@@ -35,7 +38,7 @@ fn write_change(writes: &mut Writes<'_>, change: &Change) {
         Change::AgentGone(agent) => writes.delete(Kind::Agent.key(agent.0.into(), 0)),
         Change::Node { node, record } => writes.put(Kind::Node.key(node.0.into(), 0), record),
         Change::Usage(usage) => writes.put(Kind::Usage.key(usage.number().into(), 0), usage),
-        Change::Job(job) => writes.put(Kind::Job.key(job.task_id(job.tasks() - 1).0, 0), job),
+        Change::Job(job) => writes.put(Key::job(job), job),
         Change::Progress { job, progress } => writes.put(Kind::Progress.key(job.0, 0), progress),
         Change::Marked { job, tasks, mark } => {
             writes.put(Kind::Mark.key(job.0, tasks.end), &(tasks, mark));
@@ -46,10 +49,7 @@ fn write_change(writes: &mut Writes<'_>, change: &Change) {
         Change::Result { job, result } => {
             writes.put(Kind::Result.key(job.0, result.tasks.end), result);
         }
-        Change::Ended { job, at } => {
-            let low_half = u32::try_from(job.0 & u64::from(u32::MAX)).unwrap_or_default();
-            writes.put(Kind::Ended.key(at.0, low_half), job);
-        }
+        Change::Ended { job, at } => writes.put(Key::ended(*job, *at), job),
     }
 }
 
@@ -57,8 +57,14 @@ impl SledStore {
     /// Opens the database in `folder`, or makes it. Only the holder of the controller's lock may.
     pub fn open(folder: &Path) -> Result<Self, StoreError> {
         let (tree, log) = open::open(folder)?;
-        let long = LongLeases::find(&tree)?;
-        let mut store = Self { tree, log, folder: folder.to_owned(), long };
+        Self::of(tree, log, folder)
+    }
+
+    pub(crate) fn of(tree: sled::Db, log: File, folder: &Path) -> Result<Self, StoreError> {
+        let (long, witness) = (LongLeases::find(&tree)?, Witness::open(folder)?);
+        let mut store = Self { tree, log, folder: folder.to_owned(), long, commits: 0, witness };
+        store.commits = store.get(Key::COMMITS)?.unwrap_or(0);
+        store.witness.check(store.commits)?;
         match store.get(Key::VERSION)? {
             Some(found) if found > FORMAT_VERSION => {
                 return Err(StoreError::NewerFormat { path: store.folder, found });
@@ -72,14 +78,19 @@ impl SledStore {
         Ok(store)
     }
 
-    fn write(&mut self, fill: impl FnOnce(&mut Writes<'_>)) -> Result<(), StoreError> {
+    pub(crate) fn write(&mut self, fill: impl FnOnce(&mut Writes<'_>)) -> Result<(), StoreError> {
         let mut writes = Writes { batch: sled::Batch::default(), long: &mut self.long };
         fill(&mut writes);
+        self.commits += 1;
+        writes.put(Key::COMMITS, &self.commits);
         self.tree.apply_batch(writes.batch)?;
         self.tree.flush()?;
         // On Linux sled's flush ends in `sync_file_range`, which leaves the data in the drive's
         // cache and the file's length unwritten.
-        self.log.sync_all().map_err(|cause| StoreError::Io { path: self.folder.join("db"), cause })
+        let synced = self.log.sync_all();
+        synced.map_err(|cause| StoreError::Io { path: self.folder.join("db"), cause })?;
+        self.witness.note(self.commits);
+        Ok(())
     }
 
     fn get<T: DeserializeOwned>(&self, key: Key) -> Result<Option<T>, StoreError> {
@@ -110,7 +121,7 @@ impl SledStore {
         Ok((key, pieces::read(&self.tree, key, &value)?))
     }
 
-    fn values<T: DeserializeOwned>(&self, first: Key, most: usize) -> Result<Vec<T>, StoreError> {
+    pub(crate) fn values<T: DeserializeOwned>(&self, first: Key, most: usize) -> Result<Vec<T>, StoreError> {
         self.scan(first).take(most).map(|entry| entry.map(|(_, value)| value)).collect()
     }
 
@@ -141,6 +152,14 @@ impl Store for SledStore {
                 writes.put(Kind::Payload.key(job.0, 0), payload);
             }
         })
+    }
+
+    fn forget(&mut self, jobs: &[JobId]) -> Result<bool, StoreError> {
+        self.forget_jobs(jobs)
+    }
+
+    fn export(&self, stream: &mut dyn std::io::Write) -> Result<(), StoreError> {
+        export::write(&self.tree, stream)
     }
 
     fn records(&self) -> Result<Records, StoreError> {

@@ -205,3 +205,22 @@ fn a_large_environment_is_stored_once_for_all_its_jobs() {
         assert_eq!(entries(), expected_entries);
     }
 }
+
+#[test]
+fn a_forgotten_job_leaves_no_record_even_if_the_store_is_closed_half_way() {
+    let folder = tempfile::tempdir().unwrap();
+    let mut queue = Queue::open(folder.path());
+    queue.commit([join(1), LEAVE, submit(None), cancel(1)]);
+    let names = |store: &SledStore| -> Vec<_> { store.tree.iter().keys().flatten().collect() };
+    let before = names(&queue.store);
+    queue.commit([submit(Some("1-3000"))]);
+    queue.commit((3..=3001).step_by(2).map(cancel).chain([cancel(2)]));
+    assert!(queue.store.results(JobId(2), 0, usize::MAX).unwrap().len() > 2048);
+
+    assert!(queue.store.forget(&[JobId(2)]).unwrap());
+    assert_eq!(queue.store.jobs(JobId(2), 1).unwrap(), []);
+    let image = crash_image(folder.path());
+    let mut store = SledStore::open(image.path()).unwrap();
+    assert!(!store.forget(&[]).unwrap());
+    assert_eq!(names(&store), before);
+}

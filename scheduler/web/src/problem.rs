@@ -91,6 +91,7 @@ impl From<Refusal> for Problem {
             Refusal::ContentTooLarge => StatusCode::PAYLOAD_TOO_LARGE,
             Refusal::TooManyConnections { .. } => StatusCode::TOO_MANY_REQUESTS,
             Refusal::ShuttingDown => StatusCode::SERVICE_UNAVAILABLE,
+            Refusal::DiskFull { .. } => StatusCode::INSUFFICIENT_STORAGE,
             Refusal::Storage { .. } => StatusCode::INTERNAL_SERVER_ERROR,
             _ => StatusCode::BAD_REQUEST,
         };

@@ -126,6 +126,7 @@ impl Client {
             Request::Drain { nodes, reason } => self.drain(nodes, Some(reason)).await.map(done),
             Request::Undrain(nodes) => self.drain(nodes, None).await.map(done),
             Request::Reload(file) => self.reload(file).await.map(done),
+            Request::Export => self.export().await.map(done),
             Request::Member(request) => self.members(request).await,
             Request::Shutdown => self.must_administer("stop this instance").map(done),
             Request::List(_) | Request::Watch(..) | Request::Reach(_) => {

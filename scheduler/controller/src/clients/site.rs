@@ -81,6 +81,13 @@ impl Client {
         sites.reload(file).await
     }
 
+    pub async fn export(&self) -> Result<(), Refusal> {
+        self.must_administer("make a backup")?;
+        let file = std::fs::File::create(crate::backup::export_file(&self.shared.home));
+        let file = file.map_err(|cause| Refusal::Storage { cause: cause.to_string() })?;
+        self.ask(|views| views.export(file)).await
+    }
+
     pub async fn pilots(&self, request: PilotRequest) -> Result<Vec<PoolView>, Refusal> {
         if request != PilotRequest::List {
             self.must_administer("change pools of pilots")?;

@@ -10,7 +10,7 @@ use wasq_task::{OsText, Profile, printable};
 
 use super::requests::Client;
 use super::{platform, tightening};
-use crate::engine::Command;
+use crate::engine::{Command, require_room};
 use crate::mail;
 
 /// A program that is arriving in pieces. Dropping it stores nothing.
@@ -26,7 +26,7 @@ pub async fn submit(client: &Client, mut spec: JobSpec) -> Result<Accepted, Refu
     let by = client.submitter(payload.launch.profile).await?;
     let (uid, root) = (by.account.uid, client.shared.home.content());
     if let Some(hash) = payload.launch.program.content()
-        && !ContentStore::new(&root, uid).contains(hash)
+        && !ContentStore::new(&root, uid).renew(hash)
     {
         return Err(Refusal::ContentMissing { hash });
     }
@@ -76,6 +76,7 @@ async fn pack(client: &Client, payload: Payload) -> Result<PackedPayload, Refusa
         return Ok(packed);
     }
     let (root, uid) = (client.shared.home.content(), client.caller.account.uid);
+    require_room(&root)?;
     client.seat.blocking(move || PackedPayload::spill(payload, &root, uid).map_err(storage)).await
 }
 
@@ -106,6 +107,7 @@ pub async fn upload(
 ) -> Answer {
     let content = ContentStore::new(&client.shared.home.content(), client.caller.account.uid);
     let so_far = current.take();
+    require_room(&client.shared.home.state)?;
     let add = move || {
         let mut upload = match so_far {
             Some(upload) => upload,

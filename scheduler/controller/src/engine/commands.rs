@@ -45,6 +45,10 @@ impl<S: Store> Engine<S> {
                 self.configure(site);
                 self.round.answers.push(reply.after_commit(|_| Ok(())));
             }
+            Command::Forget { jobs, reply } => {
+                let has_more = self.store.forget(&jobs)?;
+                self.round.answers.push(reply.after_commit(move |_| Ok(has_more)));
+            }
             Command::Ask(question) => self.round.answers.push(question),
             Command::TakeNews(reply) => {
                 let gathered = self.gathered.replace(Default::default()).unwrap_or_else(|| {

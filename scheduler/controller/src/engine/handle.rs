@@ -3,7 +3,6 @@
 //! The queue of commands needs no bound of its own: a client has one request open at a time, and the
 //! number of clients is bounded.
 
-use std::path::PathBuf;
 use std::sync::{Arc, mpsc};
 use std::time::Duration;
 
@@ -16,9 +15,11 @@ use wasq_protocol::node::{Hello, ToAgent};
 use wasq_protocol::{Accepted, JobView, Refusal};
 use wasq_site::Site;
 use wasq_store::{PackedPayload, Store, StoreError};
+use wasq_task::Home;
 
 use super::forecasts::Forecasts;
 use super::payloads::Payloads;
+use super::space::Space;
 use super::watchers::Watcher;
 use super::{Contact, Deferred, Engine, News, Views};
 use crate::ControllerError;
@@ -58,6 +59,11 @@ pub enum Command {
     Configure {
         site: Arc<Site>,
         reply: Replier<()>,
+    },
+    /// Delete these ended jobs. The answer is whether to send this again, with or without more.
+    Forget {
+        jobs: Vec<JobId>,
+        reply: Replier<bool>,
     },
     Ask(Deferred),
     /// What has changed since this was last sent. From the first on, it must be sent regularly.
@@ -163,8 +169,7 @@ pub type Watched = Option<Result<JobView, Refusal>>;
 /// What an engine is started with, beside its store.
 pub struct Setup {
     pub site: Arc<Site>,
-    /// The root of the content store.
-    pub content: PathBuf,
+    pub home: Home,
     pub private_output: bool,
 }
 
@@ -179,7 +184,7 @@ pub struct EngineThread {
 
 impl EngineThread {
     pub fn start(store: impl Store + 'static, setup: Setup) -> Result<Self, ControllerError> {
-        let Setup { site, content, private_output } = setup;
+        let Setup { site, home, private_output } = setup;
         let (sender, commands) = mpsc::channel();
         let (handle, agent_joined) = (EngineHandle(sender), Arc::new(Notify::new()));
         let (agents, watchers, round) = Default::default();
@@ -187,7 +192,8 @@ impl EngineThread {
             scheduler: Scheduler::restore(store.records()?, site.policy.clone()),
             store,
             site,
-            payloads: Payloads::new(content),
+            payloads: Payloads::new(home.content()),
+            space: Space::new(home.database()),
             private_output,
             agents,
             watchers,

@@ -60,6 +60,10 @@ impl Listing {
                 break;
             }
         }
+        // By the next page these may have been archived.
+        if let Source::Everything(read, _) = &mut source {
+            read.clear();
+        }
         self.source = Some(source);
         Ok((std::mem::take(&mut self.rows), more))
     }
@@ -107,7 +111,11 @@ impl Listing {
                 Some(id) => match views.scheduler.job(id) {
                     Some(job) => (job.clone(), None),
                     None if self.query.ended_since.is_none() => return Ok(true),
-                    None => (views.job(id)?, None),
+                    None => match views.job(id) {
+                        // It has been archived since.
+                        Err(Refusal::Queue(_)) => return Ok(true),
+                        job => (job?, None),
+                    },
                 },
             },
             Source::Everything(read, next) => {

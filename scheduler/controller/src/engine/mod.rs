@@ -14,6 +14,8 @@ mod hosting;
 mod listing;
 mod news;
 mod payloads;
+mod space;
+mod survey;
 #[cfg(test)]
 mod tests;
 mod views;
@@ -39,6 +41,9 @@ pub use self::held::Held;
 pub use self::listing::Listing;
 pub use self::news::{News, Overview, Run};
 use self::payloads::{Payloads, Variables};
+pub use self::space::require_room;
+use self::space::{Room, Space};
+pub use self::survey::Surveyed;
 pub use self::views::{LogSource, Views};
 use self::watchers::Watchers;
 use crate::mail::{Letter, Postbox};
@@ -48,6 +53,8 @@ const MAX_ROUND: usize = 256;
 /// The longest sleep towards a time on the wall clock, which may be set, or run on while a laptop
 /// is closed.
 const LONGEST_SLEEP: Duration = Duration::from_secs(5);
+/// How often a full disk is looked at.
+const ROOM_PATIENCE: Duration = Duration::from_millis(500);
 
 /// Runs after a round's commit, with its failure if it failed.
 type Deferred = Box<dyn FnOnce(Result<&Views<'_>, Refusal>) + Send>;
@@ -68,6 +75,7 @@ struct Engine<S> {
     store: S,
     site: Arc<Site>,
     payloads: Payloads,
+    space: Space,
     private_output: bool,
     agents: HashMap<AgentId, Agent>,
     watchers: Watchers,
@@ -91,16 +99,23 @@ pub fn site_name(site: &Site) -> &str {
 
 impl<S: Store> Engine<S> {
     fn run(mut self, commands: &Receiver<Command>) -> Result<(), StoreError> {
-        self.observe(Event::Tick);
+        self.space.measure();
+        if self.space.room != Room::Full {
+            self.observe(Event::Tick);
+        }
         while !self.stopping {
             let first = match self.patience() {
                 Some(patience) => commands.recv_timeout(patience).ok(),
                 None => commands.recv().ok(),
             };
-            for command in first.into_iter().chain(commands.try_iter()).take(MAX_ROUND) {
-                self.apply(command)?;
+            self.space.measure();
+            let has_room = self.space.room != Room::Full;
+            let parked = if has_room { std::mem::take(&mut self.space.parked) } else { Vec::new() };
+            let new = first.into_iter().chain(commands.try_iter()).take(MAX_ROUND);
+            for command in parked.into_iter().chain(new) {
+                self.if_room(command).map_or(Ok(()), |command| self.apply(command))?;
             }
-            if self.scheduler.next_wake().is_some_and(|wake| wake <= now()) {
+            if has_room && self.scheduler.next_wake().is_some_and(|wake| wake <= now()) {
                 self.observe(Event::Tick);
             }
             self.conclude()?;
@@ -111,6 +126,9 @@ impl<S: Store> Engine<S> {
 
     /// How long to wait for a command before there is something else to do.
     fn patience(&self) -> Option<Duration> {
+        if self.space.room == Room::Full {
+            return Some(ROOM_PATIENCE);
+        }
         // What the last round could not dispatch is committed without waiting for more.
         if !self.round.batch.changes.is_empty() {
             return Some(Duration::ZERO);

@@ -40,6 +40,12 @@ impl Store for Gated {
         }
         self.store.commit(batch)
     }
+    fn forget(&mut self, jobs: &[JobId]) -> Result<bool, StoreError> {
+        self.store.forget(jobs)
+    }
+    fn export(&self, stream: &mut dyn std::io::Write) -> Result<(), StoreError> {
+        self.store.export(stream)
+    }
     fn records(&self) -> Result<Records, StoreError> {
         self.store.records()
     }
@@ -85,9 +91,9 @@ impl Rig {
         let ((gate, verdicts), (entering, entered)) = (mpsc::channel(), unbounded_channel());
         let store = SledStore::open(&folder.path().join("db")).unwrap();
         let store = Gated { store, entered: entering, verdicts };
-        let (site, content) = (Default::default(), folder.path().join("content"));
+        let (site, home) = (Default::default(), wasq_task::Home::at(folder.path()));
         let thread =
-            EngineThread::start(store, Setup { site, content, private_output: true }).unwrap();
+            EngineThread::start(store, Setup { site, home, private_output: true }).unwrap();
         let (engine, (link, mut orders)) = (thread.handle(), unbounded_channel());
         let (name, topology) = ("node".into(), Topology::flat(1));
         let (gpu_files, gpu_driver_files, leases) = Default::default();

@@ -1,0 +1,48 @@
+//! Keeps the state folder from growing for ever: old jobs move to the archive, and programs that no
+//! job needs are deleted.
+
+mod archive;
+mod sweep;
+
+use std::time::Duration;
+
+use tokio::sync::watch;
+use tokio::time::{Instant, sleep};
+use wasq_task::Home;
+
+use self::sweep::Sweep;
+use crate::engine::{EngineHandle, require_room};
+use crate::site::ActiveSite;
+
+const LOOK_EVERY: Duration = Duration::from_secs(2);
+const SWEEP_EVERY: Duration = Duration::from_secs(3600);
+/// After a start, and on a disk that is nearly full.
+const SWEEP_SOON: Duration = Duration::from_secs(60);
+
+/// Sweeps now and then, and whenever the history may have grown by a tenth.
+pub async fn keep_tidy(home: Home, engine: EngineHandle, sites: watch::Receiver<ActiveSite>) {
+    let (mut swept_at, mut pause, mut swept_to) = (Instant::now(), SWEEP_SOON, None);
+    loop {
+        let Ok(last) = engine.ask(|views| views.last_id()).await else { return };
+        let history = sites.borrow().site.history;
+        let has_grown = last.0 - swept_to.get_or_insert(last).0 >= u64::from(history.jobs / 10);
+        if require_room(&home.state).is_err() {
+            pause = SWEEP_SOON;
+        }
+        if (has_grown && last.0 > history.jobs.into()) || swept_at.elapsed() >= pause {
+            if let Err(cause) = Sweep::new(&home, &engine, history).run().await {
+                tracing::warn!(%cause, "cannot trim the history");
+            }
+            (swept_at, pause, swept_to) = (Instant::now(), SWEEP_EVERY, Some(last));
+        }
+        sleep(LOOK_EVERY).await;
+    }
+}
+
+async fn in_background<T: Send + 'static, E: ToString>(
+    work: impl FnOnce() -> Result<T, E> + Send + 'static,
+) -> Result<T, wasq_protocol::Refusal> {
+    let done = tokio::task::spawn_blocking(|| work().map_err(|error| error.to_string())).await;
+    let done = done.map_err(|error| error.to_string()).flatten();
+    done.map_err(|cause| wasq_protocol::Refusal::Storage { cause })
+}
