@@ -79,7 +79,6 @@ fn the_units_run_a_lab_whose_jobs_outlive_a_restart_of_the_controller() {
     assert!(command(&front, "wasq-controller", "ExecReload").status().unwrap().success());
     assert_eq!(front.show(&job)["state"], "running");
 
-    // These are the codes at which the units do not start them again.
     front.line("node revoke pc1").ok();
     assert_eq!(node.0.wait().unwrap().code(), Some(125));
     front.line("down").ok();

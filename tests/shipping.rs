@@ -206,3 +206,33 @@ fn a_node_that_shares_the_files_fetches_only_the_program() {
     assert_eq!(logs(&alice, &id), format!("{ALICE}\n"));
     assert!(!pc.log().contains("fetched files"));
 }
+
+#[test]
+fn bringing_files_back_loses_none_of_the_originals() {
+    needs!(has_rooms(), "root, namespaces, ip and nft");
+    let room = Room::with_site(FRONT_END);
+    let _pc = room.join_apart("pc1", "--cores 1");
+    let alice = room.account(ALICE);
+    for name in ["data", "results", "closed"] {
+        alice.write(name, "old\n");
+    }
+    alice.shell("mkdir -m 555 done; chmod 600 results; chmod 444 closed").ok();
+    fs::write(alice.work.join("roots"), "old\n").unwrap();
+    let failing =
+        [("", "mv data done/"), ("", "echo new >> roots"), ("--input data", "echo new > closed")];
+    for (options, script) in failing {
+        let outcome = alice.outcome(&alice.submit_script(options, script));
+        assert!(outcome["message"].as_str().unwrap().contains("Permission denied"), "{outcome}");
+    }
+    assert_eq!(["data", "roots", "closed"].map(|name| alice.read(name)), ["old\n"; 3]);
+
+    let append = || run(&alice, "--input data", "echo new >> results");
+    assert!(append().contains("the old one is now results.~1~"));
+    assert_eq!(["results", "results.~1~"].map(|name| alice.read(name)), ["new\n", "old\n"]);
+    assert_eq!(alice.work.join("results").metadata().unwrap().mode() & 0o777, 0o600);
+    assert_eq!(append(), "", "the same bytes need not be kept twice");
+
+    let queue = "WASQ_HOME=/nowhere wasq jobs 2>&1; echo $?";
+    let said = run(&alice, "--sandbox account", queue);
+    assert!(said.contains("the queue cannot be used") && said.ends_with("125\n"), "{said}");
+}

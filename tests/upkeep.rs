@@ -155,7 +155,8 @@ fn a_full_disk_refuses_new_jobs_and_loses_none() {
     let lines: Vec<_> = output.lines().filter(|line| !line.starts_with("hint")).collect();
     let full = "wasq: the controller's disk is full; it needs 16 MiB free";
     assert_eq!(lines, ["1", "2", full, full, "first 7", "3"]);
-    let pid = |file| serde_json::from_str::<Value>(&world.read(file)).unwrap()["controller_pid"].take();
+    let pid =
+        |file| serde_json::from_str::<Value>(&world.read(file)).unwrap()["controller_pid"].take();
     assert_eq!(pid("during"), pid("after"));
 }
 
@@ -164,7 +165,9 @@ fn of_controllers_that_start_together_one_serves_everybody() {
     let world = World::new();
     let program = module(&world, "quiet");
     let racers: Vec<_> = (0..6).map(|_| world.spawn(&["submit", "--hold", &program])).collect();
-    racers.into_iter().for_each(|racer| assert!(racer.wait_with_output().unwrap().status.success()));
+    racers
+        .into_iter()
+        .for_each(|racer| assert!(racer.wait_with_output().unwrap().status.success()));
     assert_eq!(ids(&all_jobs(&world)), [1, 2, 3, 4, 5, 6]);
     until("the losers have gone", || world.processes("daemon controller").len() == 1);
 

@@ -282,7 +282,9 @@ fn hint_for(refusal: &Refusal) -> Option<String> {
         | Refusal::NotAdministrator { .. }
         | Refusal::Queue(Rejection::ForAdministrators { .. }) => "ask an administrator",
         Refusal::OtherAccount => "set WASQ_HOME to a folder of your own, or unset it",
-        Refusal::InsideStrictJob => "submit the outer job with `--sandbox account`",
+        Refusal::InsideStrictJob => {
+            "submit the outer job with `--sandbox account`, to a node that has your files"
+        }
         Refusal::TooManyConnections { .. } => "one `wasq wait` can take many ids",
         Refusal::DiskFull { .. } => {
             "make room beside the state folder, as with `wasq cache clear`; no job is lost"

@@ -29,12 +29,17 @@ pub fn kept_variables() -> impl Iterator<Item = (&'static str, OsString)> {
     DAEMON_VARIABLES.into_iter().filter_map(|name| Some((name, std::env::var_os(name)?)))
 }
 
-/// The job that this runs in, if `WASQ_HOME` names its controller, and that is on another machine.
-/// The folder may be here too, but its socket then leads nowhere.
+/// The job that this runs in, if `WASQ_HOME` names a controller that is on another machine or
+/// hidden from it. The folder may be here too, but its socket then leads nowhere.
 fn job_of_named_instance() -> Option<Supervised> {
     let (job, named) = (Supervised::find().ok()??, places::named_home()?);
-    let home = job.terms.home().filter(|home| *home != named)?;
     if socket::connect(&named.client_socket()).is_ok() {
+        return None;
+    }
+    let Some(home) = job.terms.home() else {
+        return (job.terms.profile == Profile::Strict).then_some(job);
+    };
+    if home == named {
         return None;
     }
     match Client::connect(&home) {

@@ -3,14 +3,16 @@
 //! The change is untrusted. Making one twice does no harm, and a file appears whole or not at all.
 
 use std::ffi::OsStr;
-use std::fs::File;
+use std::fs::{File, Metadata};
 use std::io::{self, Read};
 use std::os::fd::AsRawFd;
+use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 use std::time::SystemTime;
 
-use rustix::fs::{AtFlags, CWD, Mode, OFlags};
+use rustix::fs::{Access, AtFlags, CWD, Mode, OFlags};
 use rustix::io::Errno;
+use wasq_task::OsText;
 
 use crate::error::at;
 use crate::stamp::{self, Stamp, folder_mode};
@@ -18,33 +20,64 @@ use crate::tree::{Tree, copy_checked, is_plain};
 use crate::{BundleError, Change, FileFacts, Kind};
 
 /// What became of a change.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Applied {
     /// It was made.
     Cleanly,
     /// It replaced a version of the file that the job never saw.
-    OverUnseen {
-        /// When that version came to be.
-        written: SystemTime,
-    },
+    OverUnseen,
+    /// The same, and that version is now beside it, under this name.
+    BesideUnseen(OsText),
+    /// It is a removal, and was left out because an earlier change has failed.
+    LeftOut,
 }
 
-/// Makes `change` if `may_write` allows its path. A file's bytes are read from `content`.
-///
-/// A folder that holds anything is not removed, nor is a file that differs from what the job saw.
-pub fn apply(
-    tree: &Tree,
-    change: &Change,
-    may_write: &dyn Fn(&Path) -> bool,
-    content: impl Read,
-) -> Result<Applied, BundleError> {
-    let (path, was) = (change.path.as_path(), change.was.as_ref());
-    if !is_plain(path) || !may_write(path) {
-        return Err(BundleError::Forbidden { path: path.into() });
+/// Makes the changes of one task, in their order.
+pub struct Applier<'a> {
+    tree: &'a Tree,
+    may_write: &'a dyn Fn(&Path) -> bool,
+    /// A file from before this that the job did not get is set aside, and not replaced: the job may
+    /// have meant to add to it.
+    pub keeps_from_before: SystemTime,
+    /// What is removed may have been moved to the place that could not be written.
+    has_failed: bool,
+}
+
+impl<'a> Applier<'a> {
+    /// It changes only the paths that `may_write` allows.
+    pub fn new(tree: &'a Tree, may_write: &'a dyn Fn(&Path) -> bool) -> Self {
+        Self { tree, may_write, keeps_from_before: SystemTime::UNIX_EPOCH, has_failed: false }
     }
-    let Some(now) = &change.now else {
-        return remove(tree, path, was).map(|()| Applied::Cleanly).map_err(at(path));
-    };
+
+    /// Makes `change`. A file's bytes are read from `content`.
+    ///
+    /// A folder that holds anything is not removed, nor is a file that differs from what the job saw.
+    pub fn apply<R: Read>(
+        &mut self,
+        change: &Change,
+        content: impl FnOnce() -> Result<R, BundleError>,
+    ) -> Result<Applied, BundleError> {
+        let (path, was) = (change.path.as_path(), change.was.as_ref());
+        let applied = match &change.now {
+            _ if !is_plain(path) || !(self.may_write)(path) => {
+                Err(BundleError::Forbidden { path: path.into() })
+            }
+            None if self.has_failed => Ok(Applied::LeftOut),
+            None => remove(self.tree, path, was).map(|()| Applied::Cleanly).map_err(at(path)),
+            Some(now) => put(self, path, now, was, content),
+        };
+        self.has_failed |= applied.is_err() && change.now.is_some();
+        applied
+    }
+}
+
+fn put<R: Read>(
+    &Applier { tree, may_write, keeps_from_before, .. }: &Applier<'_>,
+    path: &Path,
+    now: &Kind,
+    was: Option<&Kind>,
+    content: impl FnOnce() -> Result<R, BundleError>,
+) -> Result<Applied, BundleError> {
     // Someone may have removed them while the job ran.
     let is_missing = |folder: &&Path| may_write(folder) && tree.look(folder).is_err();
     for folder in path.ancestors().skip(1).take_while(is_missing).collect::<Vec<_>>().iter().rev() {
@@ -67,7 +100,9 @@ pub fn apply(
             rustix::fs::symlinkat(&**target, &parent, &draft.name).map_err(at(path))?;
             draft.rename(name).map_err(at(path))?;
         }
-        Kind::File(facts) => return put_file(tree, path, facts, was, content),
+        Kind::File(facts) => {
+            return put_file(tree, path, facts, was, keeps_from_before, content()?);
+        }
     }
     Ok(Applied::Cleanly)
 }
@@ -100,6 +135,7 @@ fn put_file(
     path: &Path,
     facts: &FileFacts,
     was: Option<&Kind>,
+    keeps_from_before: SystemTime,
     content: impl Read,
 ) -> Result<Applied, BundleError> {
     let (parent, name) = tree.parent(path).map_err(at(path))?;
@@ -112,8 +148,23 @@ fn put_file(
         |_| rustix::fs::openat(&parent, &draft.name, flags | OFlags::CREATE | OFlags::EXCL, mode);
     let file = File::from(nameless.or_else(named).map_err(at(path))?);
     copy_checked(content, &file, path, facts)?;
+    let old = tree.look(path).ok().map(|(_, found)| found).filter(Metadata::is_file);
+    let old = old.filter(|old| !holds_the_same(tree, path, old, facts));
+    let is_seen =
+        |old: &Metadata| was.and_then(Kind::file).is_some_and(|was| Stamp::of(old).resembles(was));
+    let mut mode = facts.mode;
+    if let Some(old) = &old {
+        // The copy was the job's own, so it could do to that what it could not do to the original.
+        if was.is_none() || old.uid() != file.metadata().map_err(at(path))?.uid() {
+            let flags = AtFlags::EACCESS | AtFlags::SYMLINK_NOFOLLOW;
+            rustix::fs::accessat(&parent, name, Access::WRITE_OK, flags).map_err(at(path))?;
+        }
+        if was.is_none() {
+            mode &= old.mode() | 0o711;
+        }
+    }
     // Some file systems keep no modes.
-    let _ = stamp::finish(&file, facts);
+    let _ = stamp::finish(&file, &FileFacts { mode, ..*facts });
     if is_nameless {
         let handle = format!("/proc/self/fd/{}", file.as_raw_fd());
         let linked = rustix::fs::linkat(CWD, handle, &parent, &draft.name, AtFlags::SYMLINK_FOLLOW);
@@ -122,14 +173,35 @@ fn put_file(
         // A file server may say only now that it is full.
         file.sync_data().map_err(at(path))?;
     }
-    let replaced = tree.look(path).ok().filter(|(_, found)| found.is_file());
-    let is_unseen = |stamp: &Stamp| {
-        !stamp.resembles(facts) && !was.and_then(Kind::file).is_some_and(|was| stamp.resembles(was))
+    let is_earlier =
+        |old: &Metadata| stamp::system_time(Stamp::of(old).changed) < keeps_from_before;
+    let applied = match old.filter(|old| !is_seen(old)) {
+        None => Applied::Cleanly,
+        Some(old) if was.is_none() && is_earlier(&old) => {
+            Applied::BesideUnseen(set_aside(&parent, name).map_err(at(path))?)
+        }
+        Some(_) => Applied::OverUnseen,
     };
-    let unseen = replaced.map(|(_, found)| Stamp::of(&found)).filter(is_unseen);
     draft.rename(name).map_err(at(path))?;
-    let over = |stamp: Stamp| Applied::OverUnseen { written: stamp::system_time(stamp.changed) };
-    Ok(unseen.map_or(Applied::Cleanly, over))
+    Ok(applied)
+}
+
+fn holds_the_same(tree: &Tree, path: &Path, found: &Metadata, facts: &FileFacts) -> bool {
+    let hash = || wasq_content::hash_file(&tree.file(path)?.0, 0..facts.bytes, 1);
+    found.len() == facts.bytes && hash().is_ok_and(|hash| hash == facts.hash)
+}
+
+/// Renames a file as `mv --backup=numbered` would.
+fn set_aside(parent: &File, name: &OsStr) -> rustix::io::Result<OsText> {
+    let mut number = 0;
+    loop {
+        number += 1;
+        let mut aside = name.to_owned();
+        aside.push(format!(".~{number}~"));
+        if rustix::fs::statat(parent, &aside, AtFlags::SYMLINK_NOFOLLOW).is_err() {
+            return rustix::fs::renameat(parent, name, parent, &aside).map(|()| aside.into());
+        }
+    }
 }
 
 /// A name beside the final one, which is removed unless it is renamed.

@@ -1,7 +1,7 @@
 //! A folder as a list of hashed files, to lay out elsewhere.
 //!
 //! A [`Scanner`] makes a [`Manifest`]. A [`Stage`] lays one out, and later lists each [`Change`]
-//! that a job has made to it. [`apply`] makes such a change to the original files.
+//! that a job has made to it. An [`Applier`] makes such changes to the original files.
 //!
 //! Paths are absolute. No symbolic link is ever followed, and all is done with the caller's rights.
 //! Devices, sockets and FIFOs are left out, and hard links become copies.
@@ -19,7 +19,7 @@ mod tests;
 mod tree;
 mod walk;
 
-pub use apply::{Applied, apply};
+pub use apply::{Applied, Applier};
 pub use error::BundleError;
 pub use ignoring::IGNORE_FILE;
 pub use manifest::{Change, Entry, FileFacts, Kind, Limits, Manifest};

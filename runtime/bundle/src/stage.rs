@@ -1,6 +1,6 @@
 //! A folder that stands for `/`, on which a job works with copies.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::fs::{DirBuilder, File};
 use std::io;
 use std::os::unix::fs::DirBuilderExt;
@@ -151,6 +151,9 @@ impl Stage {
         };
         let mut changes: Vec<_> = gone.map(removal).collect();
         changes.reverse();
+        let is_reused = |change: &&Change| all.contains_key(change.path.as_path());
+        let reused: HashSet<PathBuf> =
+            changes.iter().filter(is_reused).map(|gone| gone.path.as_path().into()).collect();
 
         all.retain(|path, found| !self.known.get(path).is_some_and(|known| known.is_still(found)));
         limits.check_sizes(all.iter().map(|(path, found)| (&**path, found.bytes())))?;
@@ -162,6 +165,17 @@ impl Stage {
                 changes.push(Change { path: path.into(), now, was });
             }
         }
+        // What is removed may have been moved, so it goes only once the rest is in place. A name
+        // that passes between a file and a folder must be cleared first.
+        changes.sort_by_cached_key(|change| {
+            let is_reused = change.path.as_path().ancestors().any(|path| reused.contains(path));
+            match (change.now.is_some(), is_reused) {
+                (true, false) => 0,
+                (false, true) => 1,
+                (true, true) => 2,
+                (false, false) => 3,
+            }
+        });
         Ok(changes)
     }
 

@@ -59,7 +59,7 @@ impl Desk {
     }
 
     fn apply(&self, change: &Change, content: impl io::Read) -> Result<Applied, BundleError> {
-        apply(&host(), change, &|path| path.starts_with(&self.work), content)
+        Applier::new(&host(), &|path| path.starts_with(&self.work)).apply(change, || Ok(content))
     }
 
     fn bring_back(&self, stage: &mut Stage) -> Vec<Applied> {
@@ -268,10 +268,7 @@ fn what_the_job_never_saw_is_not_removed_and_is_replaced_only_with_notice() {
     write(&copy.join("both"), "the job's");
     write(&desk.work.join("both"), "another job's");
     let applied = desk.bring_back(&mut stage);
-    assert!(matches!(
-        applied[..],
-        [Applied::Cleanly, Applied::Cleanly, Applied::OverUnseen { .. }]
-    ));
+    assert_eq!(applied, [Applied::OverUnseen, Applied::Cleanly, Applied::Cleanly]);
     let text = |name| fs::read_to_string(desk.work.join(name)).unwrap();
     assert_eq!(["data/big", "edited", "both"].map(text), ["big", "by hand", "the job's"]);
 }

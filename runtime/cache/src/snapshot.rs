@@ -5,7 +5,7 @@ use std::path::Path;
 use std::time::{Duration, SystemTime};
 
 use serde::{Deserialize, Serialize};
-use wasq_bundle::{BundleError, Change, Kind, Manifest, Tree};
+use wasq_bundle::{Applier, BundleError, Change, Kind, Manifest, Tree};
 
 use crate::{Entry, Mismatch};
 
@@ -36,6 +36,7 @@ pub fn restore_files(
     let (present, mut at) = (by_path(inputs), snapshot.files_at);
     let began = nanoseconds(snapshot.began.checked_sub(CLOCK_SLACK).unwrap_or(snapshot.began));
     let now = nanoseconds(SystemTime::now());
+    let mut applier = Applier::new(tree, may_write);
     for mut change in snapshot.changes.iter().cloned() {
         // The inputs are the same but for their times.
         if let (Some(was), Some(&same)) = (&mut change.was, present.get(change.path.as_path())) {
@@ -49,7 +50,7 @@ pub fn restore_files(
                 file.modified = now;
             }
         }
-        wasq_bundle::apply(tree, &change, may_write, entry.reader(start..at))?;
+        applier.apply(&change, || Ok(entry.reader(start..at)))?;
     }
     Ok(())
 }

@@ -150,7 +150,8 @@ impl Dialler {
             Some(remote) => (remote.peer_port, remote.membership.credentials.clone()),
             None => (0, Credentials::kept_at(&local_credentials_file(&self.home))?),
         };
-        let listener = std::net::TcpListener::bind((host, port))?;
+        let named = |cause| io::Error::other(format!("port {port}: {cause}"));
+        let listener = std::net::TcpListener::bind((host, port)).map_err(named)?;
         listener.set_nonblocking(true)?;
         let (port, listener) = (listener.local_addr()?.port(), TcpListener::from_std(listener)?);
         self.uplink.change(|state| state.peer_port = Some((Arc::new(listener), credentials)));

@@ -18,8 +18,8 @@ mod tests;
 mod web;
 
 pub use cluster::ClusterSettings;
-pub use history::History;
 pub use error::SiteError;
+pub use history::History;
 pub use local_node::{LocalDevices, LocalNode};
 pub use practice::{PRACTICE_SITES, Practice, is_built_in};
 pub use site::Site;

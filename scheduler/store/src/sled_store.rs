@@ -121,7 +121,11 @@ impl SledStore {
         Ok((key, pieces::read(&self.tree, key, &value)?))
     }
 
-    pub(crate) fn values<T: DeserializeOwned>(&self, first: Key, most: usize) -> Result<Vec<T>, StoreError> {
+    pub(crate) fn values<T: DeserializeOwned>(
+        &self,
+        first: Key,
+        most: usize,
+    ) -> Result<Vec<T>, StoreError> {
         self.scan(first).take(most).map(|entry| entry.map(|(_, value)| value)).collect()
     }
 

@@ -112,7 +112,10 @@ pub fn run(options: &Options) -> Exit {
         return serve(options, home, began);
     }
     check(options)?;
-    match token(options)? {
+    // A token's file may be deleted once it has done its work.
+    let is_gone = options.token_file.as_ref().is_some_and(|file| file != "-" && !file.exists());
+    let is_spent = is_gone && Membership::kept_in(&home, name).is_ok();
+    match if is_spent { None } else { token(options)? } {
         Some(token) => Membership::obtain(&home, &options.address, name, &token),
         None => Membership::kept_in(&home, name),
     }
@@ -160,10 +163,12 @@ fn token(options: &Options) -> Result<Option<Token>, Failure> {
 }
 
 fn read_token(file: &Path) -> io::Result<String> {
+    let mut bytes = Vec::new();
     match file.to_str() {
-        Some("-") => io::read_to_string(io::stdin().take(MAX_TOKEN_FILE_BYTES)),
-        _ => io::read_to_string(std::fs::File::open(file)?.take(MAX_TOKEN_FILE_BYTES)),
-    }
+        Some("-") => io::stdin().take(MAX_TOKEN_FILE_BYTES).read_to_end(&mut bytes),
+        _ => std::fs::File::open(file)?.take(MAX_TOKEN_FILE_BYTES).read_to_end(&mut bytes),
+    }?;
+    Ok(encoding_rs::UTF_8.decode(&bytes).0.into_owned())
 }
 
 /// clap takes no value that starts with `--`, so such a word is always an option.

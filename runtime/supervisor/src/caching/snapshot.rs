@@ -3,7 +3,7 @@
 use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 
-use wasq_bundle::{BundleError, Change, Hashes, Limits, Manifest, Scanner, Stage, Tree};
+use wasq_bundle::{Applier, BundleError, Change, Hashes, Limits, Manifest, Scanner, Stage, Tree};
 use wasq_cache::{Entry, Terms};
 use wasq_task::record::Record;
 use wasq_task::{ContentHash, Grant, Program};
@@ -107,13 +107,9 @@ impl Setting {
         Ok(self.identity.act(|| {
             let changes = stage.changes(&roots, MOST_CHANGES, &|path| !may_write(path))?;
             // One file that cannot be put in its place must not cost the job all the others.
-            let mut first_failure = None;
+            let (mut applier, mut first_failure) = (Applier::new(&tree, &may_write), None);
             for change in &changes {
-                let applied = match change.now.as_ref().and_then(|kind| kind.file()) {
-                    Some(_) => (stage.open(change.path.as_path()))
-                        .and_then(|file| wasq_bundle::apply(&tree, change, &may_write, file)),
-                    None => wasq_bundle::apply(&tree, change, &may_write, std::io::empty()),
-                };
+                let applied = applier.apply(change, || stage.open(change.path.as_path()));
                 first_failure = first_failure.or(applied.err());
             }
             first_failure.map_or(Ok(changes), Err)

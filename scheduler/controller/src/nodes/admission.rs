@@ -42,7 +42,9 @@ impl Gate {
         }
         let (host, version) = (visitor.remote.map(|caller| caller.host), knock.version.clone());
         let answer = match visitor.remote {
-            _ if knock.protocol != PROTOCOL_VERSION => {
+            _ if knock.protocol != PROTOCOL_VERSION
+                || (visitor.remote.is_some() && version != VERSION) =>
+            {
                 Err(Rebuff::OtherVersion { version: VERSION.into(), protocol: PROTOCOL_VERSION })
             }
             Some(caller) => {

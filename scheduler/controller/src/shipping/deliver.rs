@@ -4,8 +4,7 @@ use std::io::{self, Read};
 use std::sync::{Arc, Mutex};
 
 use bytes::{Buf, Bytes};
-use wasq_bundle::{Applied, BundleError, Change, Kind, Tree};
-use wasq_core::Timestamp;
+use wasq_bundle::{Applied, Applier, BundleError, Change, Kind, Tree};
 use wasq_protocol::Stream;
 use wasq_protocol::node::shipping::{Delivered, Failure, Parcel};
 use wasq_task::OsText;
@@ -16,11 +15,11 @@ use super::logs::{self, Piece};
 use super::progress::Progress;
 use super::scope::Scope;
 
-struct Delivery {
-    scope: Scope,
+struct Delivery<'a> {
+    scope: &'a Scope,
     task: u32,
     is_lead: bool,
-    tree: Tree,
+    applier: Applier<'a>,
     progress: Arc<Mutex<Progress>>,
     failure: Option<Failure>,
 }
@@ -33,11 +32,17 @@ pub fn serve(call: &mut Call<Parcel>) -> Result<Delivered, Halt> {
     let (owner, is_lead) = (held.job.owner, held.lease.agent == call.agent);
     let scope = call.scope(held)?;
     let tree = Tree::host().map_err(broken)?;
-    let delivery = Delivery { scope, task, is_lead, tree, progress, failure: None };
-    call.as_owner(owner, |call| delivery.take(call))
+    call.as_owner(owner, |call| {
+        let (may_write, held) = (|path: &_| scope.may_write(path), &scope.held);
+        let mut applier = Applier::new(&tree, &may_write);
+        // The tasks of an array do not set each other's files aside.
+        let began = if held.job.array.is_some() { held.job.submitted_at } else { held.lease.since };
+        applier.keeps_from_before = began.into();
+        Delivery { scope: &scope, task, is_lead, applier, progress, failure: None }.take(call)
+    })
 }
 
-impl Delivery {
+impl Delivery<'_> {
     fn take(mut self, call: &mut Call<Parcel>) -> Result<Delivered, Halt> {
         loop {
             match call.receive()? {
@@ -70,19 +75,16 @@ impl Delivery {
         let bytes = change.now.as_ref().and_then(Kind::file).map_or(0, |file| file.bytes);
         self.admit(&change.path, bytes)?;
         let mut content = Content { call, left: bytes, piece: Bytes::new(), halt: None };
-        let may_write = &|path: &_| self.scope.may_write(path);
-        let applied = wasq_bundle::apply(&self.tree, change, may_write, &mut content);
+        let (path, applied) = (&change.path, self.applier.apply(change, || Ok(&mut content)));
         content.finish()?;
         match applied {
-            Ok(Applied::OverUnseen { written })
-                if Timestamp::from(written) >= self.scope.held.lease.since =>
-            {
-                lock(&self.progress).note(format!(
-                    "{} was also written elsewhere while this job ran on a copy of its folder; \
-                     only the version that came back last is kept",
-                    change.path
-                ));
-            }
+            Ok(Applied::OverUnseen) => lock(&self.progress).note(format!(
+                "{path} was also written elsewhere while this job ran on a copy of its folder; \
+                 only the version that came back last is kept"
+            )),
+            Ok(Applied::BesideUnseen(name)) => lock(&self.progress).note(format!(
+                "{path} did not travel with this job, which made a new one; the old one is now {name}"
+            )),
             Ok(_) => {}
             Err(error) => drop(self.failure.get_or_insert(unwritten(error))),
         }
