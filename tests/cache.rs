@@ -238,8 +238,14 @@ fn queued_hits_end_while_every_core_is_taken_and_a_miss_waits_untouched() {
     assert_eq!(world.show(&busy)["state"], "running");
     assert_eq!(world.show(&format!("{array}_2"))["state"], "pending");
     assert_eq!(world.read("out-2"), "kept\n");
+    // Its input is its own log, which is empty by the time that it starts.
+    let copying = format!("--reproducible {program} copy:1:copied");
+    world.line(&format!("run {copying}")).ok();
+    let emptied = world.submit(&format!("--output 1 {copying}"));
+    until("it was looked up", || world.read("1") != "1");
     world.write("go", "");
     assert_eq!(world.outcome(&format!("{array}_2"))["cached"], false);
+    assert_eq!((&world.outcome(&emptied)["cached"], &*world.read("copied")), (&false.into(), ""));
 }
 
 #[test]
@@ -250,6 +256,7 @@ fn a_receipt_replays_elsewhere_and_shows_where_a_forged_one_differs() {
     let program = world.guest("errands", Target::Module);
     let errands = "list:d patch:d/in copy:d/in:out remove:d/in stdin random clock";
     world.shell(&format!("echo typed | wasq run --seed 4 --receipt r {program} {errands}")).ok();
+    world.line(&format!("run --receipt out {program}")).refused("is no receipt");
     let receipt = fs::read(world.work.join("r")).unwrap();
     drop(world);
     elsewhere.write("r", &receipt);

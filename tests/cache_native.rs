@@ -275,3 +275,36 @@ fn an_input_outside_the_jobs_folders_is_shown_alone_and_a_bad_one_is_refused() {
         world.line(&format!("run {options} true")).says(cause);
     }
 }
+
+#[test]
+fn no_file_is_lost_in_silence_when_changes_are_put_in_their_places() {
+    needs!(has_namespaces(), "user namespaces");
+    let world = World::new();
+    let moving = || run(&world, "--input a", "mkdir -p out; mv a out/");
+    world.write("a", "a\n");
+    moving().0.ok();
+    world.shell("mv out/a a; rmdir out; touch out").ok();
+    moving().0.says("cannot restore");
+    run(&world, "--input a", "mkdir out; mv a out/b").0.says("could not be put in their places");
+    assert_eq!(world.read("a"), "a\n");
+
+    world.write(".wasqignore", "*.dat");
+    world.write("big.dat", "big\n");
+    run(&world, "--input . --input big.dat", "echo more >> big.dat").0.ok();
+    assert_eq!(world.read("big.dat"), "big\nmore\n");
+    run(&world, "", "echo other > big.dat").0.says("it has been replaced").ok();
+
+    let edit = "mkfifo pipe; { read _ < pipe; echo mine >> a; echo; } |
+        wasq run --cache --input a sh -c 'echo started; read _; echo theirs >> a' > pipe";
+    world.shell(edit).says("that is now a.~1~");
+    assert_eq!([world.read("a"), world.read("a.~1~")], ["a\ntheirs\n", "a\nmine\n"]);
+}
+
+#[test]
+fn a_run_that_went_on_past_its_limit_on_processes_is_not_kept() {
+    needs!(has_namespaces(), "user namespaces");
+    let world = World::new();
+    let script = "(for i in 1 2 3 4 5; do sleep 1 & done; wait); true";
+    run(&world, "--processes 3", script).0.says("not kept in the cache");
+    assert_eq!(runs_kept(&world, ""), 0);
+}

@@ -178,7 +178,7 @@ fn arrays_and_account_jobs_run_apart_and_too_much_is_refused() {
     let both = "srun -N 2 sh -c 'echo $WASQ_NODE > from-$(hostname); hostname > same'";
     let notes = run(&room, "--nodes 2 -n 2", both);
     assert!(pcs.iter().all(|pc| room.work.join(format!("from-{}", pc.name)).exists()));
-    assert!(notes.contains("same was also written elsewhere"), "{notes}");
+    assert!(notes.contains("same on a copy, and never saw"), "{notes}");
 
     room.write("video.mp4", vec![0; 2 << 20]);
     let id = room.submit_script("", "true");
@@ -227,7 +227,7 @@ fn bringing_files_back_loses_none_of_the_originals() {
     assert_eq!(["data", "roots", "closed"].map(|name| alice.read(name)), ["old\n"; 3]);
 
     let append = || run(&alice, "--input data", "echo new >> results");
-    assert!(append().contains("the old one is now results.~1~"));
+    assert!(append().contains("that is now results.~1~"));
     assert_eq!(["results", "results.~1~"].map(|name| alice.read(name)), ["new\n", "old\n"]);
     assert_eq!(alice.work.join("results").metadata().unwrap().mode() & 0o777, 0o600);
     assert_eq!(append(), "", "the same bytes need not be kept twice");

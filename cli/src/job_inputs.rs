@@ -42,7 +42,8 @@ pub fn add_inputs(launch: &mut Launch, inputs: &[Input], granted: &[Grant]) -> R
     let read_only = granted.iter().filter(|grant| launch.cache && !grant.writable);
     let mut paths: Vec<&Path> = paths.chain(read_only.map(|grant| grant.path.as_path())).collect();
     paths.sort();
-    paths.dedup_by(|inner, outer| inner.starts_with(*outer));
+    // One that lies in another stays, since an ignore file there may leave it out.
+    paths.dedup();
     launch.inputs = paths.iter().map(OsText::from).collect();
 
     for path in paths {

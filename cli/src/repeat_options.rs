@@ -80,6 +80,10 @@ impl RepeatOptions {
         if profile == Profile::Account && !self.no_cache {
             say!("wasq: note: only a strict job uses the cache");
         }
+        if let Some(file) = self.receipt.as_deref().filter(|file| wasq_cache::is_other_file(file)) {
+            let cause = format!("{} is there already, and is no receipt", file.display());
+            return Err(Failure::new(cause, "name another file, or remove that one"));
+        }
         Ok(Some(Box::new(Repeat {
             seed: self.seed.unwrap_or(0),
             portable: self.portable || self.receipt.is_some(),

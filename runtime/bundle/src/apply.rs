@@ -32,6 +32,20 @@ pub enum Applied {
     LeftOut,
 }
 
+impl Applied {
+    /// What the owner should know of the change to `path`.
+    pub fn note(&self, path: &OsText) -> Option<String> {
+        let fate = match self {
+            Self::Cleanly | Self::LeftOut => return None,
+            Self::OverUnseen => "it has been replaced".into(),
+            Self::BesideUnseen(name) => format!("that is now {name}"),
+        };
+        Some(format!(
+            "this job wrote {path} on a copy, and never saw the version that was there; {fate}"
+        ))
+    }
+}
+
 /// Makes the changes of one task, in their order.
 pub struct Applier<'a> {
     tree: &'a Tree,
@@ -39,6 +53,8 @@ pub struct Applier<'a> {
     /// A file from before this that the job did not get is set aside, and not replaced: the job may
     /// have meant to add to it.
     pub keeps_from_before: SystemTime,
+    /// So is one that it did get, and that someone else has changed since.
+    pub keeps_edits: bool,
     /// What is removed may have been moved to the place that could not be written.
     has_failed: bool,
 }
@@ -46,7 +62,8 @@ pub struct Applier<'a> {
 impl<'a> Applier<'a> {
     /// It changes only the paths that `may_write` allows.
     pub fn new(tree: &'a Tree, may_write: &'a dyn Fn(&Path) -> bool) -> Self {
-        Self { tree, may_write, keeps_from_before: SystemTime::UNIX_EPOCH, has_failed: false }
+        let keeps_from_before = SystemTime::UNIX_EPOCH;
+        Self { tree, may_write, keeps_from_before, keeps_edits: true, has_failed: false }
     }
 
     /// Makes `change`. A file's bytes are read from `content`.
@@ -72,12 +89,13 @@ impl<'a> Applier<'a> {
 }
 
 fn put<R: Read>(
-    &Applier { tree, may_write, keeps_from_before, .. }: &Applier<'_>,
+    applier: &Applier<'_>,
     path: &Path,
     now: &Kind,
     was: Option<&Kind>,
     content: impl FnOnce() -> Result<R, BundleError>,
 ) -> Result<Applied, BundleError> {
+    let Applier { tree, may_write, .. } = *applier;
     // Someone may have removed them while the job ran.
     let is_missing = |folder: &&Path| may_write(folder) && tree.look(folder).is_err();
     for folder in path.ancestors().skip(1).take_while(is_missing).collect::<Vec<_>>().iter().rev() {
@@ -101,7 +119,7 @@ fn put<R: Read>(
             draft.rename(name).map_err(at(path))?;
         }
         Kind::File(facts) => {
-            return put_file(tree, path, facts, was, keeps_from_before, content()?);
+            return put_file(applier, path, facts, was, content()?);
         }
     }
     Ok(Applied::Cleanly)
@@ -131,11 +149,10 @@ fn remove(tree: &Tree, path: &Path, was: Option<&Kind>) -> io::Result<()> {
 }
 
 fn put_file(
-    tree: &Tree,
+    &Applier { tree, keeps_from_before, keeps_edits, .. }: &Applier<'_>,
     path: &Path,
     facts: &FileFacts,
     was: Option<&Kind>,
-    keeps_from_before: SystemTime,
     content: impl Read,
 ) -> Result<Applied, BundleError> {
     let (parent, name) = tree.parent(path).map_err(at(path))?;
@@ -177,7 +194,7 @@ fn put_file(
         |old: &Metadata| stamp::system_time(Stamp::of(old).changed) < keeps_from_before;
     let applied = match old.filter(|old| !is_seen(old)) {
         None => Applied::Cleanly,
-        Some(old) if was.is_none() && is_earlier(&old) => {
+        Some(old) if was.map_or(is_earlier(&old), |_| keeps_edits) => {
             Applied::BesideUnseen(set_aside(&parent, name).map_err(at(path))?)
         }
         Some(_) => Applied::OverUnseen,

@@ -26,17 +26,19 @@ pub struct Snapshot {
 }
 
 /// Makes the changes of a native run's `entry` again, to the files that `inputs` now lists.
+///
+/// Gives what the owner should know of them.
 pub fn restore_files(
     entry: &Entry,
     inputs: &Manifest,
     tree: &Tree,
     may_write: &dyn Fn(&Path) -> bool,
-) -> Result<(), BundleError> {
-    let Some(snapshot) = &entry.summary.snapshot else { return Ok(()) };
+) -> Result<Vec<String>, BundleError> {
+    let Some(snapshot) = &entry.summary.snapshot else { return Ok(Vec::new()) };
     let (present, mut at) = (by_path(inputs), snapshot.files_at);
     let began = nanoseconds(snapshot.began.checked_sub(CLOCK_SLACK).unwrap_or(snapshot.began));
     let now = nanoseconds(SystemTime::now());
-    let mut applier = Applier::new(tree, may_write);
+    let (mut applier, mut notes) = (Applier::new(tree, may_write), Vec::new());
     for mut change in snapshot.changes.iter().cloned() {
         // The inputs are the same but for their times.
         if let (Some(was), Some(&same)) = (&mut change.was, present.get(change.path.as_path())) {
@@ -50,9 +52,9 @@ pub fn restore_files(
                 file.modified = now;
             }
         }
-        applier.apply(&change, || Ok(entry.reader(start..at)))?;
+        notes.extend(applier.apply(&change, || Ok(entry.reader(start..at)))?.note(&change.path));
     }
-    Ok(())
+    Ok(notes)
 }
 
 /// How the inputs of `now` differ from those of `earlier`, in up to `most` places.

@@ -68,6 +68,10 @@ fn run(
         hit = Some(supervisor.look_up(&brief, files.streams().stdin).ok()??);
     }
     let opened = if setting.job.conduct.attended { Ok(()) } else { files.open(setting, task) };
+    // A real run would find its output files made or emptied, as they are only now.
+    if opened.is_ok() && hit.as_ref().is_some_and(|hit| !hit.still_holds(setting)) {
+        return None;
+    }
     let streams = files.streams();
     let ending = opened.and_then(|()| match hit {
         Some(hit) => hit.restore(supervisor.setting(), [streams.stdout, streams.stderr]),

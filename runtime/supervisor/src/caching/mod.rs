@@ -22,6 +22,7 @@ pub use explanation::Nearest;
 pub(crate) const MAX_KEPT_BYTES: u64 = 1 << 30;
 /// More would only wait for memory.
 const MAX_HASHING_THREADS: usize = 16;
+const MOST_FILE_NOTES: usize = 10;
 
 /// What a task is looked up by.
 pub(crate) struct Key {
@@ -84,6 +85,14 @@ impl Key {
 }
 
 impl Hit {
+    /// Whether all that the earlier run saw of the job's files is still so.
+    pub(crate) fn still_holds(&self, setting: &Setting) -> bool {
+        let Summary { terms, record, .. } = &self.entry.summary;
+        let check =
+            |roots: &Roots| Checker::new(roots, setting.hashing_threads()).mismatches(record, 1);
+        setting.with_roots(terms, check).is_ok_and(|mismatches| mismatches.is_empty())
+    }
+
     /// Has the earlier run's effects again. `streams` are stdout and stderr.
     pub(crate) fn restore(
         self,
@@ -91,21 +100,29 @@ impl Hit {
         streams: [Option<BorrowedFd>; 2],
     ) -> Result<Ending, TaskError> {
         let Self { entry, inputs } = self;
-        if let Err(error) = setting.restore_files(&entry, &inputs)? {
-            let message = format_args!("cannot restore {error}");
-            return Ok(Outcome::new(Verdict::Failed, message).into());
-        }
+        let notes = match setting.restore_files(&entry, &inputs)? {
+            Ok(notes) => notes,
+            Err(error) => {
+                let message = format_args!("cannot restore {error}");
+                return Ok(Outcome::new(Verdict::Failed, message).into());
+            }
+        };
         let apply = |roots: &Roots| wasq_cache::apply(&entry, roots, streams);
         if let Err(error) = setting.with_roots(&entry.summary.terms, apply)? {
             return Ok(Outcome::new(Verdict::Failed, error).into());
         }
         let Summary { outcome, backtrace, note, .. } = entry.summary;
         let outcome = Outcome { cached: true, wall_seconds: 0.0, cpu_seconds: 0.0, ..outcome };
-        Ok(Ending { backtrace, note, ..outcome.into() })
+        Ok(Ending { backtrace, note, ..outcome.into() }.with_file_notes(notes))
     }
 }
 
 impl Ending {
+    fn with_file_notes(mut self, notes: Vec<String>) -> Self {
+        notes.into_iter().take(MOST_FILE_NOTES).for_each(|note| self.add_note(note));
+        self
+    }
+
     /// Says why the run is not in the cache, unless its verdict does.
     pub(crate) fn note_not_kept(&mut self, why: impl std::fmt::Display) {
         let is_plain_to_see = matches!(

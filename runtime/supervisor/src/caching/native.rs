@@ -58,7 +58,8 @@ pub(crate) fn run(
     if ending.outcome.verdict == Verdict::Failed && setting.job.launch.inputs.is_empty() {
         ending.add_note("with --cache a native job sees only its --input paths, and it has none");
     }
-    match setting.take_back(&mut stage)? {
+    let mut notes = Vec::new();
+    match setting.take_back(&mut stage, &mut notes)? {
         Ok(changes) => {
             let run = Run { key, began, changes, ending: ending.clone() };
             if let Err(why) = run.keep(setting, transcript, (&draft, &stage)) {
@@ -71,7 +72,7 @@ pub(crate) fn run(
         }
         Err(error) => ending.add_note(undelivered(&error).message),
     }
-    Ok(ending)
+    Ok(ending.with_file_notes(notes))
 }
 
 fn is_full(cause: &io::Error) -> bool {
@@ -104,7 +105,7 @@ impl Run {
         let Self { key: Key { terms, inputs }, began, changes, ending } = self;
         let Ending { outcome, backtrace, note, .. } = ending;
         if outcome.exit_code.is_none_or(|code| Outcome::exited(code).message != outcome.message) {
-            return Err(io::Error::other("it did not simply exit"));
+            return Err(io::Error::other(format!("it {}", outcome.message)));
         }
         // The job may have removed what it could not finish.
         let disk = rustix::fs::statvfs(draft.path())?;

@@ -102,7 +102,11 @@ impl Setting {
     }
 
     /// Does to the job's real folders what it has done on `stage`.
-    pub(super) fn take_back(&self, stage: &mut Stage) -> Done<Vec<Change>> {
+    pub(super) fn take_back(
+        &self,
+        stage: &mut Stage,
+        notes: &mut Vec<String>,
+    ) -> Done<Vec<Change>> {
         let (tree, roots, may_write) = (self.tree()?, self.writable_folders(), self.may_write()?);
         Ok(self.identity.act(|| {
             let changes = stage.changes(&roots, MOST_CHANGES, &|path| !may_write(path))?;
@@ -110,6 +114,7 @@ impl Setting {
             let (mut applier, mut first_failure) = (Applier::new(&tree, &may_write), None);
             for change in &changes {
                 let applied = applier.apply(change, || stage.open(change.path.as_path()));
+                notes.extend(applied.as_ref().ok().and_then(|it| it.note(&change.path)));
                 first_failure = first_failure.or(applied.err());
             }
             first_failure.map_or(Ok(changes), Err)
@@ -117,9 +122,9 @@ impl Setting {
     }
 
     /// The same, for the changes of an earlier run on these `inputs`.
-    pub(super) fn restore_files(&self, entry: &Entry, inputs: &Manifest) -> Done<()> {
+    pub(super) fn restore_files(&self, entry: &Entry, inputs: &Manifest) -> Done<Vec<String>> {
         if entry.summary.snapshot.is_none() {
-            return Ok(Ok(()));
+            return Ok(Ok(Vec::new()));
         }
         let (tree, may_write) = (self.tree()?, self.may_write()?);
         Ok(self.identity.act(|| wasq_cache::restore_files(entry, inputs, &tree, &may_write))?)

@@ -90,6 +90,16 @@ impl<'a> Judge<'a> {
         }
     }
 
+    /// Whether the task may have been refused something, and gone on without it.
+    pub(super) fn met_a_limit(&self, finished: &Finished) -> bool {
+        finished.usage.scratch_is_full || self.ran_out_of_processes(finished)
+    }
+
+    fn ran_out_of_processes(&self, finished: &Finished) -> bool {
+        finished.refusals.processes
+            || self.peak_processes >= self.setting.job.limits.processes.into()
+    }
+
     /// What a task was refused explains a bad ending better than the ending does.
     fn explain(&self, own: Outcome, finished: &Finished, printed: u64) -> Outcome {
         let Limits { memory_bytes, disk_bytes, processes, .. } = self.setting.job.limits;
@@ -99,7 +109,7 @@ impl<'a> Judge<'a> {
             Stop::out_of_disk(limit).outcome()
         } else if finished.usage.scratch_is_full {
             Stop::out_of_memory(memory_bytes).explain(own)
-        } else if finished.refusals.processes || self.peak_processes >= processes.into() {
+        } else if self.ran_out_of_processes(finished) {
             let ending = &own.message;
             let message =
                 format!("{ending} after reaching its limit of {processes} processes and threads");

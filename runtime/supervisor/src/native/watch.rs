@@ -88,6 +88,9 @@ impl<'a, 'c> Watch<'a, 'c> {
         let written = finished.usage.written_bytes.saturating_sub(self.output.printed());
         self.output.close(written.max(finished.usage.stored_bytes));
         self.drain()?;
+        if self.judge.met_a_limit(&finished) {
+            self.output.spoil("it reached its limit on processes or on temporary files");
+        }
         self.course.tell_at_last(|| spent(&self.judge, &self.steps, &self.output, finished.usage));
         let outcome = self.judge.outcome(&finished, self.stop, self.output.printed());
         Ok(Outcome { wall_seconds, fuel_used: self.steps.fuel_used(), ..outcome })

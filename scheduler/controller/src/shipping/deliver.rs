@@ -4,7 +4,7 @@ use std::io::{self, Read};
 use std::sync::{Arc, Mutex};
 
 use bytes::{Buf, Bytes};
-use wasq_bundle::{Applied, Applier, BundleError, Change, Kind, Tree};
+use wasq_bundle::{Applier, BundleError, Change, Kind, Tree};
 use wasq_protocol::Stream;
 use wasq_protocol::node::shipping::{Delivered, Failure, Parcel};
 use wasq_task::OsText;
@@ -35,7 +35,8 @@ pub fn serve(call: &mut Call<Parcel>) -> Result<Delivered, Halt> {
     call.as_owner(owner, |call| {
         let (may_write, held) = (|path: &_| scope.may_write(path), &scope.held);
         let mut applier = Applier::new(&tree, &may_write);
-        // The tasks of an array do not set each other's files aside.
+        // The tasks of an array and the machines of a job do not set each other's files aside.
+        applier.keeps_edits = held.job.array.is_none() && held.placement.allotments.len() == 1;
         let began = if held.job.array.is_some() { held.job.submitted_at } else { held.lease.since };
         applier.keeps_from_before = began.into();
         Delivery { scope: &scope, task, is_lead, applier, progress, failure: None }.take(call)
@@ -78,14 +79,9 @@ impl Delivery<'_> {
         let (path, applied) = (&change.path, self.applier.apply(change, || Ok(&mut content)));
         content.finish()?;
         match applied {
-            Ok(Applied::OverUnseen) => lock(&self.progress).note(format!(
-                "{path} was also written elsewhere while this job ran on a copy of its folder; \
-                 only the version that came back last is kept"
-            )),
-            Ok(Applied::BesideUnseen(name)) => lock(&self.progress).note(format!(
-                "{path} did not travel with this job, which made a new one; the old one is now {name}"
-            )),
-            Ok(_) => {}
+            Ok(applied) => {
+                applied.note(path).into_iter().for_each(|it| lock(&self.progress).note(it))
+            }
             Err(error) => drop(self.failure.get_or_insert(unwritten(error))),
         }
         Ok(())
