@@ -67,15 +67,15 @@ fn the_units_run_a_lab_whose_jobs_outlive_a_restart_of_the_controller() {
     let mut join = command(&pc, "wasq-node", "ExecStart");
     join.env("WASQ_CONTROLLER", info["listen"].as_str().unwrap()).env("WASQ_LOG", "error");
     join.env("WASQ_TOKEN", front.line("node token").ok().trim()).env("WASQ_OPTIONS", "--name pc1");
-    let state = || front.line("node list --json").json()["nodes"][0]["address"].clone();
+    let is_up = || front.line("nodes --json pc1").stdout.contains("\"up\"");
     let mut node = Service(join.spawn().unwrap());
-    until("the node has joined", || state().is_string());
+    until("the node has joined", is_up);
 
     // At a boot the token is spent, and the controller may be later than the node.
     assert_eq!((node.stop(), controller.stop()), (Some(0), Some(0)));
     let mut node = Service(join.spawn().unwrap());
     let mut controller = start_controller(&front, "");
-    until("the node has joined again", || state().is_string());
+    until("the node has joined again", is_up);
     assert!(command(&front, "wasq-controller", "ExecReload").status().unwrap().success());
     assert_eq!(front.show(&job)["state"], "running");
 
