@@ -1,12 +1,13 @@
 //! Each limit gives its verdict, spares the next job and leaves nothing behind.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use rustix::process::Signal;
 use serde_json::Value;
 
 use crate::support::{
-    Finished, Target, World, eventually, has_namespaces, has_two_cores, needs, signal, until,
+    Finished, Target, World, cgroups_of, eventually, has_namespaces, has_two_cores, needs, signal,
+    until,
 };
 
 /// Options, the probe's mode, the verdict and the exit code.
@@ -21,22 +22,6 @@ const BREACHES: [(&str, &str, &str, i32); 6] = [
 
 /// Fills the place that a fork loop's own shell has left for a moment, and then fails.
 const HOLD_ON: &str = "sleep 0.3; exit 2";
-
-/// The cgroups of the supervisor `pid`.
-fn cgroups_of(pid: u32) -> Vec<PathBuf> {
-    fn search(folder: &Path, start: &str, found: &mut Vec<PathBuf>) {
-        for entry in std::fs::read_dir(folder).into_iter().flatten().flatten() {
-            if entry.file_name().to_string_lossy().starts_with(start) {
-                found.push(entry.path());
-            } else if entry.file_type().is_ok_and(|kind| kind.is_dir()) {
-                search(&entry.path(), start, found);
-            }
-        }
-    }
-    let mut found = Vec::new();
-    search(Path::new("/sys/fs/cgroup"), &format!("wasq-{pid}-"), &mut found);
-    found
-}
 
 /// Runs wasq in the foreground, checks that nothing is left, and returns the report too.
 fn run_clean(world: &World, arguments: &[&str]) -> (Finished, Value) {

@@ -42,6 +42,7 @@ mod services;
 mod shipping;
 mod site_files;
 mod slurm;
+mod soak;
 mod steps;
 mod strict_jobs;
 mod supervision;
@@ -50,8 +51,8 @@ mod terminal;
 mod timelines;
 mod torque;
 mod traces;
-mod web;
 mod upkeep;
+mod web;
 
 /// A file that is not listed above would never run.
 #[test]

@@ -6,9 +6,7 @@ use std::os::unix::fs::{FileExt, MetadataExt};
 use rustix::process::Signal;
 use serde_json::Value;
 
-use crate::support::{
-    ALICE, Caller, World, eventually, has_namespaces, is_root, needs, signal, until,
-};
+use crate::support::{ALICE, Caller, World, eventually, has_namespaces, is_root, needs, signal};
 
 fn all_jobs(caller: &Caller) -> Vec<Value> {
     serde_json::from_value(caller.line("jobs --all --json").json()).unwrap()
@@ -161,17 +159,9 @@ fn a_full_disk_refuses_new_jobs_and_loses_none() {
 }
 
 #[test]
-fn of_controllers_that_start_together_one_serves_everybody() {
+fn a_second_controller_leaves_the_folder_of_one_that_does_not_answer_alone() {
     let world = World::new();
-    let program = module(&world, "quiet");
-    let racers: Vec<_> = (0..6).map(|_| world.spawn(&["submit", "--hold", &program])).collect();
-    racers
-        .into_iter()
-        .for_each(|racer| assert!(racer.wait_with_output().unwrap().status.success()));
-    assert_eq!(ids(&all_jobs(&world)), [1, 2, 3, 4, 5, 6]);
-    until("the losers have gone", || world.processes("daemon controller").len() == 1);
-
-    // One that does not answer still holds the folder.
+    cancelled_jobs(&world, 6);
     let pid = world.processes("daemon controller")[0];
     signal(pid, Signal::STOP);
     fs::rename(world.state().join("run"), world.state().join("aside")).unwrap();
