@@ -208,10 +208,14 @@ impl Leases {
         let report = match update {
             Update::Interim(report) => report,
             Update::Final(report, supervisor) => {
+                if supervisor.is_none() {
+                    self.remove_door(report.lease);
+                }
                 self.close_lease(report.lease, supervisor.map(|boxed| *boxed));
                 report
             }
             Update::Followed(lease) => {
+                self.remove_door(lease);
                 self.open.remove(&lease);
                 self.journal.forget(lease);
                 return None;
@@ -219,6 +223,14 @@ impl Leases {
         };
         self.reports.get_mut(&report.lease)?.clone_from(&report);
         Some(report)
+    }
+
+    /// A supervisor that was killed has left its socket.
+    fn remove_door(&self, lease: LeaseId) {
+        if let Some(door) = self.open.get(&lease).and_then(|open| *open.door.borrow()) {
+            let doors = self.crews.config().home.doors();
+            let _ = std::fs::remove_file(doors.join(door.task_id.to_string()));
+        }
     }
 
     fn close_lease(&mut self, lease: LeaseId, supervisor: Option<Supervisor>) {

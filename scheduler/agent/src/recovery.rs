@@ -3,6 +3,7 @@
 //! Its supervisors kill their tasks when their sockets close. Only once they have gone is anything
 //! reported, so a task that is queued again never overlaps its earlier attempt.
 
+use std::os::unix::fs::FileTypeExt;
 use std::time::{Duration, Instant};
 
 use wasq_core::{LeaseId, LeaseReport, TaskEnd};
@@ -26,6 +27,11 @@ pub fn recover(config: &Config) -> Result<(Journal, Vec<LeaseReport>), AgentErro
         }
     }
     (config.after_crash)();
+    let doors = std::fs::read_dir(config.home.doors()).into_iter().flatten().flatten();
+    for door in doors.filter(|door| door.file_type().is_ok_and(|kind| kind.is_socket())) {
+        // One that stays refuses every connection.
+        let _ = std::fs::remove_file(door.path());
+    }
     let (followed, led): (Vec<_>, _) =
         stories.into_iter().partition(|(_, entries)| matches!(entries[..], [Entry::Follower(_)]));
     followed.into_iter().for_each(|(lease, _)| journal.forget(lease));
