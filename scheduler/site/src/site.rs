@@ -14,8 +14,8 @@ use wasq_toml::{Read, Table, Value, file};
 
 use crate::nodes::Cluster;
 use crate::{
-    ClusterSettings, History, history, LocalNode, Practice, SiteError, WebSettings, cluster, local_node, nodes,
-    policy, practice, web,
+    ClusterSettings, History, LocalNode, Practice, SiteError, WebSettings, cluster, history,
+    local_node, nodes, policy, practice, web,
 };
 
 const SETTINGS: [&str; 7] = [
