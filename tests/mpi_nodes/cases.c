@@ -235,7 +235,10 @@ static void chatter(void) {
 /* Whatever part of it a packet holds, a filter knows it. */
 static void letters(void) {
     memset(x, 'Z', 4000);
-    MPI_Sendrecv(x, 1000, MPI_INT, last - rank, 0, y, 1000, MPI_INT, last - rank, 0, W, IGNORE);
+    MPI_Barrier(W);
+    /* Rank 0 has nothing more to say by then, so only the sender learns of a reset. */
+    usleep(rank == last ? 200000 : 0);
+    MPI_Bcast(x, 1000, MPI_INT, last, W);
 }
 
 static void endless(void) {

@@ -125,10 +125,7 @@ fn call_the_roll(
         }
         if recv(&wire.socket, &mut [0], RecvFlags::DONTWAIT) != Ok((1, 1)) {
             let message = format_args!("the connection to {node} was closed before the start");
-            // Whatever has ended the lead's part is the cause, and not this.
-            let stop =
-                if leads { Stop::new(Verdict::NodeLost, message) } else { Stop::dismissal() };
-            return Ok(Some(stop));
+            return Ok(Some(Stop::new(Verdict::NodeLost, message)));
         }
     }
     if leads {

@@ -224,16 +224,12 @@ impl Runner {
     fn conclude(
         mut self,
         setting: &Setting,
-        mut ending: Ending,
+        ending: Ending,
         course: &Course,
         assigned: Duration,
     ) -> (Ending, Option<Self>) {
         // A suspension may have crossed its answer.
         self.sandbox.resume();
-        if setting.job.follows() && ending.outcome.verdict == Verdict::NodeLost {
-            // A wire has broken. Whatever ended its far end is the cause.
-            ending.outcome = Stop::dismissal().explain(ending.outcome);
-        }
         let mut ending = distrust(ending, setting.job.part.is_some());
         let outcome = &mut ending.outcome;
         if !course.stopwatch.suspended().is_zero() {

@@ -6,7 +6,7 @@ use std::io;
 use std::time::Duration;
 
 use tokio::sync::mpsc::{self, Receiver, UnboundedReceiver};
-use tokio::time::Instant;
+use tokio::time::{Instant, timeout};
 use wasq_protocol::node::{Assignment, Steering};
 use wasq_task::supervision::{Job, Order, Word};
 use wasq_task::{Outcome, Program, Verdict};
@@ -23,6 +23,8 @@ use crate::supervisor::{GRACE, Supervisor};
 
 /// How long ranks have to end by themselves, and write their last lines, after the lead's have.
 const LAST_LINES: Duration = Duration::from_secs(5);
+/// How long a broken wire is put down to whatever the lead may yet say has ended its far end.
+const EXPLANATION: Duration = Duration::from_secs(3);
 const INBOX: usize = 16;
 
 pub async fn follow(
@@ -98,6 +100,11 @@ impl Lead {
             done = work => Some(done),
             _ = self.next() => None,
         }
+    }
+
+    /// Returns once the task is known to be ending on all its machines.
+    async fn await_ending(&mut self) {
+        while !matches!(self.next().await, Some(ToFollower::End | ToFollower::Stop(..)) | None) {}
     }
 
     /// Says that this part is done with a task, and returns whether another follows.
@@ -210,10 +217,17 @@ impl Part<'_> {
             }
             self.supervisor.send([&order]).await;
         };
-        if !is_stopping {
+        let is_explained = match outcome.verdict {
+            _ if is_stopping => true,
+            Verdict::NodeLost if dismiss_at.or(give_up_at).is_some() => true,
+            // The far end of a wire may never notice that it has broken.
+            Verdict::NodeLost => timeout(EXPLANATION, lead.await_ending()).await.is_ok(),
+            _ => false,
+        };
+        if !is_explained {
             return outcome;
         }
-        // The lead knows why it stopped the task.
+        // The lead knows why the task has ended.
         Outcome { verdict: Verdict::Completed, ..outcome }
     }
 }
