@@ -147,6 +147,13 @@ pub fn reference(lab: &Lab) -> Result<Files, Failure> {
         "put your solution in a folder, and add reference = \"FOLDER\" at the top of the lab";
     let path =
         lab.reference.as_ref().ok_or_else(|| Failure::new("the lab has no reference", hint))?;
+    // One file stands for the only source, whatever it is called.
+    if let [source] = &lab.build.sources[..]
+        && path.is_file()
+        && path.extension() == Path::new(source).extension()
+    {
+        return Ok(Files::from([(source.clone(), clean_source(source, &std::fs::read(path)?))]));
+    }
     let submission = Submission::read(path, &wanted(lab));
     if let Err(cause) = &submission.files {
         return Err(Failure::plain(format_args!("the reference {}: {cause}", OsText::from(path))));

@@ -28,8 +28,8 @@ pub const FOLDER: &str = "/lab";
 /// allows for a machine that is a hundred times as slow as usual.
 const LEAST_FUEL_A_SECOND: u64 = 20_000_000;
 const LEAST_WALLTIME: Duration = Duration::from_secs(60);
-/// A native MPI library keeps its shared memory in files.
-const MPI_FILE_BYTES: u64 = 256 << 20;
+/// Native runtimes write files of their own, as MPI does for its shared memory even on one rank.
+const RUNTIME_FILE_BYTES: u64 = 256 << 20;
 /// Room for a backtrace or a deadlock report after all that a program may print.
 const NOTICE_BYTES: u64 = 64 << 10;
 /// An array's arguments travel in one message.
@@ -127,7 +127,7 @@ impl Grader {
             Program::Native { command, .. } => {
                 let largest = self.queue.nodes.iter().map(|node| node.cores).max().unwrap_or(1);
                 let cores = (ranks * threads).min(largest).max(1);
-                let disk_bytes = Some(output_bytes + if ranks > 1 { MPI_FILE_BYTES } else { 0 });
+                let disk_bytes = Some(output_bytes + RUNTIME_FILE_BYTES);
                 let limits = RequestedLimits { walltime: Some(time), disk_bytes, ..limits };
                 (native_launch(command, runs[0], cores, folder), cores, limits)
             }
