@@ -18,6 +18,7 @@ mod errors;
 mod examples;
 mod explaining;
 mod faults;
+mod grading;
 mod interactive;
 mod joining;
 mod limits;
