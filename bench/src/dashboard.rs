@@ -5,6 +5,7 @@ use std::thread::sleep;
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
+use wasq_core::JobSpec;
 use wasq_protocol::Client;
 
 use crate::bench::{Bench, in_turns, timed};
@@ -17,7 +18,9 @@ const WAITING: u64 = 100_000 / SCALE;
 /// These end at once, and give the chart a past.
 const ENDED: u64 = 20_000 / SCALE;
 /// More than can run at once, or start while this is measured.
-const SPARE: u64 = 4000;
+const SPARE: u64 = 6000;
+/// This takes minutes, so jobs last this many times as long as in the shorter benchmark.
+const SLOWER: u32 = 20;
 const DASHBOARDS: u32 = 50;
 /// How often a page asks for itself again.
 const POLL: Duration = Duration::from_secs(2);
@@ -56,27 +59,28 @@ impl Browser {
     }
 }
 
+fn stretched(number: u64, times: u32) -> JobSpec {
+    let mut spec = crowded::job(number);
+    spec.payload.pretend = spec.payload.pretend.map(|length| length * times);
+    spec
+}
+
 pub fn pages(bench: &Bench) -> Result<Vec<Row>> {
     std::fs::write(bench.work().join("large.toml"), crowded::site() + BESIDE)?;
     bench.run("wasq up --practice large.toml --web 0")?;
     let mut client = Client::connect(&bench.home())?;
     let url = client.info()?.web.context("it serves no dashboard")?.url;
     let token = bench.run("wasq web token")?;
-    let instant = |number| {
-        let mut spec = crowded::job(number);
-        spec.payload.pretend = Some(Duration::ZERO);
-        spec
-    };
-    bench.submit_all(ENDED, instant)?;
+    bench.submit_all(ENDED, |number| stretched(number, 0))?;
     while client.info()?.jobs.pending > 0 {
         sleep(Duration::from_millis(100));
     }
-    bench.submit_all(WAITING + SPARE, crowded::job)?;
+    bench.submit_all(WAITING + SPARE, |number| stretched(number, SLOWER))?;
 
     let job = format!("/jobs/{}", ENDED + WAITING);
     let polled = ["/", "/jobs", "/gantt", "/usage", &job];
     let (browser, mut rows) = (Browser::new(&url, &token), Vec::new());
-    for path in polled.into_iter().chain(["/api/v1/jobs?state=all&search=job-999", "/metrics"]) {
+    for path in polled.into_iter().chain(["/jobs?state=all&q=job-999", "/metrics"]) {
         let work = format!("`{path}` with 1,000 nodes and 100,000 jobs, slowest of 12");
         let figures = [browser.slowest_millis(path)?, 200.0];
         rows.push(Row::new(&work, "the allowance", "ms", figures, Target::AtMost(1.0)));
@@ -85,7 +89,7 @@ pub fn pages(bench: &Bench) -> Result<Vec<Row>> {
     let tasks = 20_000 / SCALE;
     let options = format!("--queue beside --mem 64M --array 1-{tasks} --output /dev/null");
     let array = format!("wasq submit --wait {options} hello.wasm");
-    let mut lone = instant(0);
+    let mut lone = stretched(0, 0);
     (lone.request.queues, lone.request.resources) = (vec!["beside".into()], Default::default());
     let mut one_by_one = || {
         (0..1000 / SCALE).try_for_each(|_| {
