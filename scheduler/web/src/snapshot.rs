@@ -38,6 +38,7 @@ pub struct Snapshot {
     pub running: Vec<Arc<Bar>>,
     /// Where the planner has put those that wait.
     pub planned: Vec<Arc<Bar>>,
+    pub(crate) taken_at: Instant,
     labels: HashMap<JobId, Arc<Label>>,
     rendered: Mutex<(usize, HashMap<String, Markup>)>,
 }
@@ -53,8 +54,9 @@ impl Shared {
             return Ok(snapshot.clone());
         }
         let (overview, cost) = self.portal.overview().await?;
-        let snapshot =
-            Arc::new(Snapshot::new(overview, &*self.catalogue.current(&self.portal).await?));
+        let taken_at = Instant::now();
+        let catalogue = self.catalogue.as_of(&self.portal, taken_at).await?;
+        let snapshot = Arc::new(Snapshot::new(overview, taken_at, &catalogue));
         let life = (cost * LIFE_PER_COST).clamp(SHORTEST_LIFE, LONGEST_LIFE);
         *latest = Some((snapshot.clone(), Instant::now() + life));
         Ok(snapshot)
@@ -62,7 +64,7 @@ impl Shared {
 }
 
 impl Snapshot {
-    fn new(overview: Overview, catalogue: &Catalogue) -> Self {
+    fn new(overview: Overview, taken_at: Instant, catalogue: &Catalogue) -> Self {
         let Overview { now, nodes, counts, queues, usage, policy, running, planned } = overview;
         let bar = |Span { job, task, start, end, reserved, granted }| {
             let job = catalogue.label(job)?.clone();
@@ -74,7 +76,19 @@ impl Snapshot {
             [running, planned].map(|spans| spans.into_iter().filter_map(bar).collect());
         let labels = running.iter().map(|bar| (bar.job.id, bar.job.clone())).collect();
         let rendered = Mutex::default();
-        Self { now, nodes, counts, queues, usage, policy, running, planned, labels, rendered }
+        Self {
+            now,
+            nodes,
+            counts,
+            queues,
+            usage,
+            policy,
+            running,
+            planned,
+            taken_at,
+            labels,
+            rendered,
+        }
     }
 
     /// What a job that runs is called.

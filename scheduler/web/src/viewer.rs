@@ -122,7 +122,7 @@ impl Viewer {
     /// The tasks that touch `window`.
     pub async fn gantt(&self, window: Range<Timestamp>) -> Result<Gantt, Problem> {
         let snapshot = self.snapshot().await?;
-        let catalogue = self.app.catalogue.current(&self.app.portal).await?;
+        let catalogue = self.app.catalogue.as_of(&self.app.portal, snapshot.taken_at).await?;
         let (mut bars, complete_since) = catalogue.past(&window);
         // The snapshot still has the later ones as running.
         bars.retain(|bar| bar.end <= snapshot.now);

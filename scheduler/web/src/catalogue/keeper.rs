@@ -1,7 +1,7 @@
 //! Fills the catalogue from the controller, and keeps it current.
 
 use std::sync::Arc;
-use std::time::{Duration, SystemTime};
+use std::time::{Duration, Instant, SystemTime};
 
 use tokio::sync::{Mutex, OwnedMappedMutexGuard, OwnedMutexGuard};
 use tokio::time::sleep;
@@ -26,6 +26,11 @@ type Held = OwnedMappedMutexGuard<Option<Catalogue>, Catalogue>;
 impl Keeper {
     /// The catalogue, with all that has been committed until now.
     pub async fn current(&self, portal: &Portal) -> Result<Held, Refusal> {
+        self.as_of(portal, Instant::now()).await
+    }
+
+    /// The same until `moment`. Viewers who wait together thus share one question to the engine.
+    pub async fn as_of(&self, portal: &Portal, moment: Instant) -> Result<Held, Refusal> {
         let (mut slot, portal) = (self.0.clone().lock_owned().await, portal.clone());
         // News is given only once, so it must be entered even if the viewer hangs up meanwhile.
         let catch_up = tokio::spawn(async move {
@@ -33,7 +38,10 @@ impl Keeper {
                 *slot = Some(of_live_jobs(&portal).await?);
             }
             let mut catalogue = OwnedMutexGuard::map(slot, Option::get_or_insert_default);
-            catalogue.add(portal.news().await?);
+            if catalogue.asked_at < Some(moment) {
+                catalogue.asked_at = Some(Instant::now());
+                catalogue.add(portal.news().await?);
+            }
             Ok(catalogue)
         });
         catch_up.await.unwrap_or(Err(Refusal::ShuttingDown))

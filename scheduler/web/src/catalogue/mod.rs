@@ -7,7 +7,7 @@ mod keeper;
 use std::collections::{BTreeMap, HashMap, VecDeque};
 use std::ops::Range;
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use wasq_controller::{News, Run};
 use wasq_core::{ArraySpec, Granted, Job, JobId, JobState, Selector, Timestamp};
@@ -135,6 +135,8 @@ pub struct Catalogue {
     past: VecDeque<Arc<Bar>>,
     /// Set once some of the past has given way.
     complete_since: Option<Timestamp>,
+    /// When news was last asked for.
+    asked_at: Option<Instant>,
 }
 
 impl Catalogue {
