@@ -51,6 +51,13 @@ pub fn files(
         considered.extend(candidates.iter().map(|(_, entry)| &*entry.path));
         files.insert(name.clone(), bytes);
     }
+    let shut = pile.files.iter().filter(|entry| {
+        archive::stem(entry.name()).is_some() && !considered.contains(&*entry.path)
+    });
+    let shut: Vec<_> = shut.map(|entry| &entry.path).collect();
+    if !shut.is_empty() {
+        notes.push(format!("not opened, as the lab's files were there already: {}", found(shut)));
+    }
     if wanted.others {
         let others = pile.files.iter().filter(|entry| !considered.contains(&*entry.path));
         add_others(&mut files, others, root.unwrap_or_else(|| pile.common_folder()))?;

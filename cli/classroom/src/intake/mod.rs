@@ -143,7 +143,7 @@ impl Class {
         } else {
             entry::walk(path).map_err(unreadable)?
         };
-        let roster::Roster { students, strays } = roster::sort_out(entries, wanted, is_zip);
+        let roster::Roster { students, strays, mut notes } = roster::sort_out(entries, wanted);
         if students.is_empty() {
             return Err(IntakeError::Nobody { path: path.into(), found: found(&strays) });
         }
@@ -151,11 +151,11 @@ impl Class {
             let cause = if entry::escapes(path) { "its path leaves the folder, and " } else { "" };
             format!("{} was not graded: {cause}it belongs to no student", entry::shown(path))
         };
-        let notes = strays.iter().map(note).collect();
+        notes.extend(strays.iter().map(note));
         Ok(Self { students: students.into_iter(), wanted: wanted.clone(), notes })
     }
 
-    /// What was found that belongs to nobody.
+    /// What was found that belongs to nobody, and any doubt about the layout.
     pub fn notes(&self) -> &[String] {
         &self.notes
     }

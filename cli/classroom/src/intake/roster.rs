@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
-use super::entry::{Content, Entry, escapes, is_litter, joined, last_part};
+use super::entry::{Content, Entry, escapes, is_litter, joined, last_part, shown};
 use super::names::{self, Exported};
 use super::{Wanted, archive};
 use crate::{Platform, Student};
@@ -12,14 +12,16 @@ pub struct Roster {
     pub students: Vec<(Student, Vec<Entry>)>,
     /// The paths that belong to nobody.
     pub strays: Vec<String>,
+    /// Where the layout may not mean what it was taken to.
+    pub notes: Vec<String>,
 }
 
-pub fn sort_out(mut entries: Vec<Entry>, wanted: &Wanted, is_zip: bool) -> Roster {
+pub fn sort_out(mut entries: Vec<Entry>, wanted: &Wanted) -> Roster {
     let mut strays = Vec::new();
     entries.retain(|entry| {
         !entry.path.is_empty() && (escapes(&entry.path) || !is_litter(&entry.path))
     });
-    let wrapper = wrapper(&entries, wanted, is_zip);
+    let wrapper = wrapper(&entries, wanted);
 
     let mut by_id = BTreeMap::new();
     for mut entry in entries {
@@ -36,7 +38,23 @@ pub fn sort_out(mut entries: Vec<Entry>, wanted: &Wanted, is_zip: bool) -> Roste
     }
     let mut students: Vec<_> = by_id.into_values().collect();
     tell_apart(&mut students);
-    Roster { students, strays }
+    let looked_through =
+        (!wrapper.is_empty()).then(|| format!("the students were found in {}", shown(&wrapper)));
+    let downloads = students.iter().filter(|(_, entries)| holds_a_download(entries));
+    let downloads = downloads.map(|(student, _)| {
+        format!("{} was graded as one student, but seems to hold a download of several: grade it by itself", student.name)
+    });
+    let notes = looked_through.into_iter().chain(downloads).collect();
+    Roster { students, strays, notes }
+}
+
+/// Such names are only reported, since a student could choose them to pose as others.
+fn holds_a_download(entries: &[Entry]) -> bool {
+    let named = entries.iter().filter_map(|entry| {
+        let first = entry.path.split('/').next()?;
+        Some(names::exported(first, first != entry.path)?.student.key)
+    });
+    named.collect::<BTreeSet<_>>().len() > 1
 }
 
 /// The student that the first part of `path` names, and the path within their submission.
@@ -58,9 +76,9 @@ fn owner<'a>(path: &'a str, entry: &Entry) -> Option<(Exported<'a>, String)> {
 
 /// The folders, each with its `/`, that lie around the whole class.
 ///
-/// A lone folder is a student unless it holds a platform's download. In a zip it may also be the
-/// folder that was zipped, if it has none of the lab's files and several things in it could.
-fn wrapper(entries: &[Entry], wanted: &Wanted, is_zip: bool) -> String {
+/// A lone folder is a student unless it holds a platform's download. It is also taken to lie around
+/// the class if it has none of the lab's files, and several things in it could.
+fn wrapper(entries: &[Entry], wanted: &Wanted) -> String {
     let is_wanted = |name: &str| {
         wanted.required.iter().any(|wanted| names::distance(name, last_part(wanted)).is_some())
     };
@@ -87,7 +105,7 @@ fn wrapper(entries: &[Entry], wanted: &Wanted, is_zip: bool) -> String {
         if inside().any(|(path, entry)| !entry.is_folder() && is_wanted(path)) {
             break;
         }
-        if is_zip && holders.len() > 1 {
+        if holders.len() > 1 {
             settled.clone_from(&prefix);
         }
         let [only] = Vec::from_iter(owners)[..] else { break };

@@ -108,6 +108,8 @@ fn heading(name: &str, finding: Finding, said: &str, points: f64, out_of: f64) -
 fn visible(test: &Test, attempt: &Attempt, unfolded: bool) -> Markup {
     let said = view::words(attempt.finding);
     let ended_badly = matches!(attempt.finding, Finding::Ended(_));
+    // A crash or deadlock report has the message as its own first line.
+    let is_repeated = ended_badly && abridged(&attempt.stderr).contains(&attempt.message);
     let facts = [
         (test.ranks > 1).then(|| format!("{} ranks", test.ranks)),
         attempt.fuel.map(|fuel| format!("{} fuel used", thousands(fuel))),
@@ -119,7 +121,7 @@ fn visible(test: &Test, attempt: &Attempt, unfolded: bool) -> Markup {
         details.test open[unfolded] {
             summary { (heading(&test.name, attempt.finding, &said, attempt.points, test.points)) }
             div {
-                @if !attempt.message.is_empty() { p { (plain(&attempt.message)) } }
+                @if !attempt.message.is_empty() && !is_repeated { p { (plain(&attempt.message)) } }
                 @if !facts.is_empty() { p.quiet { (plain(&facts)) } }
                 @if test.depends_on_load { p.quiet { (view::LOAD_WARNING) } }
                 @if ended_badly { (block("What went wrong", &attempt.stderr)) }

@@ -4,6 +4,7 @@ use std::io::{self, Write};
 
 use flate2::Compression;
 use flate2::write::DeflateEncoder;
+use rawzip::time::UtcDateTime;
 use rawzip::{CompressionMethod, ZipArchiveWriter};
 
 use crate::{Platform, Results, Student};
@@ -44,9 +45,11 @@ fn place(student: &Student) -> Option<(&'static str, String)> {
 }
 
 fn zip<'a>(files: impl Iterator<Item = (&'a str, &'a [u8])>) -> Result<Vec<u8>, rawzip::Error> {
+    // A valid date that never changes: 2000-01-01.
+    let date = UtcDateTime::from_unix(946_684_800);
     let mut archive = ZipArchiveWriter::new(Vec::new());
     for (path, bytes) in files {
-        let file = archive.new_file(path).unix_permissions(0o100644);
+        let file = archive.new_file(path).unix_permissions(0o100644).last_modified(date);
         let (mut entry, config) = file.compression_method(CompressionMethod::DEFLATE).start()?;
         let mut writer = config.wrap(DeflateEncoder::new(&mut entry, Compression::fast()));
         writer.write_all(bytes)?;

@@ -51,6 +51,12 @@ fn grades_have_a_row_for_everyone_and_no_mark_for_our_faults() {
 }
 
 #[test]
+fn grades_say_how_a_program_ended_badly() {
+    let results = saying("x", Finding::Ended(Verdict::OutOfDisk));
+    assert!(text(&results, "grades.csv").ends_with("a,0,10,graded,,,too much output,0\n"));
+}
+
+#[test]
 fn no_cell_is_a_formula() {
     for name in ["=1+1", "+1", "-1", "@SUM(1)", " =1", "\t=1", "\r=1", "a;=1", "a\n=1", "a\",=1"] {
         let mut results = scored(&[(name, Platform::Folder, 1.0)]);

@@ -1,5 +1,7 @@
 //! What the reports share: the words for results, and what a student may see of them.
 
+use std::collections::BTreeSet;
+
 use wasq_task::{Verdict, printable};
 
 use super::diff_text;
@@ -65,7 +67,14 @@ pub fn remarks(results: &Results, marked: &Marked) -> Vec<String> {
     let load = timed_out.then_some("ran past a time limit that depends on the machine's load");
     let cause = Some(status(marked).1).filter(|cause| !cause.is_empty());
     let notes = marked.student.notes.iter().map(String::as_str);
-    cause.into_iter().chain(load).chain(notes).map(printable).collect()
+    let theirs = marked.attempts.iter().filter(|attempt| !attempt.is_our_fault());
+    let endings: BTreeSet<_> = theirs
+        .map(|attempt| attempt.finding)
+        .filter(|finding| matches!(finding, Finding::Ended(_)))
+        .collect();
+    let endings = crate::listed(endings.into_iter().map(words), usize::MAX);
+    let endings = Some(&*endings).filter(|endings| !endings.is_empty());
+    cause.into_iter().chain(endings).chain(load).chain(notes).map(printable).collect()
 }
 
 pub fn fraction(points: f64, out_of: f64) -> String {

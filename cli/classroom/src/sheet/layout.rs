@@ -19,6 +19,8 @@ pub enum Kind {
 
 pub struct Layout {
     pub kind: Kind,
+    /// The position of the row of headers.
+    pub top: usize,
     /// The column for the marks.
     pub column: usize,
     pub header: String,
@@ -40,6 +42,9 @@ impl Layout {
         let header = &rows[top];
         let mut students: Vec<_> =
             (top + 1..rows.len()).filter(|&at| rows[at].used() > 0).collect();
+        if students.is_empty() {
+            return Err(SheetError::NoStudents);
+        }
         let named = |name: &str| header.texts().position(|text| text.eq_ignore_ascii_case(name));
 
         let numbered = |&at: &usize| participant(rows[at].get(0)).is_some();
@@ -52,7 +57,10 @@ impl Layout {
         let (kind, column, identity_end, maximum) = if let Some(id) = canvas_id {
             let items = columns(header, |text| title_of(text).is_some_and(|(_, id)| is_digits(id)));
             let column = choose(header, &items, asked, lab)?;
-            let possible = rows.iter().find(|row| words(row.get(0)) == ["points", "possible"]);
+            let possible = rows.iter().find(|row| {
+                row.get(id).is_empty()
+                    && row.texts().any(|text| words(text) == ["points", "possible"])
+            });
             students.retain(|&at| !rows[at].get(id).is_empty());
             let identity_end = named("Section").or(items.first().copied()).unwrap_or(column);
             (Kind::Canvas { id }, column, identity_end, possible.map(|row| row.get(column)))
@@ -81,7 +89,7 @@ impl Layout {
         let decimal_comma = numbers.find_map(decimal_mark) == Some(',');
         let maximum = maximum.and_then(number).filter(|&maximum| maximum > 0.0);
         let header = wasq_task::printable(header.get(column));
-        Ok(Self { kind, column, header, identity_end, maximum, decimal_comma, students })
+        Ok(Self { kind, top, column, header, identity_end, maximum, decimal_comma, students })
     }
 }
 

@@ -24,6 +24,8 @@ pub enum Match {
     None,
     /// One row, or one for each member of a group.
     Rows(Rows),
+    /// The row with the student's id, but not their name.
+    Renamed(usize),
     /// Several rows, of which only one can be this student's.
     Unsure(Rows),
 }
@@ -31,6 +33,7 @@ pub enum Match {
 impl Index {
     pub fn of(rows: &[Row], layout: &Layout) -> Self {
         let mut index = Self::default();
+        let holds_ids: Vec<_> = rows[layout.top].texts().map(heads_ids).collect();
         for &at in &layout.students {
             let row = &rows[at];
             let add = |map: &mut HashMap<String, Rows>, key: String| {
@@ -52,13 +55,20 @@ impl Index {
             }
             let cells: Vec<_> = row.texts().take(layout.identity_end).collect();
             let logins = cells.iter().filter_map(|cell| Some(cell.split_once('@')?.0.to_owned()));
-            let pairs = cells.windows(2).flat_map(|pair| {
-                [format!("{} {}", pair[0], pair[1]), format!("{} {}", pair[1], pair[0])]
-            });
+            let pairs = cells
+                .windows(2)
+                .filter(|pair| pair.concat().contains(char::is_alphabetic))
+                .flat_map(|pair| {
+                    [format!("{} {}", pair[0], pair[1]), format!("{} {}", pair[1], pair[0])]
+                });
             // Canvas writes `Last, First`.
             let turned = cells.iter().filter_map(|cell| cell.split_once(','));
             let turned = turned.map(|(last, first)| format!("{first} {last}"));
-            let single = cells.iter().map(|cell| cell.to_string());
+            // In a list, one word could as well be a surname or an earlier mark.
+            let single = cells.iter().zip(&holds_ids).filter(|(cell, holds_ids)| {
+                layout.kind != Kind::List || **holds_ids || cell.contains([' ', '@'])
+            });
+            let single = single.map(|(cell, _)| cell.to_string());
             for name in single.chain(logins).chain(pairs).chain(turned) {
                 add(&mut index.by_name, squashed(&name));
             }
@@ -79,12 +89,31 @@ impl Index {
             (Platform::Canvas { user, .. }, Kind::Canvas { .. }) => self.by_id.get(user),
             _ => self.by_name.get(&name),
         };
+        let is_anonymous = kind == Kind::Worksheet
+            && self
+                .by_name
+                .contains_key(&format!("{name}{}", student.platform.id().unwrap_or_default()))
+            || name == "anon";
+        let is_named = |at: &usize| {
+            is_anonymous || self.by_name.get(&name).is_some_and(|named| named.contains(at))
+        };
         match rows.cloned() {
             None => Match::None,
-            Some(rows) if rows.len() == 1 => Match::Rows(rows),
+            Some(rows) if rows.len() == 1 => match rows.iter().copied().find(|at| !is_named(at)) {
+                Some(at) => Match::Renamed(at),
+                None => Match::Rows(rows),
+            },
             Some(rows) => Match::Unsure(rows),
         }
     }
+}
+
+/// Whether a column with this header tells students apart by itself.
+fn heads_ids(header: &str) -> bool {
+    const STARTS: [&str; 7] = ["identif", "login", "matri", "netid", "num", "student", "user"];
+    let words = words(header);
+    let is_id = |word: &String| word == "id" || STARTS.iter().any(|start| word.starts_with(start));
+    words == ["name"] || words.iter().any(is_id)
 }
 
 /// The words of `text`, whatever their case and whatever lies between them.

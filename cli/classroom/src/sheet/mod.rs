@@ -165,6 +165,14 @@ impl Sheet {
                     rows.into_iter().for_each(|at| claims.entry(at).or_default().push(marked));
                     continue;
                 }
+                Match::Renamed(at) => {
+                    let (name, other) = (&marked.student.name, self.who(&self.table.rows[at]));
+                    notes.push(format!(
+                        "{name} is taken to be {other}, who has the same id: check that"
+                    ));
+                    claims.entry(at).or_default().push(marked);
+                    continue;
+                }
                 Match::None => "is not in the sheet".into(),
                 Match::Unsure(rows) => {
                     let lines = rows.iter().map(|&at| self.table.rows[at].line.to_string());

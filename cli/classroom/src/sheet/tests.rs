@@ -85,8 +85,11 @@ fn every_member_of_a_group_gets_its_mark() {
 
 #[test]
 fn a_canvas_gradebook_is_matched_by_id_and_keeps_the_excused() {
-    let results =
-        scored(&[("x", canvas("12"), 5.0), ("y", canvas("13"), 9.0), ("z", canvas("14"), 0.0)]);
+    let results = scored(&[
+        ("onesample", canvas("12"), 5.0),
+        ("twosample", canvas("13"), 9.0),
+        ("threesample", canvas("14"), 0.0),
+    ]);
     let notes = fills(CANVAS, &["", "EX", ""], &results, &["10.00", "EX", "0.00"]);
     assert_eq!(notes[1..], ["Two, Sample on line 5 is left as it was: the sheet says EX"]);
 }
@@ -179,4 +182,20 @@ fn the_maximum_is_found_after_an_edit_by_hand() {
     fills(&spaced, &[""; 3], &scored(&[("x", canvas("12"), 5.0)]), &["10.00", "", ""]);
     let blanked = WORKSHEET.replacen("10.00", "", 1).replace("10.00", "20.00");
     fills(&blanked, &[""; 3], &scored(&[("x", moodle(11), 5.0)]), &["10.00", "", ""]);
+}
+
+#[test]
+fn an_id_under_another_name_is_reported() {
+    let results = scored(&[("Other", moodle(13), 5.0), ("Participant", moodle(11), 5.0)]);
+    let notes = fills(WORKSHEET, &[""; 3], &results, &["5.00", "", "5.00"]);
+    assert_eq!(notes[0], "Other is taken to be Café Crème, who has the same id: check that");
+    assert!(notes[1].starts_with("no submission"));
+}
+
+#[test]
+fn a_surname_or_an_earlier_mark_stands_for_nobody() {
+    let sheet = "First,Last,Lab 0,Lab 1\nSample,One,4,{}\n";
+    let results = scored(&[("one", Platform::Folder, 5.0), ("4", Platform::Folder, 5.0)]);
+    assert!(fills(sheet, &[""], &results, &[""])[1].starts_with("one is not in the sheet"));
+    fills(sheet, &[""], &scored(&[("4", Platform::Folder, 5.0)]), &[""]);
 }

@@ -38,6 +38,10 @@ fn archives_within_archives_are_opened() {
 fn an_archive_beside_the_answer_stays_shut() {
     let submission = handed_in(&[("data.zip", b"broken"), ("sum.c", GOOD)], &wanting(&["sum.c"]));
     assert_eq!(sum_of(&submission), GOOD);
+    assert_eq!(
+        submission.student.notes,
+        ["not opened, as the lab's files were there already: data.zip"]
+    );
 }
 
 #[test]

@@ -119,8 +119,26 @@ fn a_folder_around_the_class_is_looked_through() {
 fn a_lone_student_is_not_taken_for_a_folder_around_the_class() {
     let wanted = wanting(&["sum.c"]);
     assert_eq!(names(class_of(&[("a/lab/sum.c", GOOD), ("a/doc/x.txt", GOOD)], &wanted)), ["a"]);
-    let versions = folder_of(&[("a/new/sum.c", GOOD), ("a/old/sum.c", GOOD)]);
-    assert_eq!(names(Class::open(versions.path(), &wanted).unwrap()), ["a"]);
+    assert_eq!(
+        names(class_of(&[("a/sum.c", GOOD), ("a/x/sum.c", GOOD), ("a/y/sum.c", GOOD)], &wanted)),
+        ["a"]
+    );
+}
+
+#[test]
+fn a_doubtful_layout_is_reported() {
+    let open = |files: &[(&str, &[u8])]| {
+        Class::open(folder_of(files).path(), &wanting(&["sum.c"])).unwrap()
+    };
+    let wrapped = open(&[("class/a/sum.c", GOOD), ("class/b/lab/sum.c", GOOD)]);
+    assert_eq!(wrapped.notes(), ["the students were found in class/"]);
+    assert_eq!(names(wrapped), ["a", "b"]);
+    let mixed = open(&[
+        ("all/A_1_assignsubmission_file/sum.c", GOOD),
+        ("all/B_2_assignsubmission_file/sum.c", GOOD),
+        ("c/sum.c", GOOD),
+    ]);
+    assert!(mixed.notes()[0].starts_with("all was graded as one student, but seems to hold"));
 }
 
 #[test]
