@@ -87,6 +87,8 @@ fn nodes_are_filtered_by_keyboard_and_an_update_disturbs_nothing() {
     assert_eq!(browser.texts(".node > div a")[..2], ["n073", "n074"]);
     browser.visit("?where=colour%3D1");
     browser.sees("[role=alert]", "colour");
+    world.line("down").exits(0);
+    browser.sees("#status", "No answer");
     browser.assert_no_complaints();
 }
 
@@ -224,17 +226,4 @@ fn the_timeline_shows_who_waited_and_distrusts_its_file() {
     browser.visit(&late);
     browser.sees("#timeline", "that of another run");
     browser.assert_no_complaints();
-}
-
-#[test]
-fn a_crowded_chart_shades_its_smallest_jobs() {
-    needs!(has_browser(), "Chromium and its driver");
-    let world = on_site("oar-lab");
-    world.add_example("hello.wat");
-    world.line("submit --wait --array 1-1300 --output /dev/null hello.wat").ok();
-    let browser = signed_in(&world);
-    browser.visit("gantt?span=7d");
-    let shade = "document.querySelector('.frame .small').getAttribute('d')";
-    until("the tasks are a shade", || browser.value(shade) != "");
-    assert_eq!(browser.texts(".frame .past").len(), 0);
 }

@@ -138,6 +138,22 @@ fn a_reproducible_trace_has_modelled_times_and_never_comes_from_the_cache() {
 }
 
 #[test]
+fn each_thread_that_calls_mpi_has_a_track() {
+    needs!(has_c_toolchain(), "the C toolchain");
+    let world = World::new();
+    world.write("threads.c", include_str!("mpi/timeline_threads.c"));
+    world.line("cc -fopenmp threads.c -o threads").ok();
+    world.line("run -n 2 --trace t threads").ok();
+    let trace = Trace::read(&world, "t");
+    for track in 0..6 {
+        let summary = trace.summary(track);
+        assert_eq!(json!([summary["rank"], summary["thread"]]), json!([track / 3, track % 3]));
+        assert_eq!(summary["sent_messages"], 1);
+    }
+    assert_eq!((0..6).map(|track| trace.events("f", track).len()).sum::<usize>(), 6);
+}
+
+#[test]
 fn a_trace_shows_where_ranks_hung() {
     needs!(has_c_toolchain(), "the C toolchain");
     let world = with_program();

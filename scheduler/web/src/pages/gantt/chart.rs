@@ -10,27 +10,14 @@ use wasq_protocol::words;
 use wasq_task::Verdict;
 
 use super::Span;
+use super::crowding::{Block, LEAST_WIDTH, divide, shade};
 use crate::pages::drawing::{self, LETTER, SAMPLE, Scale, Shape, WIDTH, fits, unit};
 use crate::pages::nodes::{address, is_off};
 use crate::pages::parts::{colour, local, mark};
 use crate::{Bar, BarKind, Gantt};
 
-/// The largest jobs are drawn one by one, up to this many jobs and rectangles. The rest, and what is
-/// narrower than a column, only shade the columns that they are in.
-const MOST_JOBS: usize = 1200;
-const MOST_RECTANGLES: usize = 6000;
-const COLUMN: f64 = 2.0;
-const SHADED_COLUMN: f64 = 6.0;
 const NAME_LETTERS: usize = 24;
 const TEXT_HEIGHT: f64 = 10.0;
-
-/// Where a job is in the chart.
-struct Block<'a> {
-    bar: &'a Bar,
-    xs: Range<f64>,
-    /// In rows from the top.
-    ys: Vec<Range<f64>>,
-}
 
 struct Plot<'a> {
     nodes: &'a [&'a NodeStatus],
@@ -44,12 +31,13 @@ pub(super) fn draw(gantt: &Gantt, nodes: &[&NodeStatus], start: Timestamp, span:
     let places = longest as f64 * LETTER + 14.0..WIDTH - 20.0;
     let scale = Scale { times: seconds(start)..seconds(start + span.length), places };
     let plot = Plot { nodes, scale, row: (480.0 / nodes.len() as f64).clamp(12.0, 160.0).round() };
-    let (large, small) = plot.blocks(gantt);
+    let (mut large, small) = divide(plot.blocks(gantt));
+    large.sort_by_key(|Block { bar, .. }| (bar.start, bar.selector.id, bar.selector.index));
     let (now, height) = (seconds(gantt.snapshot.now), plot.row * nodes.len() as f64);
     let now = plot.scale.times.contains(&now).then(|| unit(plot.scale.x(now)));
     let content = html! {
         (plot.rows(gantt.snapshot.now))
-        path.small d=(plot.shade(&small)) {}
+        path.small d=(shade(&small, &plot.scale, nodes.len(), plot.row)) {}
         @for block in &large { (plot.job(block)) }
         @if let Some(x) = now { path.now d={ "M" (x) " 0v" (height) } {} }
     };
@@ -80,8 +68,7 @@ fn seconds(time: Timestamp) -> f64 {
 }
 
 impl Plot<'_> {
-    /// Those to draw one by one, and the others.
-    fn blocks<'a>(&self, gantt: &'a Gantt) -> (Vec<Block<'a>>, Vec<Block<'a>>) {
+    fn blocks<'a>(&self, gantt: &'a Gantt) -> Vec<Block<&'a Bar>> {
         let rows: HashMap<&str, usize> =
             self.nodes.iter().map(|node| &*node.name).zip(0..).collect();
         let block = |bar: &'a Bar| {
@@ -99,38 +86,7 @@ impl Plot<'_> {
             let xs = self.scale.x(seconds(bar.start))..self.scale.x(seconds(bar.end));
             (!ys.is_empty()).then_some(Block { bar, xs, ys })
         };
-        let mut blocks: Vec<_> = gantt.bars.iter().filter_map(|bar| block(bar)).collect();
-        let is_crowded = blocks.len() > MOST_JOBS;
-        blocks.sort_by(|a, b| b.area().total_cmp(&a.area()));
-        let (mut jobs, mut rectangles) = (0, 0);
-        let (mut large, small): (Vec<_>, Vec<_>) = blocks.into_iter().partition(|block| {
-            let is_visible = !is_crowded || block.xs.end - block.xs.start >= COLUMN;
-            let has_room =
-                is_visible && jobs < MOST_JOBS && rectangles + block.ys.len() <= MOST_RECTANGLES;
-            has_room.then(|| (jobs, rectangles) = (jobs + 1, rectangles + block.ys.len())).is_some()
-        });
-        large.sort_by_key(|block| {
-            (block.bar.start, block.bar.selector.id, block.bar.selector.index)
-        });
-        (large, small)
-    }
-
-    fn shade(&self, blocks: &[Block]) -> Shape {
-        let columns = self.scale.columns(self.scale.places.clone(), SHADED_COLUMN).count();
-        let mut covered = vec![vec![0.0; columns]; self.nodes.len()];
-        for block in blocks {
-            for (row, height) in block.ys.iter().flat_map(|ys| drawing::cells(ys.clone())) {
-                for (column, width) in self.scale.columns(block.xs.clone(), SHADED_COLUMN) {
-                    covered[row][column] += width * height;
-                }
-            }
-        }
-        let mut shape = Shape::default();
-        for (row, covered) in (1..).zip(&covered) {
-            let columns = (self.scale.places.start, SHADED_COLUMN);
-            shape.profile(covered, columns, f64::from(row) * self.row, self.row);
-        }
-        shape
+        gantt.bars.iter().filter_map(|bar| block(bar)).collect()
     }
 
     fn rows(&self, now: Timestamp) -> Markup {
@@ -157,8 +113,8 @@ impl Plot<'_> {
         }
     }
 
-    fn job(&self, Block { bar, xs, ys }: &Block) -> Markup {
-        let width = (xs.end - xs.start).max(COLUMN);
+    fn job(&self, Block { bar, xs, ys }: &Block<&Bar>) -> Markup {
+        let width = (xs.end - xs.start).max(LEAST_WIDTH);
         let mut shape = Shape::default();
         ys.iter().for_each(|ys| {
             shape.rectangle(xs.start, ys.start * self.row, width, (ys.end - ys.start) * self.row)
@@ -201,11 +157,5 @@ impl Plot<'_> {
             (self.scale.x(reading - offset), local(time).strftime(layout).to_string())
         };
         on_clock.ticks(span.step.as_secs_f64()).map(tick).collect()
-    }
-}
-
-impl Block<'_> {
-    fn area(&self) -> f64 {
-        (self.xs.end - self.xs.start) * self.ys.iter().map(|ys| ys.end - ys.start).sum::<f64>()
     }
 }

@@ -1,6 +1,7 @@
 //! The Gantt page: which nodes and which stretch of time it shows.
 
 mod chart;
+mod crowding;
 
 use std::time::Duration;
 
