@@ -21,6 +21,7 @@ mod faults;
 mod grading;
 mod interactive;
 mod joining;
+mod labs;
 mod limits;
 mod mpi_bindings;
 mod mpi_differential;
