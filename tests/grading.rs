@@ -209,15 +209,15 @@ fn grading_that_is_interrupted_or_killed_leaves_no_job_and_goes_on() {
     put(&world, "class/stuck/run.sh", "sleep 3000");
     let live = || world.line("jobs --json").json().as_array().unwrap().len();
     let kept = || fs::read_dir(world.work.join("out/.wasq/kept")).map_or(0, Iterator::count);
-    for stop in [Signal::TERM, Signal::KILL] {
+    for stop in [Signal::INT, Signal::TERM, Signal::KILL] {
         let mut grading = world.spawn(&["grade", "lab.toml", "class", "--out", "out"]);
         until("only the stuck job is left", || kept() == 1 && live() == 1);
         grade(&world).refused("another `wasq grade`");
         signal(grading.id(), stop);
         let code = grading.wait().unwrap().code();
         assert!(!world.work.join("out/grades.csv").exists());
-        if stop == Signal::TERM {
-            assert_eq!(code, Some(143));
+        if stop != Signal::KILL {
+            assert_eq!(code, Some(128 + stop.as_raw()));
             until("its job has ended", || live() == 0);
         }
     }

@@ -98,6 +98,11 @@ fn a_canvas_zip_fills_in_the_teachers_sheet() {
     world.line("grade lab.toml class.zip --out out --sheet sheet.csv").ok();
     let filled = format!("{head}\"One, Student\",11,,,A,5.00\n\"Two, Student\",12,,,A,1.00\n");
     assert_eq!(world.read("out/upload.csv"), filled);
+
+    let own = world.line("grade lab.toml class.zip --out out --sheet out/upload.csv");
+    own.refused("the results would replace");
+    world.line("grade lab.toml class.zip --out out").exits(0).says("had earlier marks");
+    assert!(!world.work.join("out/upload.csv").exists());
 }
 
 #[test]
@@ -158,5 +163,7 @@ fn a_mistake_in_the_lab_or_the_command_is_told_before_anything_runs() {
     world.line("grade lab.toml nobody --out out").refused("cannot read nobody");
     world.line("grade lab.toml class --out class/out").refused("inside the folder of submissions");
     world.line("grade lab.toml class --out out --sheet gone.csv").refused("gone.csv");
+    world.write("grades.csv", "the teacher's own");
+    world.line("grade lab.toml class --out .").refused("the results would replace");
     assert!(!world.work.join("out").exists() && !world.state().exists());
 }

@@ -57,7 +57,7 @@ fn a_checker_gives_credit_and_one_that_fails_withholds_only_that_mark() {
     Marks::of(&world, "near").are("partial 1, wrong_answer 0").mention("off by one");
 
     world.write("check.c", "int main(void) { return missing; }");
-    grade(&world).refused("the checker check.c: it does not build").says("undeclared");
+    grade(&world).refused("cannot build the checker check.c").says("undeclared");
 }
 
 #[test]

@@ -93,6 +93,7 @@ fn a_makefile_builds_for_wasm_whatever_it_calls_its_compiler() {
         put(&world, &format!("class/{name}/Makefile"), makefile);
         put(&world, &format!("class/{name}/sum.c"), printing("a + b"));
         put(&world, &format!("class/{name}/sum"), "stale");
+        put(&world, &format!("class/{name}/GNUmakefile"), "$(error not the lab's)");
     }
     grade(&world).ok();
     Marks::of(&world, "gcc").are("passed 4, passed 1");
@@ -115,4 +116,26 @@ fn a_ready_module_needs_no_build() {
     Marks::of(&world, "right").are("passed 4, passed 1");
     Marks::of(&world, "cut").mention("build_failed");
     Marks::of(&world, "text").mention("not WebAssembly");
+}
+
+#[test]
+fn a_command_that_the_node_lacks_gives_no_mark_and_an_output_that_was_handed_in_no_points() {
+    needs!(has_namespaces(), "namespaces");
+    let world = World::new();
+    let with_build = |keys: &str| {
+        let test = "test = [{ name = \"one\", expect_files = { out = \"answer\" } }]";
+        world.write("lab.toml", format!("source = \"run.sh\"\nbuild = {{ {keys} }}\n{test}"));
+        grade(&world)
+    };
+    world.write("answer", "5");
+    put(&world, "class/idle/run.sh", "true");
+    put(&world, "class/idle/out", "5");
+    for _ in 0..2 {
+        let printed = with_build("run = [\"no-such-shell\"]").exits(1).stdout;
+        assert!(printed.contains("no-such-shell") && printed.contains("and 1 test"), "{printed}");
+    }
+    with_build("run = [\"sh\"], command = [\"no-such-compiler\"]")
+        .refused("lacks no-such-compiler");
+    with_build("run = [\"sh\", \"run.sh\"]").ok();
+    Marks::of(&world, "idle").mention("it wrote no file out");
 }

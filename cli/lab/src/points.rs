@@ -44,8 +44,8 @@ pub struct Ruling {
 impl Ruling {
     const MAX_MESSAGE_BYTES: usize = 1000;
 
-    /// Reads a checker's exit code and stdout. The error says how it broke the rules.
-    pub fn read(exit_code: i32, stdout: &[u8]) -> Result<Self, String> {
+    /// Reads a checker's exit code and output. The error says how it broke the rules.
+    pub fn read(exit_code: i32, stdout: &[u8], stderr: &str) -> Result<Self, String> {
         let text = String::from_utf8_lossy(stdout);
         let mut lines = text.lines().map(str::trim).peekable();
         let stated = lines.next_if(|line| exit_code == 0 && line.starts_with("credit "));
@@ -56,12 +56,14 @@ impl Ruling {
                 let number = number.filter(|number| (0.0..=1.0).contains(number));
                 Some(number.ok_or_else(|| format!("printed {line:.60?}, not a credit of 0 to 1"))?)
             }
+            // Interpreters exit with 1 when their script crashes.
+            (1, _) if !stderr.is_empty() => return Err("exited with 1 and wrote to stderr".into()),
             (1, _) => None,
             (code, _) => return Err(format!("exited with code {code}, not 0 or 1")),
         };
         let mut message = wasq_task::printable(lines.collect::<Vec<_>>().join(" ").trim());
         message.truncate(message.floor_char_boundary(Self::MAX_MESSAGE_BYTES));
-        Ok(Self { credit, message })
+        Ok(Self { credit: credit.filter(|&credit| credit > 0.0), message })
     }
 }
 
@@ -81,7 +83,9 @@ mod tests {
 
     #[test]
     fn a_checker_rules_by_its_exit_code_and_first_line() {
-        let read = |code, text: &str| Ruling::read(code, text.as_bytes());
+        let read = |code, text: &str| Ruling::read(code, text.as_bytes(), "");
+        assert!(Ruling::read(1, b"", "NameError").is_err());
+        assert_eq!(read(0, "credit 0").unwrap().credit, None);
         let half = Ruling { credit: Some(0.5), message: "one of two".into() };
         assert_eq!(read(0, "credit 0.5\none of\ntwo\n"), Ok(half));
         assert_eq!(read(0, "").unwrap().credit, Some(1.0));

@@ -3,7 +3,7 @@ use std::path::PathBuf;
 use std::sync::atomic::Ordering::Relaxed;
 
 use clap::Args;
-use wasq_classroom::{Class, Finding, Results, Sheet, Status, show_points};
+use wasq_classroom::{Attempt, Class, Finding, Marked, Results, Sheet, Status, show_points};
 use wasq_lab::Lab;
 use wasq_task::{OsText, Verdict, printable};
 
@@ -13,6 +13,9 @@ use crate::text::count;
 
 /// Some student has no mark, through no fault of theirs.
 const INCOMPLETE: u8 = 1;
+const UPLOAD: &str = "upload.csv";
+const OLD_UPLOAD: &str = "upload-outdated.csv";
+const REPORTS: [&str; 5] = ["grades.csv", "index.html", "junit.xml", "results.json", UPLOAD];
 
 #[derive(Args)]
 pub struct Options {
@@ -49,6 +52,7 @@ pub fn run(options: &Options) -> Exit {
         grading::refuse_exposed(&lab, place)?;
     }
     refuse_out_among_students(options)?;
+    refuse_overwriting(options)?;
     let read_sheet = |path: &PathBuf| {
         Sheet::read(path, options.column.as_deref(), &lab.title)
             .map_err(|cause| Failure::plain(format_args!("{}: {cause}", OsText::from(path))))
@@ -71,12 +75,23 @@ pub fn run(options: &Options) -> Exit {
     lines.push(format!("marks: {}\noverview: {}", place("grades.csv"), place("index.html")));
     let mut notes = results.notes.clone();
     if let Some(filled) = sheet.map(|sheet| sheet.fill(&results)) {
-        let upload = place("upload.csv");
+        let upload = place(UPLOAD);
         std::fs::write(upload.as_path(), &filled.bytes)
             .map_err(|error| Failure::plain(format_args!("cannot write {upload}: {error}")))?;
         let (marks, column) = (count(filled.count, "mark"), printable(&filled.column));
         lines.push(format!("to upload: {upload}, with {marks} under '{column}'"));
         notes.extend(filled.notes);
+    } else if std::fs::rename(place(UPLOAD).as_path(), place(OLD_UPLOAD).as_path()).is_ok() {
+        notes.push(format!(
+            "{UPLOAD} had earlier marks, and is now {OLD_UPLOAD}; --sheet writes a new one"
+        ));
+    }
+    let is_unbuilt = |marked: &Marked| matches!(marked.status, Status::BuildFailed(_));
+    let is_graded = |marked: &Marked| marked.status == Status::Graded;
+    if results.students.iter().any(is_unbuilt) && !results.students.iter().any(is_graded) {
+        notes.push(
+            "no submission builds; `wasq lab check` shows whether the lab is at fault".into(),
+        );
     }
     notes.extend(load_note(&lab, &results));
     notes.iter().for_each(|note| say!("wasq: note: {}", printable(note)));
@@ -95,6 +110,21 @@ fn refuse_out_among_students(options: &Options) -> Result<(), Failure> {
     Ok(())
 }
 
+/// Only what grading has written before may be replaced, and the sheet never.
+fn refuse_overwriting(options: &Options) -> Result<(), Failure> {
+    let has = |name: &str| options.out.join(name).exists();
+    let is_ours = has(".wasq") || has("results.json") && has("junit.xml");
+    let sheet = options.sheet.as_ref().and_then(|sheet| sheet.canonicalize().ok());
+    let mut existing = REPORTS.iter().filter_map(|name| options.out.join(name).canonicalize().ok());
+    match existing.find(|report| !is_ours || Some(report) == sheet.as_ref()) {
+        Some(report) => Err(Failure::new(
+            format_args!("the results would replace your {}", OsText::from(report)),
+            "move it, or name a new folder with --out",
+        )),
+        None => Ok(()),
+    }
+}
+
 /// A line for each student whose tests did not all run, and one for the class.
 fn summary(results: &Results) -> Vec<String> {
     let mut lines = Vec::new();
@@ -104,11 +134,12 @@ fn summary(results: &Results) -> Vec<String> {
         match (&marked.status, marked.score()) {
             (Status::Graded, Some(_)) => {}
             (Status::Graded, None) => {
-                lines.push(format!(
-                    "{name}: no mark, since a test could not be judged; see the overview"
-                ));
+                let is_fault = |it: &&Attempt| it.finding == Finding::Ended(Verdict::Error);
+                let fault = marked.attempts.iter().find(is_fault);
+                let cause = fault.map_or("a test was cut off", |it| it.message.as_str());
+                lines.push(format!("{name}: no mark: {}", printable(cause)));
             }
-            (_, None) => lines.push(format!("{name}: no mark, since {cause}")),
+            (_, None) => lines.push(format!("{name}: no mark: {cause}")),
             (_, Some(_)) => lines.push(format!("{name}: {cause}")),
         }
     }

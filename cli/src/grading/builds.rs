@@ -21,6 +21,7 @@ use crate::job_folders::share_toolchain;
 
 /// All that a build may write, its messages and its result included.
 const DISK_BYTES: u64 = 256 << 20;
+const MAKEFILES: [&str; 3] = ["GNUmakefile", "makefile", "Makefile"];
 /// 2000-01-01, for `__DATE__` and `__TIME__`.
 const BUILD_DATE: &str = "946684800";
 
@@ -49,21 +50,28 @@ impl Built {
     pub fn teachers(self, name: &str) -> Result<Program, Failure> {
         self.program.map_err(|status| {
             self.log.lines().for_each(|line| say!("{}", wasq_task::printable(line)));
-            Failure::plain(format_args!("{name}: {}", super::marking::cause(&status)))
+            Failure::plain(format_args!("cannot build {name}: {}", super::marking::cause(&status)))
         })
     }
 }
 
 impl Grader {
     pub fn build(&self, build: &Build, handed_in: &Files) -> Result<Built, Failure> {
-        let files = overlaid(handed_in, &build.files);
+        let mut files = overlaid(handed_in, &build.files);
+        // make would prefer some of these to the one that the lab names.
+        let is_named = |name: &str| {
+            build.files.contains_key(name) || build.sources.iter().any(|source| source == name)
+        };
+        if MAKEFILES.into_iter().any(is_named) {
+            files.retain(|name, _| is_named(name) || !MAKEFILES.contains(&name.as_str()));
+        }
         let (files, log) = match &build.recipe {
             Recipe::Wasm => (files, String::new()),
             Recipe::Native { command, .. } if command.is_empty() => (files, String::new()),
             _ => {
                 let Compiled { outcome, log, made } = self.compiled(build, &files)?;
                 if outcome.verdict != Verdict::Completed {
-                    return Ok(Built { program: Err(failure(&outcome)), log });
+                    return Ok(Built { program: Err(failure(&outcome, &log)), log });
                 }
                 (made.unpack(), log)
             }
@@ -169,16 +177,18 @@ fn no_node(excluded: &[String], objection: &str) -> Failure {
             "no node can build, with {} left out{objection}",
             crate::text::nodes(excluded)
         ),
-        "run `sudo wasq toolchain install --system` on a node, or let one share your files",
+        "install it on a node; for C and C++, that is `sudo wasq toolchain install --system`",
     )
 }
 
-fn failure(outcome: &Outcome) -> Status {
+fn failure(outcome: &Outcome, log: &str) -> Status {
     let ending = format!("the build {}", outcome.message);
     match outcome.verdict {
         _ if !is_the_programs(outcome) => Status::Error(ending),
         Verdict::Failed if outcome.exit_code.is_some() => {
-            Status::BuildFailed("it does not build".into())
+            let is_error = |line: &&str| line.contains("error:") || line.contains("error[");
+            let line = log.lines().find(is_error).or(log.lines().next_back());
+            Status::BuildFailed(format!("{:.200}", wasq_task::printable(line.unwrap_or(&ending))))
         }
         Verdict::Timeout => {
             Status::BuildFailed(format!("{ending}, which depends on the machine's load"))

@@ -66,10 +66,15 @@ fn fit(order: Order, toolchain: &Toolchain) -> Result<Order, String> {
         return Err("it has another version of wasq".into());
     }
     tools::prepare(&order.recipe, toolchain).map_err(|_| "it lacks the C toolchain")?;
-    if matches!(order.recipe, Recipe::Make { .. })
-        && wasq_toolchain::system_command("make").is_none()
-    {
-        return Err("it lacks make".into());
+    let tool = match &order.recipe {
+        Recipe::Make { .. } => Some("make"),
+        Recipe::Native { command, .. } => command.first().map(String::as_str),
+        _ => None,
+    };
+    // One with a relative path is among the files.
+    let tool = tool.filter(|tool| tool.starts_with('/') || !tool.contains('/'));
+    if let Some(tool) = tool.filter(|tool| which::which(tool).is_err()) {
+        return Err(format!("it lacks {tool}"));
     }
     Ok(order)
 }

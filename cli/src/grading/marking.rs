@@ -75,7 +75,7 @@ impl Grader {
         let run = Checker::run(test, ran.stdout.as_slice().into(), ran.written.unpack());
         let Ran { outcome, stdout, stderr, .. } = self.run_all(program, &[run])?.remove(0);
         let ruling = match outcome.exit_code.filter(|&code| exited_with(&outcome, code)) {
-            Some(code) => Ruling::read(code, &stdout),
+            Some(code) => Ruling::read(code, &stdout, &stderr),
             None => Err(outcome.message),
         };
         Ok(match ruling {

@@ -21,7 +21,7 @@ use crate::instance::Instance;
 /// How often a task is started before the loss of its nodes becomes its result.
 pub const ATTEMPTS: u32 = 4;
 /// A system program, so that each node runs its own.
-const ENV: &str = "/usr/bin/env";
+pub const ENV: &str = "/usr/bin/env";
 
 pub struct Queue {
     instance: Instance,

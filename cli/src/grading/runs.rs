@@ -17,7 +17,7 @@ use wasq_task::units::Size;
 use wasq_task::{Environment, Launch, OsText, Outcome, Ranks, Repeat, Verdict};
 
 use super::files::{Packed, collect, lay_out, overlaid};
-use super::queue::{ATTEMPTS, command_launch, is_the_programs};
+use super::queue::{ATTEMPTS, ENV, command_launch, is_the_programs};
 use super::workspace::Scratch;
 use super::{Grader, Program};
 use crate::failure::Failure;
@@ -32,6 +32,8 @@ const LEAST_WALLTIME: Duration = Duration::from_secs(60);
 const RUNTIME_FILE_BYTES: u64 = 256 << 20;
 /// Room for a backtrace or a deadlock report after all that a program may print.
 const NOTICE_BYTES: u64 = 64 << 10;
+/// What `env` exits with if the node lacks the lab's command, or a script's interpreter.
+const NOT_FOUND: i32 = 127;
 /// An array's arguments travel in one message.
 const MOST_ARGUMENT_BYTES: usize = 1000;
 
@@ -184,7 +186,10 @@ fn furnish(folder: &Path, program: &Program, runs: &[&Run]) -> io::Result<()> {
     }
     match program {
         Program::Native { files, .. } => {
-            lay_out(&work_dir(folder), &overlaid(files, &runs[0].files))
+            // An output that was handed in must not pass for one that was written.
+            let mut files = files.clone();
+            files.retain(|name, _| !runs[0].collected.contains(name));
+            lay_out(&work_dir(folder), &overlaid(&files, &runs[0].files))
         }
         Program::Wasm(_) if needs_folder(runs[0]) => lay_out(&work_dir(folder), &runs[0].files),
         Program::Wasm(_) => Ok(()),
@@ -251,5 +256,9 @@ fn gather(folder: &Path, task: usize, run: &Run, mut outcome: Outcome) -> Ran {
     // Nothing judges the output of a run that was stopped, and a flood would fill the teacher's disk.
     let stdout = if outcome.exit_code.is_some() { stdout } else { excerpt(&stdout).into_bytes() };
     let stderr = excerpt(&stream("err").unwrap_or_default());
+    if outcome.exit_code == Some(NOT_FOUND) && stderr.starts_with(ENV) {
+        let cause = stderr.lines().next().unwrap_or_default();
+        outcome = Outcome::new(Verdict::Error, format_args!("could not be started: {cause}"));
+    }
     Ran { outcome, stdout: stdout.into(), stderr, written }
 }

@@ -34,6 +34,15 @@ pub fn run(mut lab: Lab, with_native: bool) -> Exit {
             );
         }
     }
+    let is_extra =
+        |name: &&String| !lab.build.sources.contains(name) && !lab.build.files.contains_key(*name);
+    let extras: Vec<String> = files.keys().filter(is_extra).cloned().collect();
+    if !extras.is_empty() {
+        let extras = crate::text::list(extras.into_iter(), 5);
+        say!(
+            "wasq: note: only the reference has {extras}; what students need goes in [build] files"
+        );
+    }
     if !lab.names_toolchain && !lab.build.is_native() {
         let version = wasq_toolchain::VERSION;
         say!(

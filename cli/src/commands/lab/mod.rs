@@ -3,6 +3,7 @@
 mod check;
 mod report;
 
+use std::collections::BTreeSet;
 use std::io::Write;
 use std::path::{Path, PathBuf};
 
@@ -70,7 +71,13 @@ pub fn run(action: Action) -> Exit {
     match action {
         Action::New { folder, kind } => new(&folder, &kind),
         Action::Check { lab, no_native } => check::run(Lab::read(&lab)?, !no_native),
-        Action::Test { lab, submission, hidden } => test(Lab::read(&lab)?, &submission, hidden),
+        Action::Test { lab: path, submission, hidden } => {
+            let lab = Lab::read(&path)?;
+            if lab.tests.iter().any(|test| test.hidden) {
+                grading::refuse_exposed(&lab, &path)?;
+            }
+            test(lab, &submission, hidden)
+        }
         Action::Handout { lab, folder } => handout(Lab::read(&lab)?, &folder),
         Action::Build => grading::compiler::run(),
     }
@@ -88,6 +95,9 @@ fn new(folder: &Path, kind: &str) -> Exit {
 
 fn test(lab: Lab, path: &Path, with_hidden: bool) -> Exit {
     let all = lab.tests.len();
+    if !with_hidden {
+        note_hidden_members(&lab);
+    }
     let mut lab = if with_hidden { lab } else { visible(lab)? };
     let submission = Submission::read(path, &grading::wanted(&lab));
     submission.student.notes.iter().for_each(|note| say!("wasq: note: {}", printable(note)));
@@ -100,17 +110,33 @@ fn test(lab: Lab, path: &Path, with_hidden: bool) -> Exit {
 }
 
 fn handout(lab: Lab, folder: &Path) -> Exit {
+    note_hidden_members(&lab);
     let mut lab = visible(lab)?;
     if lab.tests.iter().any(|test| test.fuel_ratio.is_some() || test.speedup.is_some()) {
         grader(&mut lab)?;
     }
     fill(folder, &lab.handout())?;
     if lab.tests.iter().any(|test| matches!(test.judge, Judge::Checker(_))) {
-        say!("wasq: note: a visible test needs its checker at home, so the handout has that too");
+        say!(
+            "wasq: note: a visible test needs its checker at home, so the handout has that and all that it is given, the test's `stdout` included"
+        );
     }
     let (path, tests) = (OsText::from(folder.join(LAB_FILE)), count(lab.tests.len(), "test"));
     writeln!(std::io::stdout(), "wrote {path} with {tests}; students run `wasq lab test {path}`")?;
     Ok(0)
+}
+
+fn note_hidden_members(lab: &Lab) {
+    let groups = |hidden: bool| -> BTreeSet<&str> {
+        let tests = lab.tests.iter().filter(|test| test.hidden == hidden);
+        let groups = tests.filter_map(|test| test.group.as_ref());
+        groups.filter(|group| group.all_or_nothing).map(|group| group.name.as_str()).collect()
+    };
+    for name in groups(true).intersection(&groups(false)) {
+        say!(
+            "wasq: note: the points of '{name}' also depend on hidden tests, which do not run at home"
+        );
+    }
 }
 
 fn visible(lab: Lab) -> Result<Lab, Failure> {
