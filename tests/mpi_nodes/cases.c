@@ -31,7 +31,7 @@ static int holds(const int *values, int count, int stride, int salt) {
 }
 
 static void compute_for_ever(void) {
-    for (volatile int i = 0;; i = 1) {
+    for (volatile int goes_on = 1; goes_on;) {
     }
 }
 
@@ -220,7 +220,7 @@ static void in_flight(void) {
 /* A little of every kind of traffic. */
 static void chatter(void) {
     MPI_Win window;
-    strcpy((char *)x, "a secret of the job");
+    snprintf((char *)x, sizeof x, "a secret of the job");
     MPI_Bcast(x, 8, MPI_INT, last, W);
     MPI_Sendrecv(x, 1025, MPI_INT, last - rank, 0, y, 1025, MPI_INT, last - rank, 0, W, IGNORE);
     MPI_Sendrecv(x, 17000, MPI_INT, last - rank, 0, y, 17000, MPI_INT, last - rank, 0, W, IGNORE);
@@ -335,7 +335,8 @@ static void hangs(void) {
 
 static void starves(void) {
     while (rank == last) {
-        MPI_Type_contiguous(2, MPI_INT, x);
+        MPI_Datatype pair;
+        MPI_Type_contiguous(2, MPI_INT, &pair);
     }
 }
 
