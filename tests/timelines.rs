@@ -187,6 +187,7 @@ fn a_trace_follows_no_link_and_what_cannot_have_one_is_refused() {
     let precious = world.write("precious", "mine");
     std::os::unix::fs::symlink(&precious, precious.with_file_name("link")).unwrap();
     world.line("run --trace link hello.wat").says("symbolic link");
+    world.line("run --trace precious hello.wat").refused("is no trace");
     assert_eq!(world.read("precious"), "mine");
 
     world.line("run --trace t hello.wat").ok();

@@ -1,14 +1,24 @@
 //! Where a job's receipt and its trace go.
 
+use std::fs::File;
+use std::io::Read;
 use std::path::Path;
 
 use wasq_task::{Launch, OsText, Profile, Program};
 
 use crate::failure::Failure;
 
-/// The absolute path of a file that is yet to be written, with no link in its folder.
-pub fn place_of(record: &str, typed: &Path) -> Result<OsText, Failure> {
-    let path = std::path::absolute(typed)?;
+/// The absolute path of a file that is yet to be written, with no link in its folder. It may
+/// replace only an earlier one, which is known by its `start`.
+fn place_of(record: &str, start: &[u8], typed: &Path) -> Result<OsText, Failure> {
+    let (path, mut found) = (std::path::absolute(typed)?, vec![0; start.len()]);
+    if path.symlink_metadata().is_ok_and(|file| file.is_file() && file.len() > 0)
+        && (File::open(&path).and_then(|mut file| file.read_exact(&mut found)).is_err()
+            || found != start)
+    {
+        let cause = format!("{} is there already, and is no {record}", OsText::from(typed));
+        return Err(Failure::new(cause, "name another file, or remove that one"));
+    }
     let folder = path.parent().and_then(|folder| folder.canonicalize().ok());
     let found = folder.zip(path.file_name()).map(|(folder, name)| folder.join(name));
     found.filter(|path| !path.is_dir()).map(Into::into).ok_or_else(|| {
@@ -17,9 +27,13 @@ pub fn place_of(record: &str, typed: &Path) -> Result<OsText, Failure> {
     })
 }
 
-/// The same for the trace of `launch`, if that can have one.
+pub fn receipt_of(typed: &Path) -> Result<OsText, Failure> {
+    place_of("receipt", wasq_cache::MAGIC, typed)
+}
+
+/// Fails too if `launch` cannot have a trace.
 pub fn trace_of(launch: &Launch, typed: &Path) -> Result<OsText, Failure> {
-    let path = place_of("trace", typed)?;
+    let path = place_of("trace", br#"{"traceEvents":"#, typed)?;
     let granted = launch.grants.iter().filter(|grant| grant.writable).map(|grant| &grant.path);
     let mut writable = granted.chain((!launch.hide_work_dir).then_some(&launch.work_dir));
     let is_in_reach = launch.profile == Profile::Account

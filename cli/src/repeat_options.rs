@@ -6,7 +6,7 @@ use clap::Args;
 use wasq_task::{Profile, Program, Repeat};
 
 use crate::failure::Failure;
-use crate::job_records::place_of;
+use crate::job_records::receipt_of;
 
 #[derive(Args, Clone, Default)]
 pub struct RepeatOptions {
@@ -80,16 +80,12 @@ impl RepeatOptions {
         if profile == Profile::Account && !self.no_cache {
             say!("wasq: note: only a strict job uses the cache");
         }
-        if let Some(file) = self.receipt.as_deref().filter(|file| wasq_cache::is_other_file(file)) {
-            let cause = format!("{} is there already, and is no receipt", file.display());
-            return Err(Failure::new(cause, "name another file, or remove that one"));
-        }
         Ok(Some(Box::new(Repeat {
             seed: self.seed.unwrap_or(0),
             portable: self.portable || self.receipt.is_some(),
             baseline: self.baseline_cpu,
             cache: !self.no_cache,
-            receipt: self.receipt.as_deref().map(|it| place_of("receipt", it)).transpose()?,
+            receipt: self.receipt.as_deref().map(receipt_of).transpose()?,
             ..Repeat::default()
         })))
     }

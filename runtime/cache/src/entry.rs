@@ -14,16 +14,9 @@ use wasq_task::{ContentHash, Outcome, codec};
 
 use crate::{Snapshot, Terms};
 
-const MAGIC: &[u8] = b"wasq receipt ";
+/// What every receipt starts with.
+pub const MAGIC: &[u8] = b"wasq receipt ";
 const FIRST_LINE: &[u8] = b"wasq receipt 1\n";
-
-/// Whether a file at `path` holds something that is no receipt.
-pub fn is_other_file(path: &std::path::Path) -> bool {
-    let mut start = [0; MAGIC.len()];
-    path.metadata().is_ok_and(|found| found.is_file() && found.len() > 0)
-        && !File::open(path)
-            .is_ok_and(|mut file| file.read_exact(&mut start).is_ok() && start == MAGIC)
-}
 const TRAILER_BYTES: u64 = 8 + 32;
 pub(crate) const CHUNK_BYTES: usize = 256 << 10;
 

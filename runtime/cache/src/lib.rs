@@ -23,7 +23,7 @@ pub use apply::{ApplyError, apply};
 pub use check::{Checker, Mismatch};
 pub use compare::{Comparison, compare};
 pub use drafts::Draft;
-pub use entry::{Entry, EntryError, Summary, is_other_file};
+pub use entry::{Entry, EntryError, MAGIC, Summary};
 pub use kin::Earlier;
 pub use roots::Roots;
 pub use snapshot::{Snapshot, differences, restore_files};

@@ -177,10 +177,10 @@ fn use_of_limits(view: &JobView) -> Markup {
         section.card.scroll #use {
             h2 { "Use against limits" }
             table {
-                (time("time", elapsed, view.walltime()))
+                (time(if outcome.is_some() { "time" } else { "time since its start" }, elapsed, view.walltime()))
                 @if let Some(outcome) = outcome {
                     @let Time(cpu) = words::seconds(outcome.cpu_seconds);
-                    (time("processor", cpu, elapsed * view.cores()))
+                    (time("processor", cpu, cpu.max(elapsed * view.cores())))
                     @let (peak, most) = (outcome.peak_memory_bytes, view.memory_bytes());
                     (row("memory", (Size(peak).to_string(), Size(most).to_string()), (peak as f64, most as f64)))
                     @if let Some((used, most)) = outcome.fuel_used.zip(view.job.limits.fuel) {

@@ -74,8 +74,12 @@ pub(super) async fn section(viewer: &Viewer, view: &JobView, zoom: Zoom) -> Mark
 }
 
 async fn drawn(viewer: &Viewer, view: &JobView, zoom: Zoom) -> Result<Markup, String> {
+    if view.status.started_at.is_none() {
+        return Err("the job never started".into());
+    }
     let turn = READERS.acquire().await;
-    let (bytes, id) = (read(viewer, view).await.map_err(|problem| problem.message)?, view.job.id.0);
+    let unread = |problem: Problem| format!("no MPI step has left one: {}", problem.message);
+    let (bytes, id) = (read(viewer, view).await.map_err(unread)?, view.job.id.0);
     let draw = move || {
         let _turn = turn;
         if bytes.is_empty() {
