@@ -5,7 +5,7 @@ use std::path::Path;
 use serde_json::json;
 
 use super::{ended, post_probe, serving};
-use crate::support::{Target, World, has_command, needs, until};
+use crate::support::{Target, World, has_c_toolchain, has_command, needs, until};
 
 #[test]
 fn a_job_is_submitted_with_its_inputs_and_its_outputs_are_fetched() {
@@ -98,6 +98,7 @@ fn an_arrays_tasks_have_their_own_logs_and_stderr_can_be_apart() {
         json!({ "total": 3, "jobs": [world.line("jobs --tasks 1 --json").json()[1]] })
     );
     api.get("/api/v1/jobs/1_6/log").says("WASQ_ARRAY_INDEX=6").says("GREETING=a=b");
+    api.send("DELETE", "/api/v1/jobs/1_6/files", &[]).is(400).says("share one folder");
 
     let job = json!({ "args": ["warn", "careful"], "separate_errors": true, "seed": 3 });
     let path = ended(&api, post_probe(&world, &api, &job, &[]));
@@ -120,7 +121,7 @@ fn a_bad_submission_names_its_cause_and_leaves_nothing() {
     ] {
         post_probe(&world, &api, &job, &[("input", "kept", b"")]).is(status).says(cause);
     }
-    for name in ["../escaped", "/escaped", "a/../../escaped", ".", ""] {
+    for name in ["../escaped", "/escaped", "a/../../escaped", ".", "", "wasq-1.out"] {
         post_probe(&world, &api, &json!({}), &[("input", name, b"")]).is(400);
     }
     for names in [["a", "a"], ["a", "a/b"], ["a/b", "a"]] {
@@ -138,7 +139,9 @@ fn a_bad_submission_names_its_cause_and_leaves_nothing() {
 
 #[test]
 fn a_folder_outlasts_its_job_only_as_long_as_the_site_says() {
-    let world = serving("[web]\nkeep_files = '1s'");
+    let world = serving("");
+    world.write("site.toml", "[web]\nkeep_files = '1s'");
+    world.line("reload").exits(0);
     let api = world.api("");
     post_probe(&world, &api, &json!({ "hold": true }), &[("input", "kept", b"")]).is(201);
     let path = ended(&api, post_probe(&world, &api, &json!({ "args": ["write", "made"] }), &[]));
@@ -151,4 +154,17 @@ fn a_folder_that_others_can_change_takes_no_job() {
     let world = serving("");
     world.shell("mkdir -m 777 ../state-jobs").ok();
     post_probe(&world, &world.api(""), &json!({}), &[]).is(500).says("controller's account alone");
+}
+
+#[test]
+fn an_mpi_job_leaves_its_timeline_among_its_files() {
+    needs!(has_c_toolchain() && crate::support::has_two_cores(), "the C toolchain and two cores");
+    let world = serving("");
+    let body = "MPI_Init(0, 0); MPI_Barrier(MPI_COMM_WORLD); MPI_Finalize();";
+    world.write("meet.c", format!("#include <mpi.h>\nint main(void) {{ {body} }}\n"));
+    world.line("mpicc -o meet meet.c").ok();
+    let (api, program) = (world.api(""), std::fs::read(world.work.join("meet")).unwrap());
+    let job = br#"{"ranks": 2, "mem": "128M", "trace": true}"#;
+    let path = ended(&api, api.submit(&[("program", "meet", &program), ("job", "", job)]));
+    api.get(&format!("{path}/files/wasq-trace.json")).is(200).says("Barrier");
 }

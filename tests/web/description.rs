@@ -72,7 +72,7 @@ fn every_operation_answers_as_it_is_described() {
         "name": "all", "args": [], "env": {}, "ranks": 1, "cores": 1, "time": "1m", "mem": "64M",
         "disk": "1M", "fuel": 1, "queue": "default", "project": "course", "array": "1-2",
         "where": "cores > 0", "after_ok": [2], "hold": false, "requeue": true, "reproducible": true,
-        "seed": 1, "separate_errors": true,
+        "seed": 1, "separate_errors": true, "trace": false,
     });
     let names = |object: &Value| object.as_object().unwrap().keys().cloned().collect::<Vec<_>>();
     let (options, paths) = (&document["components"]["schemas"]["JobOptions"], &document["paths"]);

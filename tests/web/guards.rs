@@ -118,6 +118,7 @@ fn wrong_tokens_use_up_their_addresss_rate_and_not_an_accounts() {
         pages.find(|page| page.status == 429).unwrap().says("limit of 1 requests a second")
     };
     assert_eq!(until_slowed(&guesser).header("retry-after"), "1");
+    (0..10).for_each(|_| drop(world.stranger().get("/healthz").is(200)));
     api.get("/api/v1/info").is(200);
     until_slowed(&api);
 }

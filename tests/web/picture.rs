@@ -22,7 +22,7 @@ fn a_search_follows_the_queue_and_knows_jobs_from_before_the_server_started() {
     world.line("up --web 0").exits(0);
     let api = world.api("");
     until("the history is read", || found(&api, "state=all") == (5, vec![3, 4, 7, 2, 1]));
-    assert_eq!(found(&api, ""), (3, vec![3, 4, 7]));
+    assert_eq!(found(&api, "search=&user=&queue=&state=&offset=&limit="), (3, vec![3, 4, 7]));
     assert_eq!(found(&api, "state=all&offset=2&limit=2"), (5, vec![7, 2]));
     assert_eq!(found(&api, "state=all&limit=1"), (5, vec![3]));
     assert_eq!(found(&api, "state=all&search=ALPHA"), (2, vec![3, 1]));

@@ -112,7 +112,8 @@ fn files_are_read_with_the_accounts_rights_and_through_no_link() {
     }
     api.get(&format!("{path}/files/..%2F..%2F{ALICE}%2Fown")).is(400);
     api.get(&format!("{path}/files/{}", own.to_str().unwrap().replace('/', "%2F"))).is(400);
-    let listed = api.get(&format!("{path}/files")).says("made").text;
+    world.shell(&format!("mkdir -m 700 {}/closed", folder.display())).ok();
+    let listed = api.get(&format!("{path}/files")).says("made").says(r#""truncated":true"#).text;
     assert!(!listed.contains("link") && !listed.contains("own"), "{listed}");
 
     let typed = held(&alice, "");
@@ -170,8 +171,11 @@ fn only_an_administrator_sees_and_revokes_another_accounts_tokens() {
     bob.line(&format!("web revoke {id}")).refused("no token with the id");
     bob.line("web revoke --all").says("revoked 0 tokens");
     hers.get("/api/v1/info").is(200);
+    let (second, his) = (alice.api(""), bob.api(""));
+    bob.line(&format!("web revoke --user {ALICE}")).says("revoked 0 tokens");
     world.line(&format!("web revoke {id}")).exits(0);
-    hers.get("/api/v1/info").is(401);
+    world.line(&format!("web revoke --user {ALICE}")).says("revoked 1 token");
+    assert_eq!([hers, second, his].map(|api| api.get("/api/v1/info").status), [401, 401, 200]);
 }
 
 #[test]
@@ -193,6 +197,7 @@ fn a_link_works_once_and_its_cookie_only_under_its_own_path() {
     let (stranger, link) = (world.stranger(), world.line("web").ok());
     let link = link.trim().strip_prefix(&stranger.url).unwrap();
     stranger.bearing(link.rsplit('=').next().unwrap()).get("/api/v1/info").is(401);
+    stranger.send("HEAD", link, &[]).is(200);
     let opened = stranger.get(link).is(303);
     stranger.get(link).is(401);
 
@@ -211,4 +216,16 @@ fn a_link_works_once_and_its_cookie_only_under_its_own_path() {
 
     browser.with("origin", &stranger.url).post(&format!("{base}logout")).is(303);
     browser.get(base).is(303);
+}
+
+#[test]
+fn a_token_has_no_group_that_its_account_lacks() {
+    needs!(is_root(), "root");
+    let world = serving("[[queues]]\nname = 'all'\n[[queues]]\nname = 'kept'\ngroups = ['daemon']");
+    let as_member = "setpriv --reuid=nobody --regid=daemon --clear-groups wasq";
+    world.add_example("hello.wat");
+    world.shell(&format!("{as_member} submit --hold --queue kept -o /dev/null hello.wat")).ok();
+    let api = world.stranger().bearing(world.shell(&format!("{as_member} web token")).ok().trim());
+    post_probe(&world, &api, &json!({ "queue": "kept" }), &[]).is(403).says("open only to");
+    post_probe(&world, &api, &json!({ "queue": "all", "hold": true }), &[]).is(201);
 }

@@ -38,12 +38,16 @@ enum Action {
     /// Ends tokens, and signs browsers out
     Revoke {
         /// As `wasq web list` shows them
-        #[arg(value_name = "ID", required_unless_present = "all")]
+        #[arg(value_name = "ID", required_unless_present_any = ["all", "user"])]
         ids: Vec<String>,
 
         /// Ends all of your own
         #[arg(long, conflicts_with = "ids")]
         all: bool,
+
+        /// Ends all of this account's; for administrators
+        #[arg(long, value_name = "NAME", conflicts_with_all = ["ids", "all"])]
+        user: Option<String>,
     },
 }
 
@@ -84,7 +88,11 @@ pub fn run(options: Options) -> Exit {
                 false => print(&tokens)?,
             }
         }
-        Some(Action::Revoke { ids, all }) => {
+        Some(Action::Revoke { mut ids, all, user }) => {
+            if let Some(user) = user {
+                let tokens = client.web_tokens(WebRequest::List)?.into_iter();
+                ids.extend(tokens.filter(|token| token.user == user).map(|token| token.id));
+            }
             let request = if all { WebRequest::RevokeAll } else { WebRequest::Revoke(ids) };
             say!("wasq: revoked {}", text::count(client.web_tokens(request)?.len(), "token"));
         }

@@ -70,7 +70,8 @@ pub fn start(listener: TcpListener, portal: Portal, module_in: ModuleIn) -> io::
 
 fn routes() -> Router<App> {
     Router::new()
-        .route("/login", get(guard::sign_in))
+        // A program that only checks a link must not use it up.
+        .route("/login", get(guard::sign_in).head(()))
         .route("/logout", post(guard::sign_out))
         .route("/healthz", get(metrics::health))
         .route("/metrics", get(metrics::metrics))

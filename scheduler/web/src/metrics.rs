@@ -1,7 +1,7 @@
 //! The health check, and the metrics in Prometheus's text format.
 
 use std::fmt::{Display, Write};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use axum::Json;
 use axum::extract::State;
@@ -17,7 +17,10 @@ const HEALTH_PATIENCE: Duration = Duration::from_secs(5);
 
 pub async fn health(State(app): State<App>) -> Result<Json<Value>, Problem> {
     let stuck = |_| Problem::new(StatusCode::SERVICE_UNAVAILABLE, "the queue does not answer");
-    tokio::time::timeout(HEALTH_PATIENCE, app.portal.ping()).await.map_err(stuck)??;
+    // However many ask, the engine is asked once a second at most.
+    let lately = Instant::now().checked_sub(Duration::from_secs(1)).unwrap_or_else(Instant::now);
+    let answered = async { app.catalogue.as_of(&app.portal, lately).await.map(drop) };
+    tokio::time::timeout(HEALTH_PATIENCE, answered).await.map_err(stuck)??;
     Ok(Json(json!({ "status": "ok" })))
 }
 

@@ -6,7 +6,7 @@ use std::path::PathBuf;
 
 use axum::Json;
 use axum::body::{Body, Bytes};
-use axum::extract::{Path, Query};
+use axum::extract::Path;
 use axum::http::{StatusCode, header};
 use axum::response::{IntoResponse, Response};
 use serde::{Deserialize, Serialize};
@@ -15,12 +15,12 @@ use tokio::sync::mpsc;
 use tokio_stream::wrappers::ReceiverStream;
 use wasq_controller::open_plain;
 use wasq_core::{JobState, Selector};
-use wasq_protocol::{Reply, Request, Stream};
+use wasq_protocol::{Part, Reply, Request, Stream};
 use wasq_task::Profile;
 
-use super::Id;
 use super::folders::JobFolder;
 use super::form::inner_path;
+use super::{Id, Params};
 use crate::viewer::{expect_reply, unreadable};
 use crate::{Problem, Viewer};
 
@@ -58,7 +58,7 @@ pub struct LogPart {
 pub async fn log(
     viewer: Viewer,
     Id(selector): Id,
-    Query(LogPart { mut offset, errors }): Query<LogPart>,
+    Params(LogPart { mut offset, errors }): Params<LogPart>,
 ) -> Result<Response, Problem> {
     let stream = if errors { Stream::Errors } else { Stream::Output };
     let mut piece = log_piece(&viewer, selector, stream, offset).await?;
@@ -108,11 +108,19 @@ pub async fn list(viewer: Viewer, Id(selector): Id) -> Result<Response, Problem>
 fn walk(top: &std::path::Path) -> io::Result<Listing> {
     let (mut files, mut folders, mut room) = (Vec::new(), vec![PathBuf::new()], MAX_ENTRIES);
     let mut truncated = false;
-    while let Some(folder) = folders.pop().filter(|_| !truncated) {
-        for entry in fs::read_dir(top.join(&folder))? {
-            truncated = room == 0;
-            if truncated {
-                break;
+    'walk: while let Some(folder) = folders.pop() {
+        let entries = match fs::read_dir(top.join(&folder)) {
+            // One that the job has closed, or put too deep, must not hide its other files.
+            Err(_) if folder.file_name().is_some() => {
+                truncated = true;
+                continue;
+            }
+            entries => entries?,
+        };
+        for entry in entries {
+            if room == 0 {
+                truncated = true;
+                break 'walk;
             }
             room -= 1;
             let entry = entry?;
@@ -162,10 +170,14 @@ pub async fn download(
 
 pub async fn delete(viewer: Viewer, Id(selector): Id) -> Result<StatusCode, Problem> {
     let uid = viewer.session.writer()?.uid;
-    let whole = viewer.job(viewer.job(selector).await?.job.id.into()).await?;
+    let whole = viewer.job(selector).await?;
     let (id, folder) = (whole.job.id, JobFolder::of(&viewer, &whole).await?);
     if ![whole.job.owner.uid, 0].contains(&uid) {
         return Err(Problem::forbidden(format_args!("job {id}'s files are another account's")));
+    }
+    if whole.part != Part::Whole {
+        let cause = format_args!("an array's tasks share one folder; name job {id} to remove it");
+        return Err(Problem::bad_request(cause));
     }
     if whole.status.state != JobState::Ended {
         return Err(Problem::new(StatusCode::CONFLICT, format_args!("job {id} has not ended")));

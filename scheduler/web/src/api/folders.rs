@@ -9,7 +9,7 @@ use std::fs::{self, DirBuilder, File, Permissions};
 use std::io::{self, Write};
 use std::os::unix::fs::{DirBuilderExt, MetadataExt, OpenOptionsExt, PermissionsExt, lchown};
 use std::path::{Path, PathBuf};
-use std::time::{Duration, SystemTime};
+use std::time::{Duration, Instant, SystemTime};
 
 use axum::body::Bytes;
 use wasq_controller::{Portal, as_account};
@@ -21,6 +21,9 @@ use crate::{App, Problem, Viewer};
 
 const PREFIX: &str = "job-";
 const MARK: &str = "id";
+/// What an empty mark stands for: the job is being submitted, or the controller died meanwhile.
+const UNSETTLED: JobId = JobId(0);
+const LEAST_KEPT_UNSETTLED: Duration = Duration::from_secs(3600);
 const SWEEP_PAUSES: (Duration, Duration) = (Duration::from_secs(1), Duration::from_secs(600));
 
 /// No job can see the state folder, so by default it lies beside that.
@@ -61,7 +64,8 @@ impl JobFolder {
             if account.uid != rustix::process::geteuid().as_raw() {
                 lchown(&folder, Some(account.uid), Some(account.gid))?;
             }
-            Ok(Self(folder.keep()))
+            let folder = Self(folder.keep());
+            File::create_new(folder.mark())?.sync_all().map(|()| folder)
         };
         let failure =
             |cause| Problem::internal(format_args!("cannot make a folder in {shown}: {cause}"));
@@ -146,13 +150,15 @@ impl JobFolder {
     }
 
     fn job(&self) -> Option<JobId> {
-        fs::read_to_string(self.mark()).ok()?.parse().ok().map(JobId)
+        Some(fs::read_to_string(self.mark()).ok()?.parse().map_or(UNSETTLED, JobId))
     }
 
     fn sweep(&self, is_live: bool, keep: Duration) -> io::Result<()> {
         if is_live {
             return File::open(self.mark())?.set_modified(SystemTime::now());
         }
+        let keep =
+            if self.job() == Some(UNSETTLED) { keep.max(LEAST_KEPT_UNSETTLED) } else { keep };
         let touched = self.mark().metadata()?.modified()?;
         if touched.elapsed().is_ok_and(|age| age > keep) { self.remove() } else { Ok(()) }
     }
@@ -187,6 +193,9 @@ pub async fn sweep_folders(app: App) {
             };
             let _ = tokio::task::spawn_blocking(sweep).await;
         }
-        tokio::time::sleep(pause).await;
+        let swept_at = Instant::now();
+        while swept_at.elapsed() < pause && app.portal.site().web.keep_files == keep {
+            tokio::time::sleep(SWEEP_PAUSES.0).await;
+        }
     }
 }

@@ -23,6 +23,9 @@ const MAX_INPUTS: usize = 1000;
 const MAX_PATH_BYTES: usize = 255;
 /// The file in the working folder that the part `stdin` becomes.
 const STDIN_FILE: &str = "wasq.in";
+const TRACE_FILE: &str = "wasq-trace.json";
+/// What the names of the log files and of the timeline start with.
+const OWN_PREFIX: &str = "wasq-";
 
 /// The options of `wasq submit` that make sense far from the user's files, under the same names.
 #[derive(Default, Deserialize)]
@@ -47,6 +50,7 @@ struct Options {
     reproducible: bool,
     seed: Option<u64>,
     separate_errors: bool,
+    trace: bool,
 }
 
 pub struct Form {
@@ -126,6 +130,9 @@ impl Form {
         let (count, cores_each) = (options.ranks.unwrap_or(1), options.cores.unwrap_or(1));
         let ranks = Ranks { count, cores_each, ..Ranks::default() };
         let request = self.request(ranks)?;
+        if options.trace && request.array.is_some() {
+            return Err(bad("a timeline is of one run, and this is an array"));
+        }
         let is_reproducible = options.reproducible || options.seed.is_some();
         // A run is kept under its folder's path, and no later job will have this one.
         let repeat = Repeat { seed: options.seed.unwrap_or(0), cache: false, ..Repeat::default() };
@@ -138,6 +145,7 @@ impl Form {
             env: options.env.iter().map(|(name, value)| (name.into(), value.into())).collect(),
             ranks,
             umask: 0o077,
+            trace: options.trace.then(|| folder.join(TRACE_FILE).into()),
             repeat: is_reproducible.then(|| Box::new(repeat)),
             inputs: Vec::from_iter((!self.files.is_empty()).then(|| folder.into())),
             ..Launch::new(Program::Wasm(module), folder.join(&self.program_name), folder)
@@ -191,6 +199,11 @@ fn add_file(files: &mut BTreeMap<PathBuf, Bytes>, name: &str, bytes: Bytes) -> R
         return Err(bad(format_args!("a job may come with at most {limits}")));
     }
     let path = inner_path(name)?;
+    if path.to_string_lossy().starts_with(OWN_PREFIX) {
+        return Err(bad(format_args!(
+            "the input '{name}' starts with {OWN_PREFIX}, as the logs do"
+        )));
+    }
     // Paths sort by their parts, so what lies under this one would come right after it.
     let holds_file =
         files.range(path.clone()..).next().is_some_and(|(it, _)| it.starts_with(&path));

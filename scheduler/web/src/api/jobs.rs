@@ -3,7 +3,6 @@
 use std::time::Duration;
 
 use axum::Json;
-use axum::extract::Query;
 use axum::response::{IntoResponse, Response};
 use serde::de::IntoDeserializer;
 use serde::de::value::Error as ValueError;
@@ -12,7 +11,7 @@ use serde_json::json;
 use wasq_core::{Control, JobState, Selector};
 use wasq_protocol::{JobView, Reply, Request, Until, json};
 
-use super::Id;
+use super::{Id, Params};
 use crate::viewer::{expect_reply, named};
 use crate::{JobPage, Problem, Search, Viewer};
 
@@ -67,7 +66,7 @@ fn page(JobPage { total, rows }: JobPage) -> Response {
     Json(Page { total, jobs: rows.iter().map(json::Job::new).collect() }).into_response()
 }
 
-pub async fn list(viewer: Viewer, Query(listing): Query<Listing>) -> Result<Response, Problem> {
+pub async fn list(viewer: Viewer, Params(listing): Params<Listing>) -> Result<Response, Problem> {
     let Listing { search: text, user, queue, state, offset, limit } = listing;
     let states = states(state.as_deref()).map_err(Problem::bad_request)?;
     let search = Search { text, user, queue, states, offset, limit: checked(limit)? };
@@ -77,7 +76,7 @@ pub async fn list(viewer: Viewer, Query(listing): Query<Listing>) -> Result<Resp
 pub async fn tasks(
     viewer: Viewer,
     Id(selector): Id,
-    Query(paging): Query<Paging>,
+    Params(paging): Params<Paging>,
 ) -> Result<Response, Problem> {
     let job = viewer.job(selector).await?.job;
     let tasks = (paging.offset..job.tasks()).take(checked(paging.limit)?);
@@ -92,7 +91,7 @@ pub async fn tasks(
 pub async fn show(
     viewer: Viewer,
     Id(selector): Id,
-    Query(Following { wait }): Query<Following>,
+    Params(Following { wait }): Params<Following>,
 ) -> Result<Response, Problem> {
     if wait > LONGEST_WAIT_SECONDS {
         return Err(Problem::bad_request(format!(

@@ -9,11 +9,12 @@ mod submit;
 use std::time::Duration;
 
 use axum::extract::{FromRequestParts, Path, Query};
-use axum::http::header;
 use axum::http::request::Parts;
+use axum::http::{Uri, header};
 use axum::response::{IntoResponse, Response};
 use axum::routing::{get, post};
 use axum::{Json, Router};
+use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 use wasq_core::{Control, JobId, Selector, Timestamp};
@@ -62,6 +63,23 @@ impl FromRequestParts<App> for Id {
     }
 }
 
+/// A query, in which a parameter with no value is as good as absent.
+struct Params<T>(T);
+
+impl<T: DeserializeOwned> FromRequestParts<App> for Params<T> {
+    type Rejection = Problem;
+
+    async fn from_request_parts(parts: &mut Parts, _: &App) -> Result<Self, Problem> {
+        let pairs = parts.uri.query().unwrap_or_default().split('&');
+        let given: Vec<_> =
+            pairs.filter(|pair| !matches!(pair.split_once('='), Some((_, "")))).collect();
+        let uri: Uri = format!("/?{}", given.join("&")).parse().map_err(Problem::bad_request)?;
+        let Query(given) =
+            Query::try_from_uri(&uri).map_err(|it| Problem::bad_request(it.body_text()))?;
+        Ok(Self(given))
+    }
+}
+
 async fn info(viewer: Viewer) -> Result<Response, Problem> {
     let snapshot = viewer.snapshot().await?;
     let queue = |(name, jobs): &(String, _)| json!({ "name": name, "default": *name == snapshot.policy.default_queue, "jobs": jobs });
@@ -85,7 +103,7 @@ struct Where {
     r#where: String,
 }
 
-async fn nodes(viewer: Viewer, Query(filter): Query<Where>) -> Result<Response, Problem> {
+async fn nodes(viewer: Viewer, Params(filter): Params<Where>) -> Result<Response, Problem> {
     let snapshot = viewer.snapshot().await?;
     let nodes = snapshot.nodes_where(&filter.r#where)?.into_iter().map(json::Node::new);
     Ok(Json(nodes.collect::<Vec<_>>()).into_response())
@@ -104,7 +122,7 @@ struct LookBack {
 
 async fn plan(
     viewer: Viewer,
-    Query(LookBack { past }): Query<LookBack>,
+    Params(LookBack { past }): Params<LookBack>,
 ) -> Result<Response, Problem> {
     let since = viewer.snapshot().await?.now - Duration::from_secs(past.unwrap_or(0));
     let bars = viewer.gantt(since..Timestamp::NEVER).await?.bars;

@@ -6,6 +6,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 use axum::Json;
 use axum::body::Bytes;
 use axum::extract::Multipart;
+use axum::extract::multipart::MultipartRejection;
 use axum::http::{StatusCode, header};
 use axum::response::{IntoResponse, Response};
 use serde::Serialize;
@@ -51,7 +52,15 @@ struct Submitted<'a> {
     notes: &'a [String],
 }
 
-pub async fn submit(viewer: Viewer, parts: Multipart) -> Result<Response, Problem> {
+pub async fn submit(
+    viewer: Viewer,
+    parts: Result<Multipart, MultipartRejection>,
+) -> Result<Response, Problem> {
+    let parts = parts.map_err(|_| {
+        Problem::bad_request(
+            "the body must be multipart/form-data, with the wasm in a part `program`",
+        )
+    })?;
     let turn = viewer.app.uploads.turn(viewer.session.writer()?.uid).await;
     let form = Form::read(parts, viewer.app.portal.site().web.upload_limit_bytes).await?;
     // Once begun it is finished even if the client hangs up, so that no job is without its folder.

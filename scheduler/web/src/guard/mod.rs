@@ -109,15 +109,18 @@ async fn admit(
     if !request.method().is_safe() {
         origin::check_origin(headers, &site.web, key.is_some()).map_err(refuse)?;
     }
-    let is_submission = request.uri().path() == SUBMISSION_PATH && account.is_some();
+    let is_submission = request.uri().path() == SUBMISSION_PATH && !request.method().is_safe();
+    if is_submission && account.is_none() {
+        return Err(refuse(Refusal::from(WebRefusal::TokenNeeded).into()));
+    }
     let most = if is_submission { site.web.upload_limit_bytes } else { MAX_BODY_BYTES };
     limit_body(request, most).map_err(refuse)?;
     Ok(Visitor { session: session.map(Arc::new), base: sessions::base(key.as_deref()) })
 }
 
-/// These cost next to nothing, and a class behind one address loads them all at once.
+/// These cost next to nothing, and behind a proxy everyone has the same address.
 fn is_free(path: &str) -> bool {
-    path.starts_with("/assets/")
+    path.starts_with("/assets/") || path == "/healthz"
 }
 
 fn bearer_token(authorization: &str) -> &str {

@@ -51,7 +51,16 @@ impl Portal {
     /// Lets in the account that a token stands for, as the client socket would let it in now.
     pub async fn sign_in(&self, secret: &str, kind: TokenKind) -> Result<Session, Refusal> {
         let record = self.0.web.tokens.find(secret, kind)?;
-        let (caller, seat) = self.0.admit_account(record.account).await?;
+        let Account { uid, gid } = record.account;
+        let person = self.0.directory.person(record.account, &self.0.quotas.seat(uid)?).await?;
+        // The account has been closed, and its number may be another's by now.
+        if *person.name != record.token.user {
+            return Err(WebRefusal::BadToken.into());
+        }
+        // A group that it has left is lost. The database gives an account's own group first.
+        let own = person.group_ids.iter().map(|group| group.as_raw());
+        let gid = own.clone().find(|&group| group == gid).or(own.clone().next()).unwrap_or(gid);
+        let (caller, seat) = self.0.admit_account(Account { uid, gid }).await?;
         Ok(Session::new(self.0.clone(), caller, seat, Some(record)))
     }
 
@@ -69,11 +78,6 @@ impl Portal {
         let shared = self.0.clone();
         let redeem = move || shared.web.tokens.redeem(&link);
         tokio::task::spawn_blocking(redeem).await.unwrap_or(Err(Refusal::ShuttingDown))
-    }
-
-    /// Returns once the engine has come round to it, which shows that the queue is alive.
-    pub async fn ping(&self) -> Result<(), Refusal> {
-        self.0.engine.ask(|_| Ok(())).await
     }
 
     /// What has changed since the last call. Changes pile up between calls, from the first on.

@@ -52,7 +52,7 @@ impl Session {
 
     /// Whom the token stands for. `None` is the public.
     pub fn account(&self) -> Option<Account> {
-        self.record.as_ref().map(|record| record.account)
+        self.record.as_ref().map(|_| self.client.caller.account)
     }
 
     /// That account's name.
@@ -73,7 +73,11 @@ impl Session {
     /// The account, if the token may submit and change things.
     pub fn writer(&self) -> Result<Account, Refusal> {
         let record = self.record.as_ref().ok_or(WebRefusal::TokenNeeded)?;
-        if record.token.read_only { Err(WebRefusal::ReadOnly.into()) } else { Ok(record.account) }
+        if record.token.read_only {
+            Err(WebRefusal::ReadOnly.into())
+        } else {
+            Ok(self.client.caller.account)
+        }
     }
 
     /// Revokes its token.
