@@ -1,7 +1,8 @@
 //! Who is looking, and what they can ask. A handler that takes a [`Viewer`] runs only for someone
 //! who has shown a token, or in the public view.
 
-use std::io::{self, Read};
+use std::fs::File;
+use std::io;
 use std::ops::Range;
 use std::path::Path;
 use std::sync::Arc;
@@ -169,18 +170,18 @@ impl Viewer {
         view: &JobView,
         path: &Path,
         most_bytes: u64,
-    ) -> Result<Vec<u8>, Problem> {
+    ) -> Result<(File, u64), Problem> {
         let (owned, profile) = (path.to_owned(), view.job.profile);
-        let read = move || {
+        let open = move || {
             let file = open_plain(&owned, profile)?;
-            if file.metadata()?.len() > most_bytes {
+            let length = file.metadata()?.len();
+            if length > most_bytes {
                 let cause = format!("it is over the limit of {}", Size(most_bytes));
                 return Err(io::Error::new(io::ErrorKind::FileTooLarge, cause));
             }
-            let mut bytes = Vec::new();
-            file.take(most_bytes).read_to_end(&mut bytes).map(|_| bytes)
+            Ok((file, length))
         };
-        self.session.as_owner_of(&view.job, read).await?.map_err(unreadable(path))
+        self.session.as_owner_of(&view.job, open).await?.map_err(unreadable(path))
     }
 
     /// Changes a job or task.

@@ -150,6 +150,11 @@ pub async fn download(
         Ok((file.metadata()?.len(), file))
     };
     let (length, file) = viewer.session.as_itself(open).await?.map_err(unreadable(&path))?;
+    Ok(attachment(file, length, "attachment".into()))
+}
+
+/// The first `length` bytes of `file`, read as fast as the caller takes them.
+pub fn attachment(file: std::fs::File, length: u64, disposition: String) -> Response {
     let mut file = tokio::fs::File::from_std(file).take(length);
     let body = streamed(|pieces| async move {
         loop {
@@ -162,10 +167,10 @@ pub async fn download(
     });
     let headers = [
         (header::CONTENT_TYPE, "application/octet-stream".into()),
-        (header::CONTENT_DISPOSITION, "attachment".into()),
+        (header::CONTENT_DISPOSITION, disposition),
         (header::CONTENT_LENGTH, length.to_string()),
     ];
-    Ok((headers, body).into_response())
+    (headers, body).into_response()
 }
 
 pub async fn delete(viewer: Viewer, Id(selector): Id) -> Result<StatusCode, Problem> {

@@ -21,6 +21,7 @@ use wasq_core::{Control, JobId, Selector, Timestamp};
 use wasq_protocol::json;
 use wasq_task::Verdict;
 
+pub use self::files::attachment;
 pub use self::folders::sweep_folders;
 pub use self::submit::Uploads;
 use crate::{App, Bar, BarKind, Problem, Viewer};

@@ -2,10 +2,11 @@
 
 mod chart;
 
+use std::fs::File;
+use std::io::Read;
 use std::ops::Range;
 
 use axum::extract::Path;
-use axum::http::header::{CONTENT_DISPOSITION, CONTENT_TYPE};
 use axum::response::IntoResponse;
 use maud::{Markup, html};
 use serde::Deserialize;
@@ -40,17 +41,16 @@ pub(super) async fn file(
     Path(id): Path<String>,
 ) -> Result<impl IntoResponse, Problem> {
     let view = viewer.job(selector(&id)?).await?;
-    let _turn = READERS.acquire().await;
+    let (file, length) = open(&viewer, &view).await?;
     let saved = format!("attachment; filename=\"trace-{}.json\"", view.job.id);
-    let headers = [(CONTENT_TYPE, "application/json".into()), (CONTENT_DISPOSITION, saved)];
-    Ok((headers, read(&viewer, &view).await?))
+    Ok(crate::api::attachment(file, length, saved))
 }
 
 fn path(view: &JobView) -> Option<&std::path::Path> {
     Some(view.private.as_ref()?.payload.launch.trace.as_ref()?.as_path())
 }
 
-async fn read(viewer: &Viewer, view: &JobView) -> Result<Vec<u8>, Problem> {
+async fn open(viewer: &Viewer, view: &JobView) -> Result<(File, u64), Problem> {
     let absent = || Problem::not_found("the job has no trace that you may see");
     viewer.job_file(view, path(view).ok_or_else(absent)?, MAX_FILE_BYTES).await
 }
@@ -79,9 +79,10 @@ async fn drawn(viewer: &Viewer, view: &JobView, zoom: Zoom) -> Result<Markup, St
     }
     let turn = READERS.acquire().await;
     let unread = |problem: Problem| format!("no MPI step has left one: {}", problem.message);
-    let (bytes, id) = (read(viewer, view).await.map_err(unread)?, view.job.id.0);
+    let ((file, length), id) = (open(viewer, view).await.map_err(unread)?, view.job.id.0);
     let draw = move || {
-        let _turn = turn;
+        let (_turn, mut bytes) = (turn, Vec::new());
+        file.take(length).read_to_end(&mut bytes).map_err(|error| error.to_string())?;
         if bytes.is_empty() {
             return Err("the job was stopped before it could write one".into());
         }
