@@ -11,7 +11,7 @@ use std::time::Duration;
 use rustix::process::{Resource, Rlimit, setrlimit};
 use wasq_controller::{Mode, SiteChoice};
 use wasq_protocol::Client;
-use wasq_task::supervision::{Job, Order, Task};
+use wasq_task::supervision::{Job, Order, Task, Word};
 use wasq_task::{Home, OsText, Outcome, codec};
 
 /// Plays the role that the arguments name, if they name one.
@@ -73,7 +73,7 @@ fn supervise() {
         if let Order::Run(task) = order
             && let Some(outcome) = run(&job, &task, &orders)
         {
-            let _ = codec::write_frame(&socket, &outcome);
+            let _ = codec::write_frame(&socket, &Word::Ended(outcome));
         }
     }
 }
