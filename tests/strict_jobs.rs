@@ -113,7 +113,9 @@ fn a_step_can_be_interrupted_while_its_job_is_suspended() {
     let id = world.submit_script("", IDLE);
     world.await_file("started");
     let script = "trap '' INT; touch stepping; sleep 600";
-    let mut step = world.command();
+    // Tests that a shell has put in the background start with SIGINT ignored.
+    let mut step = world.program("env");
+    step.args(["--default-signal=INT", "wasq"]);
     step.args(["srun", "--jobid", &id, "sh", "-c", script, "the-step"]).arg(&world.root);
     let mut step = step.stderr(Stdio::null()).spawn().unwrap();
     world.await_file("stepping");
