@@ -25,6 +25,8 @@ const SPAWN_NANOS: u64 = 10_000;
 const MOST_SKEW_NANOS: u64 = 200_000;
 /// How long a thread with a processor to itself watches for its turn before it sleeps.
 const SPIN_TIME: Duration = Duration::from_micros(100);
+/// For the start of that it keeps the processor, since a yield takes longer than most turns.
+const BUSY_TIME: Duration = Duration::from_micros(10);
 const NOBODY: usize = usize::MAX;
 
 thread_local! {
@@ -311,10 +313,10 @@ impl Turns {
         drop(state);
         let since = Instant::now();
         while self.holder.load(Acquire) != me && !self.is_abandoned() {
-            if may_spin && since.elapsed() < SPIN_TIME {
-                thread::yield_now()
-            } else {
-                thread::park()
+            match since.elapsed() {
+                waited if may_spin && waited < BUSY_TIME => std::hint::spin_loop(),
+                waited if may_spin && waited < SPIN_TIME => thread::yield_now(),
+                _ => thread::park(),
             }
         }
         lock(&self.state)
