@@ -99,3 +99,7 @@ pub(crate) fn at(path: &Path) -> impl Fn(io::Error) -> ControllerError {
 pub(crate) fn system(doing: &'static str) -> impl FnOnce(io::Error) -> ControllerError {
     move |cause| ControllerError::System { doing, cause }
 }
+
+pub(crate) fn storage(cause: impl std::fmt::Display) -> Refusal {
+    Refusal::Storage { cause: cause.to_string() }
+}

@@ -5,6 +5,7 @@ use wasq_protocol::{CacheReply, CacheRequest, Refusal};
 use wasq_task::codec::{self, MAX_FRAME_BYTES};
 
 use super::requests::Client;
+use crate::error::storage;
 
 impl Client {
     pub async fn cache(&self, request: CacheRequest) -> Result<CacheReply, Refusal> {
@@ -15,8 +16,7 @@ impl Client {
         let work = move || match request {
             CacheRequest::Upkeep { upkeep, everyones } => {
                 let done = upkeep.of(&root, (!everyones).then_some(uid));
-                done.map(CacheReply::Holdings)
-                    .map_err(|it| Refusal::Storage { cause: it.to_string() })
+                done.map(CacheReply::Holdings).map_err(storage)
             }
             CacheRequest::Kin(terms) => {
                 let (mut kin, mut room) =

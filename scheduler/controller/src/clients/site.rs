@@ -9,6 +9,7 @@ use wasq_task::{OsText, printable};
 
 use super::requests::Client;
 use crate::engine::{Command, site_name};
+use crate::error::storage;
 use crate::site::{ActiveSite, SiteChoice};
 
 /// The longest reason for a drain, which keeps the node's record small.
@@ -84,7 +85,7 @@ impl Client {
     pub async fn export(&self) -> Result<(), Refusal> {
         self.must_administer("make a backup")?;
         let file = std::fs::File::create(crate::backup::export_file(&self.shared.home));
-        let file = file.map_err(|cause| Refusal::Storage { cause: cause.to_string() })?;
+        let file = file.map_err(storage)?;
         self.ask(|views| views.export(file)).await
     }
 

@@ -1,7 +1,5 @@
 //! Taking in a job and its program. Whatever a job's records name is on disk before they are.
 
-use std::fmt;
-
 use wasq_content::{ContentStore, Draft};
 use wasq_core::{JobSpec, Payload, Trial};
 use wasq_protocol::{Accepted, Answer, MAX_CONTENT_BYTES, Refusal, Reply};
@@ -11,6 +9,7 @@ use wasq_task::{OsText, Profile, printable};
 use super::requests::Client;
 use super::{platform, tightening};
 use crate::engine::{Command, require_room};
+use crate::error::storage;
 use crate::mail;
 
 /// A program that is arriving in pieces. Dropping it stores nothing.
@@ -126,8 +125,4 @@ pub async fn upload(
     let (unfinished, reply) = client.seat.blocking(add).await?;
     *current = unfinished;
     Ok(reply)
-}
-
-fn storage(cause: impl fmt::Display) -> Refusal {
-    Refusal::Storage { cause: cause.to_string() }
 }

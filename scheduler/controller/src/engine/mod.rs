@@ -88,7 +88,7 @@ struct Engine<S> {
     stopping: bool,
 }
 
-fn now() -> Timestamp {
+pub fn now() -> Timestamp {
     SystemTime::now().into()
 }
 

@@ -20,6 +20,7 @@ use super::tunnels::Awaited;
 use super::visitor::{Pass, Visitor};
 use super::{Listen, address};
 use crate::engine::{Command, EngineHandle, Views};
+use crate::error::storage;
 use crate::site::Sites;
 
 /// How long a shutdown waits for other machines.
@@ -243,8 +244,4 @@ impl Gate {
         let done = tokio::task::spawn_blocking(work).await.or(Err(Refusal::ShuttingDown))?;
         done.map_err(|cause| storage(format_args!("{}: {cause}", self.home.keys().display())))
     }
-}
-
-fn storage(cause: impl std::fmt::Display) -> Refusal {
-    Refusal::Storage { cause: cause.to_string() }
 }

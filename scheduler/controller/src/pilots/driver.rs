@@ -4,15 +4,16 @@
 //! withdrawn at the next start, and its job ends as soon as it begins.
 
 use std::collections::{BTreeMap, HashMap};
-use std::time::{Duration, SystemTime};
+use std::time::Duration;
 
 use tokio::sync::{mpsc, oneshot, watch};
-use wasq_core::{NodeState, NodeStatus, Timestamp};
+use wasq_core::{NodeState, NodeStatus};
 use wasq_pilot::{Epitaph, Serial, Sight, Site, SiteError, Step, TOKEN_VALIDITY};
 use wasq_protocol::Refusal;
 use wasq_protocol::pilot::{PilotState, PoolSpec, PoolView};
 
 use super::{Record, Surroundings, as_owner, refusal};
+use crate::engine::now;
 use crate::nodes::Gate;
 
 const LOOK_EVERY: Duration = Duration::from_secs(1);
@@ -54,10 +55,6 @@ pub struct Driver {
     record: Record,
     around: Surroundings,
     view: watch::Sender<PoolView>,
-}
-
-fn now() -> Timestamp {
-    SystemTime::now().into()
 }
 
 /// Where the pilots of `spec` find the controller.

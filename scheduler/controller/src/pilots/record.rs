@@ -12,6 +12,7 @@ use wasq_trust::{TokenId, private_file};
 
 use crate::ControllerError;
 use crate::error::at;
+use crate::error::storage;
 
 const EXTENSION: &str = "pool";
 
@@ -57,5 +58,5 @@ async fn off_the_runtime(
     work: impl FnOnce() -> io::Result<()> + Send + 'static,
 ) -> Result<(), Refusal> {
     let done = tokio::task::spawn_blocking(work).await.or(Err(Refusal::ShuttingDown))?;
-    done.map_err(|cause| Refusal::Storage { cause: cause.to_string() })
+    done.map_err(storage)
 }

@@ -12,6 +12,7 @@ use wasq_task::Home;
 
 use self::sweep::Sweep;
 use crate::engine::{EngineHandle, require_room};
+use crate::error::storage;
 use crate::site::ActiveSite;
 
 const LOOK_EVERY: Duration = Duration::from_secs(2);
@@ -39,10 +40,8 @@ pub async fn keep_tidy(home: Home, engine: EngineHandle, sites: watch::Receiver<
     }
 }
 
-async fn in_background<T: Send + 'static, E: ToString>(
+async fn in_background<T: Send + 'static, E: std::fmt::Display>(
     work: impl FnOnce() -> Result<T, E> + Send + 'static,
 ) -> Result<T, wasq_protocol::Refusal> {
-    let done = tokio::task::spawn_blocking(|| work().map_err(|error| error.to_string())).await;
-    let done = done.map_err(|error| error.to_string()).flatten();
-    done.map_err(|cause| wasq_protocol::Refusal::Storage { cause })
+    tokio::task::spawn_blocking(|| work().map_err(storage)).await.map_err(storage)?
 }

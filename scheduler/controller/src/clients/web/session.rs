@@ -16,6 +16,7 @@ use crate::clients::quota::Seat;
 use crate::clients::requests::Client;
 use crate::clients::wire::Wire;
 use crate::clients::{Clients, as_account};
+use crate::error::storage;
 use crate::peer::Caller;
 
 /// No job is attended through the web, so none is ever tied to this.
@@ -31,10 +32,6 @@ pub struct Session {
 pub struct Exchange<'a> {
     session: &'a Session,
     wire: Wire,
-}
-
-fn broken(cause: impl ToString) -> Refusal {
-    Refusal::Storage { cause: cause.to_string() }
 }
 
 impl Session {
@@ -90,7 +87,7 @@ impl Session {
 
     /// Opens a connection.
     pub fn connect(&self) -> Result<Exchange<'_>, Refusal> {
-        let (near, far) = UnixStream::pair().map_err(broken)?;
+        let (near, far) = UnixStream::pair().map_err(storage)?;
         let client = self.client.clone();
         tokio::spawn(async move { client.serve(Wire::new(far)).await });
         Ok(Exchange { session: self, wire: Wire::new(near) })
@@ -146,14 +143,14 @@ impl Exchange<'_> {
     /// Sends a request, and gives its first answer.
     pub async fn ask(&mut self, request: &Request) -> Answer {
         self.session.allows(request)?;
-        self.wire.send(request).await.map_err(broken)?;
+        self.wire.send(request).await.map_err(storage)?;
         self.next().await
     }
 
     /// The next answer to a listing or a watch.
     pub async fn next(&mut self) -> Answer {
-        let length = self.wire.next_length().await.map_err(broken)?;
-        let body = self.wire.body(length.ok_or(Refusal::ShuttingDown)?).await.map_err(broken)?;
-        codec::decode::<Answer>(&body).map_err(broken)?
+        let length = self.wire.next_length().await.map_err(storage)?;
+        let body = self.wire.body(length.ok_or(Refusal::ShuttingDown)?).await.map_err(storage)?;
+        codec::decode::<Answer>(&body).map_err(storage)?
     }
 }

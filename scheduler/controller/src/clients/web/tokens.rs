@@ -5,8 +5,8 @@ use std::collections::HashMap;
 use std::io;
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex, PoisonError, RwLock};
-use std::time::SystemTime;
 
+use crate::engine::now;
 use rustix::rand::{GetRandomFlags, getrandom};
 use serde::{Deserialize, Serialize};
 use wasq_core::Timestamp;
@@ -43,10 +43,6 @@ pub struct Tokens {
     /// Held while the file is read or written, which must not hold up requests.
     changing: Mutex<()>,
     by_hash: RwLock<HashMap<ContentHash, Arc<Record>>>,
-}
-
-fn now() -> Timestamp {
-    SystemTime::now().into()
 }
 
 fn new_secret() -> Result<String, Refusal> {
