@@ -304,7 +304,8 @@ fn no_file_is_lost_in_silence_when_changes_are_put_in_their_places() {
 fn a_run_that_went_on_past_its_limit_on_processes_is_not_kept() {
     needs!(has_namespaces(), "user namespaces");
     let world = World::new();
-    let script = "(for i in 1 2 3 4 5; do sleep 1 & done; wait); true";
+    needs!(world.doctor_finds("cgroups"), "a cgroup, which alone counts refused forks");
+    let script = "(for i in 1 2 3 4 5; do sleep 100 & done; wait); true";
     run(&world, "--processes 3", script).0.says("not kept in the cache");
     assert_eq!(runs_kept(&world, ""), 0);
 }

@@ -52,8 +52,7 @@ fn a_session_has_a_terminal_of_its_own_with_its_size_keys_and_job_control() {
 
         terminal.type_in("echo status $?; (exit 4)\n");
         terminal.expect("status 130\n");
-        terminal.type_in("\x04");
-        terminal.finish().exits(4);
+        terminal.log_out().exits(4);
         assert!(!terminal.is_raw());
         assert_eq!(world.show(&id)["state"], "ended");
         assert_eq!(world.processes("write first"), [0; 0]);

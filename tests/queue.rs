@@ -193,7 +193,5 @@ fn without_wasq_home_the_instance_is_under_the_xdg_folder() {
 
 #[test]
 fn doctor_finds_the_namespaces_that_the_kernel_gives() {
-    let checks = World::ordinary().line("doctor --json").json();
-    let namespaces = checks.as_array().unwrap().iter().find(|check| check["name"] == "namespaces");
-    assert_eq!(namespaces.unwrap()["ok"], has_namespaces());
+    assert_eq!(World::ordinary().doctor_finds("namespaces"), has_namespaces());
 }

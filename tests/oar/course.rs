@@ -68,11 +68,14 @@ fn eight_nodes_at_a_terminal() {
         session.type_in(&format!("setsid -f sh -c 'sleep 1000; :' {marker}; echo $((6*7))\n"));
         session.expect("42\n");
         until("it has started", || front.processes(&marker).len() == 1);
-        match ending {
-            Some(line) => drop(front.sh(line).ok()),
-            None => session.type_in("\x04"),
-        }
-        assert!(session.finish().ok().ends_with(&format!("Disconnected from OAR job {id}.\n")));
+        let finished = match ending {
+            Some(line) => {
+                front.sh(line).ok();
+                session.finish()
+            }
+            None => session.log_out(),
+        };
+        assert!(finished.ok().ends_with(&format!("Disconnected from OAR job {id}.\n")));
         assert_eq!(front.processes(&marker), [0; 0]);
         assert_eq!(front.sh("oarstat").ok(), "");
     }

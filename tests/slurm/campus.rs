@@ -147,8 +147,7 @@ fn sessions_are_interactive(world: &World) {
     terminal.type_in("echo on $(srun hostname | sort)\n");
     terminal.expect("on node03 node04");
     assert_eq!(world.shell("squeue -h -o '%j %T'").ok(), "interactive RUNNING\n");
-    terminal.type_in("\x04");
-    assert!(terminal.finish().exits(0).stdout.contains("Relinquishing job allocation"));
+    assert!(terminal.log_out().exits(0).stdout.contains("Relinquishing job allocation"));
     assert_eq!(world.shell("squeue -h").ok(), "");
 
     let mut terminal =

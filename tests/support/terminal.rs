@@ -12,7 +12,7 @@ use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::pty::{self, OpenptFlags};
 use rustix::termios::{LocalModes, Winsize, tcgetattr, tcsetwinsize};
 
-use super::{Finished, PATIENCE};
+use super::{Finished, PATIENCE, until};
 
 const A_MOMENT: Timespec = Timespec { tv_sec: 0, tv_nsec: 20_000_000 };
 
@@ -97,6 +97,17 @@ impl Terminal {
     /// Closes the window.
     pub fn hang_up(&mut self) {
         self.master = None;
+    }
+
+    /// Ends a shell with Ctrl-D. bash loses one that comes just before its prompt, so it is repeated.
+    #[track_caller]
+    pub fn log_out(&mut self) -> Finished {
+        until("the shell has taken Ctrl-D", || {
+            self.type_in("\x04");
+            self.read();
+            self.child.try_wait().unwrap().is_some()
+        });
+        self.finish()
     }
 
     /// Waits for the command to end. Its stdout is all that the terminal showed.

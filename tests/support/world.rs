@@ -197,6 +197,12 @@ impl Caller {
         self.wasq(&["show", "--json", id]).json()
     }
 
+    /// Whether `wasq doctor` is content with the protection `name`.
+    pub fn doctor_finds(&self, name: &str) -> bool {
+        let checks = self.line("doctor --json").json();
+        checks.as_array().unwrap().iter().find(|check| check["name"] == name).unwrap()["ok"] == true
+    }
+
     /// Waits for a job, and returns its outcome.
     pub fn outcome(&self, id: &str) -> Value {
         self.wasq(&["wait", id]);
