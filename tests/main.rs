@@ -39,6 +39,7 @@ mod practice;
 mod programs;
 mod queue;
 mod reaching;
+mod reference;
 mod reproducible;
 mod services;
 mod shipping;

@@ -25,6 +25,7 @@ mod links;
 mod moments;
 mod places;
 mod queue_options;
+mod reference;
 mod repeat_options;
 mod report;
 mod steps;

@@ -12,8 +12,6 @@ use std::process::Command;
 use std::sync::LazyLock;
 use std::time::{Duration, Instant};
 
-use wasq_toolchain::Store;
-
 pub use finished::Finished;
 pub use guests::Target;
 pub use http::{Http, Page};
@@ -42,19 +40,11 @@ pub fn example(name: &str) -> PathBuf {
 macro_rules! needs {
     ($has:expr, $what:expr) => {
         if !$has {
-            return $crate::support::skip($what);
+            return wasq_testing::skip($what);
         }
     };
 }
 pub(crate) use needs;
-
-pub fn skip(what: &str) {
-    assert!(std::env::var_os("WASQ_TEST_NO_SKIP").is_none(), "this test needs {what}");
-    let test = std::thread::current().name().unwrap_or("a test").to_owned();
-    // Not `eprintln!`, whose output is hidden for a test that passes.
-    let line = format!("skipped {test}: it needs {what}\n");
-    std::io::Write::write_all(&mut std::io::stderr(), line.as_bytes()).unwrap();
-}
 
 pub fn is_root() -> bool {
     rustix::process::geteuid().is_root()
@@ -68,9 +58,7 @@ pub fn has_command(name: &str) -> bool {
 pub fn has_c_toolchain() -> bool {
     static FOUND: LazyLock<bool> = LazyLock::new(|| {
         let pip = Command::new("python3").args(["-m", "pip", "--version"]).output();
-        let stores = [Store::personal(), Store::system()];
-        pip.is_ok_and(|pip| pip.status.success())
-            || stores.iter().any(|store| store.folder().exists())
+        pip.is_ok_and(|pip| pip.status.success()) || World::new().doctor_finds("c")
     });
     *FOUND
 }

@@ -5,6 +5,7 @@ mod backup;
 mod cache;
 mod cc;
 mod change;
+mod completions;
 mod daemon;
 mod doctor;
 mod down;
@@ -13,6 +14,7 @@ mod info;
 mod jobs;
 mod lab;
 mod logs;
+mod manpages;
 mod mpirun;
 mod node;
 mod nodes;
@@ -135,6 +137,10 @@ pub enum Command {
     Cxx(cc::Options),
     /// Installs the C and C++ toolchain
     Toolchain(toolchain::Options),
+    /// Prints the script with which a shell completes wasq's commands
+    Completions(completions::Options),
+    /// Writes a man page for each command
+    Manpages(manpages::Options),
     #[command(hide = true)]
     Daemon(daemon::Options),
     #[command(hide = true, subcommand)]
@@ -185,6 +191,8 @@ impl Command {
             Self::Cc(options) => cc::run(&options, Language::C),
             Self::Cxx(options) => cc::run(&options, Language::Cxx),
             Self::Toolchain(options) => toolchain::run(&options),
+            Self::Completions(options) => completions::run(&options),
+            Self::Manpages(options) => manpages::run(&options),
             Self::Step(helper) => helper.run(),
             Self::Daemon(options) => daemon::run(options),
         }

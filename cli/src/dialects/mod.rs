@@ -27,6 +27,11 @@ pub fn driver(name: &str) -> Option<Driver> {
     COMMANDS.iter().find(|(_, names, _)| names.contains(&name)).map(|&(_, _, driver)| driver)
 }
 
+/// Each command's name, after that of its system.
+pub fn names() -> impl Iterator<Item = (&'static str, &'static str)> {
+    COMMANDS.iter().flat_map(|&(system, names, _)| names.iter().map(move |&name| (system, name)))
+}
+
 /// The end of `wasq --help`.
 pub fn help() -> String {
     let lines = COMMANDS.map(|(system, names, _)| format!("  {system:<7} {}\n", names.join(" ")));

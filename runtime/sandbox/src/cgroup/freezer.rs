@@ -99,7 +99,7 @@ mod tests {
         let root = roots.into_iter().find(|root| root.join("cgroup.controllers").exists());
         let source = root.map(|root| root.join(format!("freezer-test-{}", std::process::id())));
         let Some(source) = source.filter(|source| std::fs::create_dir(source).is_ok()) else {
-            return eprintln!("skipped: it needs the right to make a version 2 cgroup");
+            return wasq_testing::skip_even_in_ci("the right to make a version 2 cgroup");
         };
         let sleepers = [(); 2].map(|()| Command::new("sleep").arg("600").spawn().unwrap());
         sleepers.iter().for_each(|sleeper| set(&source, "cgroup.procs", sleeper.id()).unwrap());

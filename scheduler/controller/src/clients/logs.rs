@@ -158,7 +158,7 @@ mod tests {
     #[test]
     fn a_log_is_read_with_its_owners_rights() {
         if me().uid != 0 {
-            return eprintln!("skipped: only root can take another account's rights");
+            return wasq_testing::skip("root, to take another account's rights");
         }
         let folder = tempfile::tempdir().unwrap();
         fs::set_permissions(folder.path(), Permissions::from_mode(0o755)).unwrap();

@@ -73,7 +73,7 @@ fn each_mode_opens_only_what_it_must() {
     let personal = Instance::start();
     assert_eq!([mode(&personal.home.state), mode(&personal.home.client_socket())], [0o700, 0o600]);
     if !rustix::process::geteuid().is_root() {
-        return println!("skipped in part: a system instance and a second account need root");
+        return wasq_testing::skip("root, for a system instance and a second account");
     }
     assert!(printed_by("--as-stranger", &personal.home, &[]).contains("Permission denied"));
 

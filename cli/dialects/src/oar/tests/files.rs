@@ -107,12 +107,8 @@ fn a_bad_directive_is_refused_with_its_line() {
 
 #[test]
 fn every_line_of_the_census_is_accepted_or_refused_with_its_cause() {
-    let Some(folder) = std::env::var_os("WASQ_TEST_DATA") else {
-        assert!(std::env::var_os("WASQ_TEST_NO_SKIP").is_none(), "this test needs WASQ_TEST_DATA");
-        return eprintln!("skipped: the census of directives needs WASQ_TEST_DATA");
-    };
-    let census = std::fs::read_to_string(Path::new(&folder).join("reference/directive-lines.tsv"));
-    let (census, mut accepted) = (census.unwrap(), 0);
+    let Some(census) = wasq_testing::directive_census() else { return };
+    let mut accepted = 0;
     // The lines come from other sites, so they may name what this one lacks.
     let causes = [
         "no node has a property",

@@ -145,14 +145,7 @@ fn the_command_line_overrides_variables_and_they_the_script() {
 /// The census holds real mistakes, and only they may be refused before a site is asked.
 #[test]
 fn every_directive_of_the_census_is_accepted_or_refused_with_its_cause() {
-    let Some(folder) = std::env::var_os("WASQ_TEST_DATA") else {
-        assert!(std::env::var_os("WASQ_TEST_NO_SKIP").is_none(), "this test needs WASQ_TEST_DATA");
-        return eprintln!("skipped: the census of directives needs WASQ_TEST_DATA");
-    };
-    let census = std::fs::read_to_string(
-        std::path::Path::new(&folder).join("reference/directive-lines.tsv"),
-    )
-    .unwrap();
+    let Some(census) = wasq_testing::directive_census() else { return };
     let lines: Vec<_> = census.lines().filter_map(|line| line.strip_prefix("slurm\t")).collect();
     assert!(lines.len() > 400);
     let mistakes = [

@@ -1,8 +1,5 @@
 //! The `#PBS` lines of real scripts, mistakes included.
 
-use std::io::Write;
-use std::path::Path;
-
 use super::{submit_at, torque, words};
 use crate::torque::as_sbatch_options;
 
@@ -27,17 +24,8 @@ const DEFAULTS: [&str; 3] = ["-m n", "-v PATH", "-S /bin/bash"];
 
 #[test]
 fn every_line_is_honoured_warned_about_or_refused_with_its_cause() {
-    let Some(data) = std::env::var_os("WASQ_TEST_DATA") else {
-        assert!(std::env::var_os("WASQ_TEST_NO_SKIP").is_none(), "this test needs WASQ_TEST_DATA");
-        return writeln!(
-            std::io::stderr(),
-            "skipped the census of #PBS lines: it needs WASQ_TEST_DATA"
-        )
-        .unwrap();
-    };
-    let table =
-        std::fs::read_to_string(Path::new(&data).join("reference/directive-lines.tsv")).unwrap();
-    let lines: Vec<_> = table.lines().filter_map(|line| line.strip_prefix("pbs\t")).collect();
+    let Some(census) = wasq_testing::directive_census() else { return };
+    let lines: Vec<_> = census.lines().filter_map(|line| line.strip_prefix("pbs\t")).collect();
     assert!(lines.len() > 150);
     let submit = |script: &str| submit_at(&torque(), words("job.sh"), script.as_bytes());
     let plain = submit("").unwrap();
