@@ -5,6 +5,7 @@ cd "$(dirname "$0")/.."
 
 cargo fmt --all --check
 cargo clippy --workspace --all-targets --locked -- --deny warnings
+"${CARGO_DENY:-cargo-deny}" --locked check licenses sources
 
 # These belong to no package.
 for program in examples/*.rs tests/guests/*.rs; do
@@ -13,7 +14,7 @@ for program in examples/*.rs tests/guests/*.rs; do
         --out-dir "${CARGO_TARGET_DIR:-target}/tmp" "$program"
 done
 
-git ls-files -z '*.sh' .ci/run | xargs -0 shellcheck
+git ls-files -z '*.sh' .ci/run 'packaging/debian/p*' | xargs -0 shellcheck
 git ls-files -z '*.py' | xargs -0 "${RUFF:-ruff}" check --no-cache --quiet
 git ls-files -z '*.py' | xargs -0 "${RUFF:-ruff}" format --no-cache --check --quiet --line-length 100
 scripts/lint-c.sh

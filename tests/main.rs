@@ -33,6 +33,7 @@ mod mpi_windows_files;
 mod mpirun;
 mod oar;
 mod openmp;
+mod packaging;
 mod pilots;
 mod policy;
 mod practice;
