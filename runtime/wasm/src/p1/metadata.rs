@@ -10,6 +10,15 @@ use super::paths::{links, path};
 use super::{Call, decode};
 use crate::wasi::{Clock, Handle, NewTime, Result, Times};
 
+/// What a folder lacks. A program may open one again with the rights that it was shown.
+const OF_FILES_ONLY: Rights = Rights::FD_READ
+    .union(Rights::FD_WRITE)
+    .union(Rights::FD_SEEK)
+    .union(Rights::FD_TELL)
+    .union(Rights::FD_ADVISE)
+    .union(Rights::FD_ALLOCATE)
+    .union(Rights::FD_FILESTAT_SET_SIZE);
+
 pub(super) fn fd_fdstat_get(call: &mut Call<'_>, fd: u32, out: u32) -> Result<()> {
     let descriptor = call.descriptors.get(fd)?;
     let mut rights = Rights::all();
@@ -20,10 +29,11 @@ pub(super) fn fd_fdstat_get(call: &mut Call<'_>, fd: u32, out: u32) -> Result<()
         let like_a_terminal = file.kind() != FileType::CharacterDevice || file.is_terminal();
         rights.set(Rights::FD_SEEK | Rights::FD_TELL, file.is_seekable() || !like_a_terminal);
     }
+    let is_folder = matches!(descriptor.handle, Handle::Dir(_));
     let fdstat = Fdstat {
         fs_filetype: file_type(descriptor.handle.kind()),
         fs_flags: descriptor.flags,
-        fs_rights_base: rights,
+        fs_rights_base: if is_folder { rights - OF_FILES_ONLY } else { rights },
         fs_rights_inheriting: rights,
     };
     call.put(out, fdstat)

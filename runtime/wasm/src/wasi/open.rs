@@ -164,8 +164,8 @@ impl Host {
     }
 
     pub fn make_dir(&self, start: &Dir, path: &[u8]) -> Result<()> {
-        let place =
-            self.make(start, path, |dir, name| fs::mkdirat(dir, name, Mode::from(0o777)))?;
+        let make = |dir: &OwnedFd, name: &OsStr| fs::mkdirat(dir, name, Mode::from(0o777));
+        let place = self.make(start, path, true, make)?;
         place.traced.and_then(|name| name.made(FileType::Directory, None));
         Ok(())
     }
@@ -173,7 +173,7 @@ impl Host {
     pub fn make_symlink(&self, target: &[u8], start: &Dir, path: &[u8]) -> Result<()> {
         let make =
             |dir: &OwnedFd, name: &OsStr| fs::symlinkat(OsStr::from_bytes(target), dir, name);
-        self.make(start, path, make)?
+        self.make(start, path, false, make)?
             .traced
             .and_then(|name| name.made(FileType::Symlink, Some(target)));
         Ok(())
@@ -183,7 +183,7 @@ impl Host {
         let source = self.tree.find(from.0, from.1, links)?;
         // A second name in a writable folder would make a read-only file writable.
         let source_dir = source.dir.changeable()?;
-        let made = self.make(to.0, to.1, |dir, name| {
+        let made = self.make(to.0, to.1, false, |dir, name| {
             fs::linkat(source_dir, &source.name, dir, name, AtFlags::empty())
         });
         pass_on(&source, &source.dir.unexplained(made)?, false);
@@ -197,6 +197,9 @@ impl Host {
         let (from_dir, to_dir) = (from.dir.changeable()?, to.dir.changeable()?);
         if from.found.is_none() {
             return Err(Errno::NOENT.into());
+        }
+        if !takes_any && from.kind() != Some(FileType::Directory) {
+            return Err(Errno::NOTDIR.into());
         }
         // Only for what it notes: the kernel knows which error comes first.
         is_known_to_hold_names(&to);
@@ -239,11 +242,15 @@ impl Host {
         &self,
         start: &Dir,
         path: &[u8],
+        is_folder: bool,
         make: impl FnOnce(&OwnedFd, &OsStr) -> io::Result<()>,
     ) -> Result<Place> {
         let place = self.tree.find_new(start, path, Links::Keep)?;
         if place.found.is_some() {
             return Err(Errno::EXIST.into());
+        }
+        if path.ends_with(b"/") && !is_folder {
+            return Err(Errno::NOENT.into());
         }
         let dir = place.dir.changeable()?;
         place.dir.unexplained(self.disk.spend(ENTRY_BYTES, || Ok(make(dir, &place.name)?)))?;

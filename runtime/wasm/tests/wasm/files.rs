@@ -66,12 +66,33 @@ fn errors_are_the_usual_ones() {
             ("read folder/file/x", "NotADirectory"),
             ("write folder", "IsADirectory"),
             ("mkdir folder", "AlreadyExists"),
+            ("link folder/file new/", "NotFound"),
+            ("symlink folder new/", "NotFound"),
+            ("rename folder/file new/", "NotADirectory"),
             ("symlink loop loop --then read loop", "FilesystemLoop"),
             (&format!("read {}", "a/".repeat(3000)), "InvalidFilename"),
         ] {
             assert_eq!(job.run(&probe, steps).error(), error, "{steps}");
         }
     }
+}
+
+#[test]
+fn a_folder_opens_again_with_the_rights_that_it_shows() {
+    const SEEK_OR_WRITE: i32 = 1 << 2 | 1 << 6;
+    let show = ("fd_fdstat_get", "i32 i32");
+    let open = ("path_open", "i32 i32 i32 i32 i32 i64 i64 i32 i32");
+    let after_showing = |body: &str| {
+        let body = format!("(drop (call $fd_fdstat_get (i32.const 3) (i32.const 32))) {body}");
+        Job::new().run(&calling(&[show, open], ".", &body), "").code()
+    };
+    let again = "(call $path_open (i32.const 3) (i32.const 0) (i32.const 16) (i32.const 1)
+        (i32.const 2) (i64.load (i32.const 40)) (i64.load (i32.const 48)) (i32.const 0) (i32.const 8))";
+    assert_eq!(after_showing(again), Some(0));
+    let rights_at =
+        |at| format!("(i32.and (i32.load (i32.const {at})) (i32.const {SEEK_OR_WRITE}))");
+    assert_eq!(after_showing(&rights_at(40)), Some(0), "its own");
+    assert_eq!(after_showing(&rights_at(48)), Some(SEEK_OR_WRITE), "those of its files");
 }
 
 #[test]
