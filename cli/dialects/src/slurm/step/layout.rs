@@ -10,6 +10,8 @@ use crate::slurm::{Asked, Error};
 
 /// The most tasks in one step that has more tasks than cores.
 const MAX_OVERCOMMITTED: u32 = 65_536;
+/// The same for each of its nodes. Every task is told its neighbours, so their cost is a square.
+const MAX_OVERCOMMITTED_A_NODE: u32 = 512;
 const TOO_MANY: &str = "More processors requested than permitted";
 const NO_SUCH_NODES: &str = "Requested node configuration is not available";
 
@@ -82,6 +84,9 @@ impl Asked {
                 "can't run {tasks} processes on {least} nodes, setting nnodes to {tasks}"
             ));
         }
+        let most_overcommitted = (chosen().map(|node| node.cores.max(MAX_OVERCOMMITTED_A_NODE)))
+            .fold(0, u32::saturating_add)
+            .min(MAX_OVERCOMMITTED);
         let most_nodes = most_nodes.min(tasks as usize);
         let plane = match text("SLURM_DISTRIBUTION") {
             Some("cyclic") => Some(1),
@@ -98,11 +103,11 @@ impl Asked {
             overcommit: self.overcommit || text("SLURM_OVERCOMMIT").is_some(),
             plane: self.plane.or(plane),
         };
-        if needs.overcommit && tasks > MAX_OVERCOMMITTED {
+        if needs.overcommit && tasks > most_overcommitted {
             return Err(refusal(
                 allocation,
                 TOO_MANY,
-                format_args!("a step may have {MAX_OVERCOMMITTED} tasks"),
+                format_args!("a step on these nodes may have {most_overcommitted} tasks"),
             ));
         }
         // The job's own count is only a default, which more tasks than it asked for may share.

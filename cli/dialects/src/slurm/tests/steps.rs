@@ -61,7 +61,8 @@ fn a_step_that_can_never_fit_is_refused() {
     for (step, cause) in [
         ("-n 3", "Unable to create step for job 1: More processors requested than permitted"),
         ("-c 3", "More processors requested than permitted"),
-        ("-O -n 4000000000", "a step may have 65536 tasks"),
+        ("-O -n 513", "a step on these nodes may have 512 tasks"),
+        ("-O -n 4000000000", "a step on these nodes may have 512 tasks"),
         ("-N 2", "Only allocated 1 nodes asked for 2"),
         ("-w n4", "n4 is not one of the job's nodes"),
         ("--gres=gpu:1", "the job has no gpu"),
