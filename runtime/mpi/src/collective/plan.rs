@@ -168,6 +168,11 @@ impl Plan {
 }
 
 impl Running {
+    /// Whether a call is taking its steps, which to any other call means that it is in a callback.
+    pub fn is_in_callback(&self) -> bool {
+        self.plan.is_none()
+    }
+
     /// Whether a message is what a receive of this collective expects.
     #[inline]
     pub fn check(&self, receiver: Party, envelope: &Envelope, buffer: &Buffer) -> Result<()> {

@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 use super::Need;
 use crate::abi;
 use crate::call::Call;
+use crate::collective::Running;
 use crate::exchange::{Pattern, Sender};
 use crate::transport::{Channel, Envelope};
 
@@ -49,12 +50,25 @@ pub(crate) fn ranks_in_words(ranks: impl IntoIterator<Item = u16>) -> String {
 impl Call<'_> {
     /// For each request, the ranks that its unfinished parts wait for.
     fn needs(&mut self) -> HashMap<i32, Vec<Need>> {
+        // No rank can move these on, for as long as the callback itself waits.
+        let held_up = self.in_callbacks().into_iter().map(|owner| (owner, Need::Any(Vec::new())));
         let queues = &self.state().queues;
         let receives = queues.posted.iter().map(|posted| (posted.owner, posted.pattern.need()));
         let sends = queues.offered.iter().map(|(_, sent)| (sent.owner, Need::Rank(sent.to)));
         let mut needs = HashMap::<_, Vec<_>>::new();
-        receives.chain(sends).for_each(|(owner, need)| needs.entry(owner).or_default().push(need));
+        for (owner, need) in receives.chain(sends).chain(held_up) {
+            needs.entry(owner).or_default().push(need);
+        }
         needs
+    }
+
+    /// The requests of the collectives that have called a function of the guest's.
+    fn in_callbacks(&mut self) -> Vec<i32> {
+        let requests = self.state().requests.iter();
+        requests
+            .filter(|(_, one)| one.collective.as_ref().is_some_and(Running::is_in_callback))
+            .map(|(handle, _)| handle)
+            .collect()
     }
 
     /// What would let a collective of this rank take its next step, even while the rank waits.
@@ -79,6 +93,9 @@ impl Call<'_> {
         let parts: HashMap<i32, _> =
             handles.iter().filter_map(|handle| needs.remove_entry(handle)).collect();
         let (mut named, mut in_collective, mut advice) = (Vec::new(), Vec::new(), None);
+        if self.in_callbacks().iter().any(|handle| parts.contains_key(handle)) {
+            named.push("a collective whose callback has not returned".to_owned());
+        }
         let queues = &self.state().queues;
         for (_, sent) in queues.offered.iter().filter(|(_, sent)| parts.contains_key(&sent.owner)) {
             let Envelope { context, tag, bytes, stamp, .. } = sent.envelope;
