@@ -18,6 +18,7 @@ mod errors;
 mod examples;
 mod explaining;
 mod faults;
+mod forged_receipts;
 mod grading;
 mod interactive;
 mod joining;

@@ -1,5 +1,6 @@
 //! The web server over real HTTP: turning it on and off, and what its parts' tests share.
 
+mod any_input;
 mod api;
 mod description;
 mod guards;

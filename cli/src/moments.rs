@@ -24,3 +24,15 @@ pub fn parse_moment(text: &str) -> Result<Timestamp, String> {
     let expected = "expected a time such as +90m, 18:30 or '2027-01-15 09:00'";
     clock::moment(reading.ok_or(expected)?).map_err(|error| error.to_string())
 }
+
+#[cfg(test)]
+mod tests {
+    use wasq_fuzz::{Fuzzer, accepted};
+
+    #[test]
+    fn any_moment_is_refused_or_can_be_shown() {
+        let samples = ["now", "+90m", "18:30", "2027-01-15 09:00", "9999-12-29T09:00:30.5"];
+        Fuzzer::new(samples)
+            .text(|text| Some(super::clock::format(accepted(super::parse_moment(text))?, "%F %T")));
+    }
+}

@@ -1,5 +1,7 @@
 //! `mpirun` and `mpiexec`: a step on the job's nodes or, outside a job, a run on this machine.
 
+#[cfg(test)]
+mod fuzzed;
 mod hosts;
 mod in_job;
 mod mapping;

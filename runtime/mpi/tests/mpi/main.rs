@@ -6,5 +6,10 @@
 #![expect(clippy::unwrap_used, reason = "a test's helpers fail the test by panicking")]
 
 mod any_arguments;
+mod arguments;
+mod callbacks;
 mod many_processors;
+mod program;
+mod prototypes;
 mod puppet;
+mod services;

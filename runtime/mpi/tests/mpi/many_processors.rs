@@ -2,9 +2,10 @@
 
 use std::thread;
 
-use wasq_mpi::{Conclusion, abi};
+use wasq_mpi::{Conclusion, World, abi};
 
-use crate::puppet::{Puppet, world};
+use crate::puppet::Puppet;
+use crate::services::{Services, options};
 
 const SENT: i32 = 4096;
 const RECEIVED: i32 = 1 << 19;
@@ -53,7 +54,7 @@ fn rank_rounds(mut puppet: Puppet, rank: u32, ranks: u32) -> Vec<Vec<i32>> {
 }
 
 fn sums(ranks: u32, cpus: u32) -> Vec<Vec<Vec<i32>>> {
-    let (world, _) = world(ranks, cpus);
+    let world = World::new(options(ranks, cpus), Services::new());
     let run = |rank| {
         let world = world.clone();
         thread::spawn(move || {

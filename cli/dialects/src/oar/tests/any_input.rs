@@ -1,9 +1,10 @@
-//! Seeded random input to every parser. `WASQ_FUZZ_ROUNDS` makes it a long run.
+//! Seeded random input to every parser.
 
 use std::ffi::OsString;
 use std::os::unix::ffi::OsStringExt;
 
 use fastrand::Rng;
+use wasq_fuzz::{assert_plain, rounds};
 
 use super::lab::{Lab, VARIED, work};
 use crate::common::Notices;
@@ -45,27 +46,15 @@ fn request(rng: &mut Rng) -> String {
     String::from_utf8(groups.join(&b'+')).unwrap() + &walltime
 }
 
-fn seeds() -> impl Iterator<Item = Rng> {
-    let rounds = std::env::var("WASQ_FUZZ_ROUNDS").map_or(1500, |text| text.parse().unwrap());
-    (0..rounds).map(Rng::with_seed)
-}
-
-#[track_caller]
-fn assert_plain(text: &str) {
-    let is_unfit =
-        |character: char| character != '\n' && character.is_control() || character == '\u{202e}';
-    assert!(!text.contains(is_unfit), "{text:?}");
-}
-
 #[test]
 fn nothing_panics_and_no_message_has_a_control_character() {
-    for mut rng in seeds() {
-        let rng = &mut rng;
+    rounds(1500, |rng, notes| {
         let pairs: Vec<_> =
             (0..rng.usize(..4)).map(|_| [pick(rng, OPTIONS).to_vec(), value(rng)]).collect();
         let words = || pairs.concat().into_iter().map(OsString::from_vec).collect::<Vec<_>>();
         let line = |pair: &[Vec<u8>; 2]| [b"#OAR ", &pair.join(&b' ')[..], b"\n"].concat();
         let script: Vec<u8> = pairs.iter().flat_map(line).collect();
+        notes.add(script.escape_ascii().to_string());
 
         let mut lab = Lab::new(VARIED);
         for (words, script) in [(words(), &b""[..]), (Vec::new(), &script)] {
@@ -90,18 +79,18 @@ fn nothing_panics_and_no_message_has_a_control_character() {
         errors.iter().flatten().for_each(|error| assert_plain(&error.to_string()));
         assert_plain(&notices.to_string());
         readings(&OsString::from_vec(value(rng)), None);
-    }
+    });
 }
 
 #[test]
 fn the_request_that_oarstat_shows_asks_for_the_same_again() {
     let (mut lab, mut accepted) = (Lab::new(VARIED), 0);
-    for mut rng in seeds() {
-        let request = request(&mut rng);
-        let Ok(job) = lab.oarsub(&format!("--hold -l {request} true")) else { continue };
+    rounds(1500, |rng, _| {
+        let request = request(rng);
+        let Ok(job) = lab.oarsub(&format!("--hold -l {request} true")) else { return };
         let again = lab.oarsub(&format!("--hold {} true", lab.field(&job, "wanted_resources")));
         assert_eq!(again.expect(&request).job.resources, job.job.resources, "{request}");
         accepted += 1;
-    }
+    });
     assert!(accepted > 100, "only {accepted} requests were accepted");
 }

@@ -3,6 +3,7 @@
 mod any_input;
 mod commands;
 mod files;
+mod fuzzed;
 mod lab;
 mod listings;
 mod requests;

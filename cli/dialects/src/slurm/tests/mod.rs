@@ -1,6 +1,7 @@
 //! Tests drawn from recorded runs of Slurm 22.05, on the real scheduling core.
 
 mod campus;
+mod fuzzed;
 mod jobs;
 mod listings;
 mod properties;

@@ -2,6 +2,7 @@
 
 mod census;
 mod changes;
+mod fuzzed;
 mod inside;
 mod listings;
 mod properties;
