@@ -236,11 +236,12 @@ fn the_known_ways_between_sandboxes_are_shut() {
         for sandbox in ["strict", "account"] {
             let call =
                 |name| world.line(&format!("run --sandbox {sandbox} {syscalls} {name}")).ok();
-            for name in ["keyring", "io_uring", "user-namespace", "tiocsti"] {
+            for name in ["keyring", "io_uring", "quota", "user-namespace", "tiocsti"] {
                 assert_eq!(call(name), not_permitted, "{name} in {sandbox}");
             }
             assert_eq!(call("vsock"), no_such_family);
         }
+        assert_eq!(world.line(&format!("run {syscalls} inet-pair")).ok(), no_such_family);
         world.write("file", "");
         assert_eq!(world.line(&format!("run {syscalls} set-uid")).ok(), not_permitted);
         assert_eq!(world.line(&format!("run --sandbox account {syscalls} set-uid")).ok(), "ok\n");

@@ -33,6 +33,7 @@ mod mpi_properties;
 mod mpi_windows_files;
 mod mpirun;
 mod oar;
+mod older_kernels;
 mod openmp;
 mod packaging;
 mod pilots;

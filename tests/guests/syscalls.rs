@@ -7,6 +7,7 @@ use std::ptr::null_mut;
 unsafe extern "C" {
     fn syscall(number: c_long, ...) -> c_long;
     fn socket(family: c_int, kind: c_int, protocol: c_int) -> c_int;
+    fn socketpair(family: c_int, kind: c_int, protocol: c_int, ends: *mut c_int) -> c_int;
     fn unshare(flags: c_int) -> c_int;
     fn ioctl(fd: c_int, request: c_ulong, ...) -> c_int;
     fn chmod(path: *const c_char, mode: u32) -> c_int;
@@ -19,6 +20,7 @@ unsafe extern "C" {
 
 const KEYCTL: c_long = if cfg!(target_arch = "x86_64") { 250 } else { 219 };
 const IO_URING_SETUP: c_long = 425;
+const QUOTACTL_FD: c_long = 443;
 
 fn main() {
     let name = std::env::args().nth(1).expect("a name");
@@ -29,6 +31,9 @@ fn main() {
             // The id of this process's own keyring, made if need be.
             "keyring" => syscall(KEYCTL, 0, -2, 1),
             "io_uring" => syscall(IO_URING_SETUP, 1, parameters.as_mut_ptr()),
+            // The kernel itself would say EBADF, and EOPNOTSUPP.
+            "quota" => syscall(QUOTACTL_FD, -1, 0, 0, 0),
+            "inet-pair" => socketpair(2, 1, 0, parameters.as_mut_ptr().cast()).into(),
             "vsock" => socket(40, 1, 0).into(),
             "user-namespace" => unshare(0x1000_0000).into(),
             // On stdin, which the test makes no terminal: the kernel itself would say ENOTTY.

@@ -97,6 +97,11 @@ fn seccomp(probe: &Result<(), SandboxError>) -> Check {
 
 fn landlock(version: Option<u32>) -> Check {
     match version {
+        Some(1) => Check::missing(
+            "landlock",
+            "version 1 lets no file move between folders, so most jobs run without this second wall",
+            "Version 2 came with Linux 5.19.",
+        ),
         Some(version) => {
             Check::good("landlock", format!("version {version}: a second wall around files"))
         }

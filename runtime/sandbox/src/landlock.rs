@@ -13,14 +13,20 @@ use rustix::fs::FileType;
 
 use crate::error::During;
 use crate::view::Kind;
-use crate::{Access, Plan, SandboxError};
+use crate::{Access, Plan, SandboxError, sys};
 
 /// The newest version whose rights the rules below account for.
 const KNOWN: ABI = ABI::V9;
 
 /// Holds this process, and all that it starts, to a `strict` view.
 pub(crate) fn restrict(plan: Plan) -> Result<(), SandboxError> {
-    if plan.is_strict() { apply(plan).during("apply Landlock rules") } else { Ok(()) }
+    // Version 1 lets no file be moved or linked into another folder, whatever the rules. That is too
+    // high a price for a second wall.
+    let does_harm = || plan.namespaces && sys::landlock_version() == Some(1);
+    if !plan.is_strict() || does_harm() {
+        return Ok(());
+    }
+    apply(plan).during("apply Landlock rules")
 }
 
 fn apply(plan: Plan) -> Result<(), RulesetError> {

@@ -33,7 +33,7 @@ const REFUSED_TO_NATIVE: &[c_long] = &[
     // io_uring makes calls that this filter never sees.
     SYS_io_uring_setup, SYS_io_uring_enter, SYS_io_uring_register,
     // Wide doors into the kernel, or views of the whole machine.
-    SYS_bpf, SYS_userfaultfd, SYS_fanotify_init, SYS_syslog, SYS_quotactl,
+    SYS_bpf, SYS_userfaultfd, SYS_fanotify_init, SYS_syslog, SYS_quotactl, SYS_quotactl_fd,
 ];
 
 #[rustfmt::skip]
@@ -130,7 +130,9 @@ pub(crate) fn for_native(profile: Profile, may_repin: bool) -> Filter {
         for family in [AF_UNIX, AF_INET, AF_INET6, AF_NETLINK] {
             filter.when(SYS_socket, 0, Test::Is(bits(family)), Answer::Allow);
         }
-        filter.always(&[SYS_socket], no_such_family);
+        // The kernel loads a family's module before it finds that the family has no pairs.
+        filter.when(SYS_socketpair, 0, Test::Is(bits(AF_UNIX)), Answer::Allow);
+        filter.always(&[SYS_socket, SYS_socketpair], no_such_family);
         filter.always(&[SYS_perf_event_open], refuse);
         // It takes disk space without writing; the C library falls back on writes, which count.
         filter.always(&[SYS_fallocate], Answer::Fail(EOPNOTSUPP));
