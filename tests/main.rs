@@ -3,6 +3,7 @@
 #![expect(clippy::unwrap_used, reason = "a test's helpers fail the test by panicking")]
 #![expect(clippy::print_stderr, reason = "a failed test shows the daemons' log")]
 
+mod accidents;
 mod accounts;
 mod arrays;
 mod cache;

@@ -76,12 +76,8 @@ impl Stop {
 
     /// `None` if it is only that the reader has gone.
     pub(crate) fn unwritable_output(errno: Errno) -> Option<Self> {
-        let verdict = match errno {
-            Errno::PIPE => return None,
-            Errno::NOSPC | Errno::DQUOT | Errno::FBIG => Verdict::OutOfDisk,
-            _ => Verdict::Failed,
-        };
-        Some(Self::new(verdict, format_args!("its output could not be written: {errno}")))
+        let lost = (errno != Errno::PIPE).then(|| wasq_wasm::output_lost(errno))?;
+        Some(Self::new(lost.verdict, lost.message))
     }
 
     /// The outcome of a task that ended badly by itself after this limit refused it something.

@@ -5,7 +5,7 @@ use rustix::fs::Mode;
 use wasq_cache::ReadAhead;
 use wasq_content::{Content, ContentStore};
 use wasq_task::supervision::{Job, Word};
-use wasq_task::{ContentHash, Environment, Program};
+use wasq_task::{ContentHash, Environment, Outcome, Program, Verdict};
 
 use crate::brief::Brief;
 use crate::caching::{self, Hit, Key};
@@ -60,6 +60,24 @@ impl Supervisor {
     }
 
     pub(crate) fn run_task(
+        &mut self,
+        brief: &Brief,
+        streams: Streams,
+        course: &mut Course,
+    ) -> Result<Ending, TaskError> {
+        let mut ending = self.run_program(brief, streams, course)?;
+        let outcome = &mut ending.outcome;
+        // Its own word on that has mostly gone with the folder.
+        if matches!(outcome.verdict, Verdict::Failed | Verdict::Trapped)
+            && let Err(gone @ TaskError::WorkDirGone { .. }) = self.setting.check_work_dir()
+        {
+            let both = Outcome::new(outcome.verdict, format_args!("{}; {gone}", outcome.message));
+            outcome.message = both.message;
+        }
+        Ok(ending)
+    }
+
+    fn run_program(
         &mut self,
         brief: &Brief,
         streams: Streams,
@@ -149,7 +167,7 @@ impl Supervisor {
     ) -> Result<Ran, TaskError> {
         let Self { setting, captured, code, warm } = self;
         let module = || content(setting, captured.as_ref(), hash);
-        let runner = match warm.take().filter(|runner| runner.suits(brief, wiring)) {
+        let runner = match warm.take().filter(|runner| runner.suits(setting, brief, wiring)) {
             Some(runner) => runner,
             None => match Runner::start(setting, code, hash, &module, brief, wiring, course)? {
                 Ok(runner) => runner,

@@ -139,7 +139,7 @@ pub(crate) fn config(settings: Settings) -> Config {
         // wasmtime walks frame pointers; registering unwind tables would only slow each load.
         .native_unwind_info(false)
         .max_wasm_stack(STACK_BYTES)
-        // No such stack is ever made, but wasmtime insists that it could hold the wasm stack.
+        // A reproducible guest runs on a fiber, which must also hold the frames of its host calls.
         .async_stack_size(2 * STACK_BYTES);
     config
 }

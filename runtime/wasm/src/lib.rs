@@ -45,6 +45,7 @@ pub use needs::{MAX_RANKS, RunnerNeeds};
 pub use program::Program;
 pub use recorder::{RECORDER_BYTES, Recording, Spoiled};
 pub use text::{TextError, from_text};
+pub use verdict::output_lost;
 pub use wasi::ENTRY_BYTES;
 pub use wasq_mpi::Spread;
 

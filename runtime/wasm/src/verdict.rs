@@ -1,5 +1,6 @@
 //! Says why a guest ended, from the error that wasmtime returned.
 
+use rustix::io::Errno;
 use wasmtime::{ThrownException, Trap, WasmBacktrace};
 use wasmtime_wasi::I32Exit;
 use wasq_task::units::{Size, Time};
@@ -10,6 +11,7 @@ use crate::memory::Refusal;
 use crate::wasi::Stop;
 
 pub(crate) const CALL_STACK_OVERFLOW: &str = "stack overflow: its calls nest deeper than";
+pub(crate) const OUTPUT_LOST: &str = "its output could not be written";
 
 /// A stack in linear memory grows down past address 0 and wraps to just under 4 GiB.
 const WRAPPED_STACK: std::ops::Range<u64> = (1 << 32) - (256 << 20)..(1 << 32) + (256 << 20);
@@ -27,6 +29,15 @@ pub(crate) fn out_of_fuel(limit: u64) -> Outcome {
 
 pub(crate) fn timeout(limits: &Limits) -> Outcome {
     Outcome::new(Verdict::Timeout, format_args!("ran past its limit of {}", Time(limits.walltime)))
+}
+
+/// The ending of any task whose stdout or stderr has refused what it printed.
+pub fn output_lost(errno: Errno) -> Outcome {
+    let verdict = match errno {
+        Errno::NOSPC | Errno::DQUOT | Errno::FBIG => Verdict::OutOfDisk,
+        _ => Verdict::Failed,
+    };
+    Outcome::new(verdict, format_args!("{OUTPUT_LOST}: {errno}"))
 }
 
 /// What a fault in a guarded memory really was.
@@ -72,6 +83,7 @@ fn judge_error(
             return Outcome::new(Verdict::OutOfDisk, message);
         }
         (_, Some(stop @ Stop::OutputClosed)) => return Outcome::new(Verdict::Failed, stop),
+        (_, Some(Stop::OutputLost(errno))) => return output_lost(*errno),
         (_, Some(stop @ Stop::Deadlock)) => Outcome::new(Verdict::Deadlock, stop),
         _ if phase == Phase::Running || error.is::<Trap>() || error.is::<WasmBacktrace>() => {
             Outcome::new(Verdict::Trapped, trap_message(error))

@@ -1,5 +1,6 @@
 //! The folders that a job may use, and what is hidden in them.
 
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use wasq_sandbox::{Access, View};
@@ -12,6 +13,9 @@ use crate::brief::JobFiles;
 
 /// A file that nobody can open, which lies on top of the devices that are not the job's.
 const WITHHELD: &str = "/dev/wasq/withheld";
+
+/// The device and inode of each of some folders, if it is there.
+pub(crate) type Inodes = Vec<Option<(u64, u64)>>;
 
 impl Setting {
     pub(crate) fn check_work_dir(&self) -> Result<(), TaskError> {
@@ -41,6 +45,15 @@ impl Setting {
         let is_there = |grant: &&Grant| grant.writable || !self.stage_lacks(grant.path.as_path());
         let granted = launch.grants.iter().filter(is_there).cloned();
         (!launch.hide_work_dir).then_some(work_dir).into_iter().chain(granted)
+    }
+
+    /// Tells a granted folder from one that has since been made under its name.
+    pub(crate) fn granted_inodes(&self) -> Result<Inodes, TaskError> {
+        let inode = |grant: Grant| {
+            let found = self.real_path(grant.path.as_path()).metadata().ok()?;
+            Some((found.dev(), found.ino()))
+        };
+        Ok(self.identity.act(|| self.grants().map(inode).collect())?)
     }
 
     /// The declared inputs that a `strict` job would not otherwise see. It can only read them.

@@ -16,6 +16,7 @@ use wasq_task::{ContentHash, Home, Profile};
 
 use crate::TaskError;
 
+pub(crate) use folders::Inodes;
 pub(crate) use variables::{keep_commands_on_path, rank_variables};
 
 /// The folder of wasq's own commands inside a job.

@@ -23,7 +23,7 @@ use crate::course::Course;
 use crate::crew::{Layout, Links};
 use crate::ending::killed_by;
 use crate::ledger::Ledger;
-use crate::setting::Setting;
+use crate::setting::{Inodes, Setting};
 use crate::stopwatch::Stopwatch;
 use crate::waiting::{Awaited, await_answer};
 use crate::{Ending, Stop, TaskError};
@@ -43,6 +43,7 @@ pub(crate) struct Runner {
     channel: Channel,
     key: ContentHash,
     files: JobFiles,
+    inodes: Inodes,
     /// Dropped after the sandbox, so that nothing writes to them while they are removed.
     stand_ins: StandIns,
     cpu_seconds_of_earlier_tasks: f64,
@@ -89,6 +90,7 @@ impl Runner {
             confine(plan, wiring.terminal(), &|channel| i32::from(serve(channel).is_err()))
         };
 
+        let inodes = setting.granted_inodes()?;
         let (work_dir, others) = setting.all_guest_folders(brief);
         let mut folders = Folders { work_dir, others };
         let mut view = View::new(job.launch.profile);
@@ -108,12 +110,22 @@ impl Runner {
         // A runner that has died shows when its answer is awaited.
         let _ = channel.send(&Load, &[code.as_fd()]);
         let files = brief.files.clone();
-        Ok(Ok(Self { sandbox, channel, key, files, stand_ins, cpu_seconds_of_earlier_tasks: 0.0 }))
+        Ok(Ok(Self {
+            sandbox,
+            channel,
+            key,
+            files,
+            inodes,
+            stand_ins,
+            cpu_seconds_of_earlier_tasks: 0.0,
+        }))
     }
 
-    /// Whether a warm runner can take this task. Its files and its terminal are fixed at its start.
-    pub(crate) fn suits(&self, brief: &Brief, wiring: &Wiring) -> bool {
-        self.files == brief.files && wiring.terminal().is_none()
+    /// Whether a warm runner can take this task. Its folders, files and terminal are fixed at its start.
+    pub(crate) fn suits(&self, setting: &Setting, brief: &Brief, wiring: &Wiring) -> bool {
+        self.files == brief.files
+            && wiring.terminal().is_none()
+            && setting.granted_inodes().is_ok_and(|inodes| inodes == self.inodes)
     }
 
     /// Runs one task. The runner comes back if it is as good as new.

@@ -1,6 +1,7 @@
 //! Tells how a task ended, from how its threads did.
 
 use std::fmt::Write;
+use std::sync::atomic::Ordering::Relaxed;
 
 use wasq_mpi::{Conclusion, World};
 use wasq_task::{Outcome, Verdict, printable};
@@ -23,12 +24,15 @@ impl Job {
         let (mut share, lost) = (self.share(), self.world.as_ref().and_then(World::lost));
         let timeline = share.timeline.take().filter(|_| matches!(self.machine, None | Some(0)));
         // Only now, so that a slow reader keeps no other machine waiting.
-        self.ranks.iter().for_each(|rank| rank.host.flush_lines());
+        let unwritten =
+            self.ranks.iter().map(|rank| rank.host.flush_lines()).fold(None, Option::or);
+        self.met_machine.fetch_or(unwritten.is_some(), Relaxed);
 
         let (outcome, backtrace, notes) = match self.machine {
             Some(1..) if lost.is_none() => (Outcome::exited(0), None, Vec::new()),
             _ => self.judge(share, lost),
         };
+        let unwritten = unwritten.filter(|_| outcome.verdict == Verdict::Completed);
         Ending {
             outcome: Outcome {
                 wall_seconds,
@@ -36,7 +40,7 @@ impl Job {
                 peak_memory_bytes: self.memory.peak(),
                 fuel_used: self.fuel.as_ref().map(|fuel| fuel.used()),
                 modelled_seconds: self.turns.as_ref().map(|turns| turns.latest().as_secs_f64()),
-                ..outcome
+                ..unwritten.map_or(outcome, verdict::output_lost)
             },
             backtrace: backtrace.and_then(|text| cut(&text, MAX_BACKTRACE_BYTES)),
             disk_bytes: host.disk.used(),

@@ -264,7 +264,8 @@ impl Job {
         // How much stack a call takes is the compiler's choice for this processor.
         let is_too_deep = failure.outcome.message.starts_with(verdict::CALL_STACK_OVERFLOW);
         let is_real = matches!(failure.outcome.verdict, Verdict::Timeout | Verdict::Error);
-        self.met_machine.fetch_or(is_too_deep || is_real, Relaxed);
+        let lost_output = failure.outcome.message.starts_with(verdict::OUTPUT_LOST);
+        self.met_machine.fetch_or(is_too_deep || is_real || lost_output, Relaxed);
         let grace = match failure.outcome.verdict {
             _ if failure.outcome.exit_code.is_some() => GRACE_AFTER_EXIT,
             Verdict::Trapped => GRACE_AFTER_FAULT,

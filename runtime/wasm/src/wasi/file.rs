@@ -246,6 +246,10 @@ impl File {
             match self.write_some(clock, disk, &bytes[done..], at.after(done)) {
                 Ok(count) => done += count,
                 Err(Fault::Os(Errno::PIPE)) => return Err(Stop::OutputClosed.into()),
+                // Few programs look at what `printf` returns.
+                Err(Fault::Os(errno)) if self.origin == Origin::Stdio => {
+                    return Err(Stop::OutputLost(errno).into());
+                }
                 Err(Fault::Os(_)) if done > 0 => break,
                 Err(fault) => return Err(fault),
             }

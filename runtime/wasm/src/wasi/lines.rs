@@ -6,7 +6,9 @@
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use super::{At, Clock, Disk, File, Result};
+use rustix::io::Errno;
+
+use super::{At, Clock, Disk, Fault, File, Result, Stop};
 use crate::lock;
 
 /// A longer line goes out in pieces.
@@ -56,12 +58,13 @@ impl Lines {
         }
     }
 
-    /// Writes a line that is not finished. A failure will show in the guest's next write.
-    pub fn flush(&self) {
+    /// Writes a line that is not finished, and gives the error that lost it.
+    pub fn flush(&self) -> Option<Errno> {
         let mut held = lock(&self.unfinished);
         let length = held.len();
-        if length > 0 {
-            let _ = self.send(&mut held, length);
+        match (length > 0).then(|| self.send(&mut held, length)) {
+            Some(Err(Fault::Stop(Stop::OutputLost(errno)))) => Some(errno),
+            _ => None,
         }
     }
 

@@ -169,9 +169,10 @@ impl Host {
         self.stdio.iter().any(|file| file.lines().is_some())
     }
 
-    /// Writes what this rank has printed since its last newline.
-    pub fn flush_lines(&self) {
-        self.stdio.iter().filter_map(|file| file.lines()).for_each(Lines::flush);
+    /// Writes what this rank has printed since its last newline, and gives the error that lost any.
+    pub fn flush_lines(&self) -> Option<Errno> {
+        let lines = self.stdio.iter().filter_map(|file| file.lines());
+        lines.map(Lines::flush).fold(None, Option::or)
     }
 
     fn for_rank(&self, rank: u32, ranks: u32, outlet: &Arc<Outlet>) -> Result<Self, SetupError> {
@@ -211,6 +212,8 @@ pub(crate) enum Stop {
     OutOfDisk { limit: u64 },
     #[error("wrote to a pipe that its reader had closed")]
     OutputClosed,
+    #[error("lost some of its output: {0}")]
+    OutputLost(Errno),
     #[error("passed a bad pointer to WASI")]
     BadPointer,
     #[error(
