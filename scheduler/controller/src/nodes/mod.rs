@@ -21,6 +21,7 @@ use tokio::net::{UnixListener, UnixStream};
 use tokio::sync::mpsc;
 use tokio_stream::wrappers::{ReceiverStream, UnixListenerStream};
 use tokio_stream::{Stream, StreamExt};
+use tonic::service::interceptor::InterceptedService;
 use tonic::{Request, Response, Status, Streaming};
 use wasq_core::AgentId;
 use wasq_protocol::node::shipping::{Delivered, Parcel, Want};
@@ -61,6 +62,7 @@ impl NodeService {
         visits: impl Stream<Item = Visit<S>>,
     ) {
         let service = NodesServer::new(self).max_decoding_message_size(MAX_FRAME_BYTES);
+        let service = InterceptedService::new(service, Visitor::screen);
         let server = tonic::transport::Server::builder()
             .max_concurrent_streams(MAX_CALLS)
             .initial_stream_window_size(CALL_WINDOW_BYTES)

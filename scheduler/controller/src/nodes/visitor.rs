@@ -3,7 +3,7 @@
 use std::io;
 use std::net::IpAddr;
 use std::pin::Pin;
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU32, Ordering};
 use std::sync::{Arc, OnceLock};
 use std::task::{Context, Poll};
 use std::time::Duration;
@@ -16,6 +16,9 @@ use tonic::{Request, Status};
 use wasq_core::AgentId;
 use wasq_protocol::node::{Cord, Corded, TunnelRoom};
 use wasq_task::ContentHash;
+
+/// tonic sets aside the length that a message announces, so a few bytes can hold megabytes a call.
+const STRANGERS_CALLS: u32 = 4;
 
 /// The far end of a TLS connection.
 #[derive(Clone, Copy, Debug)]
@@ -43,6 +46,7 @@ pub struct Visitor {
     pub doors: TunnelRoom,
     pub relays: TunnelRoom,
     pass: OnceLock<Pass>,
+    calls_as_stranger: AtomicU32,
     is_shared: AtomicBool,
     has_attached: AtomicBool,
     settled: Notify,
@@ -51,12 +55,33 @@ pub struct Visitor {
 impl Visitor {
     pub fn new(remote: Option<Caller>, cord: Cord) -> Arc<Self> {
         let (doors, relays, pass, is_shared, has_attached, settled) = Default::default();
-        Arc::new(Self { remote, cord, doors, relays, pass, is_shared, has_attached, settled })
+        let calls_as_stranger = AtomicU32::new(0);
+        Arc::new(Self {
+            remote,
+            cord,
+            doors,
+            relays,
+            pass,
+            calls_as_stranger,
+            is_shared,
+            has_attached,
+            settled,
+        })
     }
 
     pub fn of<T>(request: &Request<T>) -> Result<Arc<Self>, Status> {
         let visitor = request.extensions().get::<Arc<Self>>().cloned();
         visitor.ok_or_else(|| Status::internal("the call came on no connection"))
+    }
+
+    /// Looks at a call before any of its messages is read.
+    pub fn screen(call: Request<()>) -> Result<Request<()>, Status> {
+        let visitor = Self::of(&call)?;
+        let count = || visitor.calls_as_stranger.fetch_add(1, Ordering::Relaxed);
+        if visitor.pass.get().is_none() && count() >= STRANGERS_CALLS {
+            return Err(Status::resource_exhausted("too many calls before it was let in"));
+        }
+        Ok(call)
     }
 
     /// A connection is let in once, and keeps those terms.

@@ -22,6 +22,7 @@ use crate::instance::{Instance, eventually};
 
 crate::tests![
     a_stranger_or_another_version_gets_no_stream,
+    a_stranger_gets_few_calls,
     a_node_speaks_only_for_the_owner_of_a_job_that_it_runs_in_place,
     a_tunnel_carries_all_bytes_and_each_end_and_breaks_with_its_node,
 ];
@@ -136,6 +137,16 @@ fn a_stranger_or_another_version_gets_no_stream() {
     let _node = cluster.join("pc", &token);
     let nodes = cluster.instance.client().nodes().unwrap();
     assert_eq!(nodes.into_iter().map(|node| node.name).collect::<Vec<_>>(), ["pc"]);
+}
+
+fn a_stranger_gets_few_calls() {
+    let cluster = Cluster::start();
+    let mut connection = cluster.connect(&cluster.token(false));
+    let mut knock = || cluster.runtime.block_on(connection.knock(Knock::new("pc", None)));
+    for _ in 0..4 {
+        assert!(matches!(knock(), Err(DialError::Rebuffed(_))));
+    }
+    assert_eq!(knock().unwrap_err().to_string(), "too many calls before it was let in");
 }
 
 fn a_node_speaks_only_for_the_owner_of_a_job_that_it_runs_in_place() {
