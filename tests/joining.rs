@@ -228,3 +228,25 @@ fn a_job_on_a_node_uses_the_queue_as_its_owner() {
     let id = room.submit_script("--wait", "! wasq jobs");
     assert!(room.wasq(&["logs", &id]).ok().contains("strict job"));
 }
+
+#[test]
+fn a_job_that_a_node_finished_after_a_backup_does_not_run_again_after_the_restore() {
+    needs!(has_namespaces(), "namespaces");
+    let front = Front::start(World::ordinary());
+    let agent = front.join("pc", &format!("--shared-fs --token {}", front.token("")));
+    let script = "echo ran >> runs; until [ -e go ]; do sleep 0.05; done";
+    let id = front.world.submit_script("--on pc", script);
+    front.world.await_file("runs");
+    front.world.line("backup state.zip").ok();
+    front.world.write("go", "");
+    front.world.wasq(&["wait", &id]).ok();
+    drop(agent);
+    front.world.line("down").ok();
+
+    fs::remove_dir_all(front.world.state()).unwrap();
+    front.world.line("restore state.zip").ok();
+    let front = Front::start(front.world);
+    let _agent = front.join("pc", "--shared-fs");
+    assert_eq!(front.world.outcome(&id)["verdict"], "node_lost");
+    assert_eq!(front.world.read("runs"), "ran\n");
+}

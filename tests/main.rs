@@ -10,6 +10,7 @@ mod cache;
 mod cache_faults;
 mod cache_native;
 mod cc;
+mod clock;
 mod containment;
 mod crews;
 mod dashboard;

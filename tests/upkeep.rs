@@ -105,12 +105,47 @@ fn a_backup_restores_the_queue_whether_or_not_the_controller_ran() {
 }
 
 #[test]
+fn a_backup_replaces_only_an_earlier_one_outside_the_state_folder() {
+    let world = World::new();
+    world.line("up").ok();
+    world.shell("mkfifo pipe; touch real; ln -s real link; ln -s nowhere dangling").ok();
+    for other in ["pipe", "dangling", "."] {
+        world.wasq(&["backup", other]).refused("it is not a plain file");
+    }
+    world.line("backup ../state/content/own.zip").refused("inside the state folder");
+    world.write("notes", "mine");
+    world.line("backup notes").refused("is no backup");
+    assert_eq!(world.read("notes"), "mine");
+    world.line("backup link").ok();
+    world.line("backup real").ok();
+    world.shell("test -p pipe && test -L link && test -s real").ok();
+}
+
+#[test]
+fn a_disk_that_filled_while_the_controller_was_down_still_gives_a_backup_or_a_listing() {
+    needs!(has_namespaces(), "user namespaces");
+    let world = World::new();
+    world.add_example("hello.wat");
+    let script = r#"
+        mkdir ../state; mount -t tmpfs -o size=32m,mode=700 none ../state
+        trap 'wasq down' EXIT
+        fill_while_down() {
+            rm -f ../state/filler; wasq up; wasq submit --hold hello.wat >/dev/null; wasq down
+            cat /dev/zero >../state/filler 2>/dev/null || true
+        }
+        fill_while_down; wasq backup state.zip
+        fill_while_down; wasq up; wasq jobs --json"#;
+    let output = world.program("unshare").args(["-Urm", "sh", "-ec", script]).output().unwrap();
+    assert_eq!(crate::support::Finished::from(output).json().as_array().unwrap().len(), 2);
+}
+
+#[test]
 fn only_the_owner_of_the_state_folder_gets_a_backup() {
     needs!(is_root(), "root");
     let world = World::new();
     world.line("up").ok();
     let alice = world.account(ALICE);
-    alice.line("backup all.zip").refused("Permission denied");
+    alice.line("backup all.zip").refused("Permission denied").says("only the account that owns");
     assert_eq!(fs::read_dir(&alice.work).unwrap().count(), 0);
 }
 

@@ -122,14 +122,14 @@ impl Run {
                 let next = self.give_up(task, hitch, has_logs.then_some(staged), &mut journal);
                 return (next.await, Some(supervisor));
             }
-            let started_at = now();
-            written = journal.add(&Entry::Started { task, at: started_at });
+            let began = Instant::now();
+            written = journal.add(&Entry::Started { task, at: now() });
             if written.is_err() {
                 break;
             }
             supervisor.run(job, order, self.walltime).await;
             self.door.send_replace(Some(door));
-            let end = |outcome| TaskEnd { task, started_at, ended_at: now(), outcome };
+            let end = |outcome| end_now(task, began, outcome);
             match Running::new(self, &mut supervisor, task).outcome(&mut budget).await {
                 Ok(None) => return (task, Some(supervisor)),
                 Ok(Some(outcome)) => {
@@ -260,6 +260,12 @@ fn unanswered(stop: Option<Outcome>, exit: io::Result<std::process::ExitStatus>)
     stop.unwrap_or_else(|| {
         Outcome::new(Verdict::Error, format_args!("lost its supervisor ({how})"))
     })
+}
+
+/// The start is counted back from the end, since the wall clock may have been set in between.
+pub fn end_now(task: u32, began: Instant, outcome: Outcome) -> TaskEnd {
+    let (length, ended_at) = (began.elapsed(), now());
+    TaskEnd { task, started_at: ended_at - length, ended_at, outcome }
 }
 
 /// Sleeps until `deadline`, or for ever if there is none.

@@ -4,28 +4,28 @@ use std::time::Duration;
 
 use tokio::sync::mpsc::UnboundedReceiver;
 use tokio::time::Instant;
-use wasq_core::{LeaseReport, TaskEnd};
+use wasq_core::LeaseReport;
 use wasq_protocol::node::Steering;
 use wasq_task::units::Time;
 use wasq_task::{Outcome, Verdict};
 
 use crate::journal::{Entry, LeaseFile};
-use crate::lease::{Run, Update, at};
+use crate::lease::{Run, Update, at, end_now};
 use crate::now;
 
 /// Lets the lease's first task last for `length`, and hands back the others.
 pub async fn run(mut run: Run, length: Duration, mut journal: LeaseFile) {
     let lease = &run.assignment.lease;
-    let (task, started_at) = (lease.tasks.start, now());
+    let (task, began) = (lease.tasks.start, Instant::now());
     // Without its entries the next agent has the job run again, which harms nothing.
-    let _ = journal.add(&Entry::Started { task, at: started_at });
+    let _ = journal.add(&Entry::Started { task, at: now() });
     let mut report = LeaseReport { lease: lease.id, ended: Vec::new(), returned_from: task + 1 };
     if lease.tasks.len() > 1 {
         let _ = run.updates.send(Update::Interim(report.clone()));
     }
     let mut outcome = pass_time(task, length, lease.walltime, &mut run.steering).await;
     outcome.cpu_seconds = outcome.wall_seconds * f64::from(lease.cores());
-    let end = TaskEnd { task, started_at, ended_at: now(), outcome };
+    let end = end_now(task, began, outcome);
     let _ = journal.add(&Entry::Ended(end.clone()));
     report.ended.push(end);
     // The agent listens for as long as any lease runs.

@@ -5,14 +5,16 @@ use std::io::{self, BufReader, BufWriter, Seek, Write};
 use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 
+use wasq_core::{Change, JournalId};
 use wasq_protocol::lock::{DaemonLock, LockError};
 use wasq_protocol::{Client, ClientError};
-use wasq_store::{SledStore, Store, StoreError};
+use wasq_store::{Batch, SledStore, Store, StoreError};
 use wasq_task::Home;
 use zip::result::ZipError;
 use zip::write::SimpleFileOptions;
 use zip::{ZipArchive, ZipWriter};
 
+use crate::engine::make_room;
 use crate::site;
 
 /// The entry that holds the records. Its name gives the format of the backup.
@@ -75,7 +77,10 @@ pub fn back_up(home: &Home, file: impl Write + Seek) -> Result<(), BackupError> 
     let mut zip = ZipWriter::new(file);
     zip.start_file(RECORDS, options(0o600))?;
     match DaemonLock::take(&home.controller_lock()) {
-        Ok(_lock) => SledStore::open(&home.database())?.export(&mut BufWriter::new(&mut zip))?,
+        Ok(_lock) => {
+            make_room(&home.database());
+            SledStore::open(&home.database())?.export(&mut BufWriter::new(&mut zip))?;
+        }
         Err(LockError::Held { .. }) => {
             let exported = Client::connect(home).and_then(|mut client| client.export());
             let records = File::open(export_file(home));
@@ -114,6 +119,13 @@ fn add(
     io::copy(&mut file, zip).map(drop).map_err(at(path))
 }
 
+/// Whether `file` is a backup, of whatever version.
+pub fn is_backup(file: File) -> bool {
+    let stem = RECORDS.trim_end_matches(|character: char| character.is_ascii_digit());
+    ZipArchive::new(BufReader::new(file))
+        .is_ok_and(|zip| zip.file_names().any(|name| name.starts_with(stem)))
+}
+
 /// Makes the instance of a backup in `home`, which must be empty. If that fails, it stays so.
 pub fn restore(home: &Home, backup: File) -> Result<(), BackupError> {
     let mut zip = ZipArchive::new(BufReader::new(backup))?;
@@ -137,7 +149,8 @@ pub fn restore(home: &Home, backup: File) -> Result<(), BackupError> {
         }
     }
     let records = draft.path().join(RECORDS);
-    SledStore::import(&Home::at(draft.path()).database(), BufReader::new(File::open(&records)?))?;
+    let database = Home::at(draft.path()).database();
+    disown_journals(SledStore::import(&database, BufReader::new(File::open(&records)?))?)?;
     fs::remove_file(records)?;
 
     // No controller may start on a part of it.
@@ -146,4 +159,12 @@ pub fn restore(home: &Home, backup: File) -> Result<(), BackupError> {
         fs::rename(part.path(), home.state.join(part.file_name()))?;
     }
     Ok(rustix::fs::syncfs(File::open(&home.state)?).map_err(io::Error::from)?)
+}
+
+/// A node that has the journal on record shows that a task which it does not know never started.
+/// That no longer holds: it forgets each task whose result it has delivered since the backup.
+fn disown_journals(mut store: SledStore) -> Result<(), StoreError> {
+    let other = |(agent, JournalId(id))| Change::Agent { agent, journal: JournalId(u64::MAX - id) };
+    let changes = store.records()?.agents.into_iter().map(other).collect();
+    store.commit(&Batch { changes, ..Batch::default() })
 }

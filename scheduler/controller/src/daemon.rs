@@ -13,7 +13,7 @@ use wasq_protocol::{FrontEndLimits, Mode};
 use wasq_store::SledStore;
 
 use crate::clients::{self, Clients, Farewell, Web};
-use crate::engine::{Command, EngineThread, Setup};
+use crate::engine::{Command, EngineThread, Setup, make_room};
 use crate::error::system;
 use crate::local_agent::LocalAgent;
 use crate::nodes::{Gate, NodeService};
@@ -73,6 +73,7 @@ async fn operate(
     let mut watch = Watch::new(lock, LocalAgent::new(config.clone(), given_files))?;
     let hang_ups = signal(SignalKind::hangup()).map_err(system("watch for signals"))?;
     let web_listener = Web::listener(&config).map_err(ControllerError::Web)?;
+    make_room(&config.home.database());
     let store = SledStore::open(&config.home.database())?;
     let private_output = config.mode == Mode::System;
     let setup = Setup { site: site.site.clone(), home: config.home.clone(), private_output };

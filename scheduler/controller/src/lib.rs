@@ -24,7 +24,7 @@ use std::ffi::OsString;
 use std::net::SocketAddr;
 use std::path::PathBuf;
 
-pub use backup::{BackupError, back_up, restore};
+pub use backup::{BackupError, back_up, is_backup, restore};
 pub use clients::{Exchange, Portal, ServeWeb, Session, as_account, open_plain};
 pub use engine::{News, Overview, Run};
 pub use error::ControllerError;

@@ -8,6 +8,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use wasq_task::printable;
 use wasq_task::units::Time;
 
+use crate::clock::Jump;
 use crate::marks::Stop;
 use crate::{AgentId, Change, Mark, Scheduler, Timestamp};
 
@@ -23,6 +24,13 @@ impl Absences {
     pub fn begin(&mut self, agent: AgentId, now: Timestamp) {
         if agent != AgentId::LOCAL {
             self.in_order.insert((*self.since.entry(agent).or_insert(now), agent));
+        }
+    }
+
+    pub fn carry(&mut self, jump: Jump) {
+        for (agent, mut since) in std::mem::take(self).since {
+            jump.carry(&mut since);
+            self.begin(agent, since);
         }
     }
 

@@ -10,7 +10,7 @@ use wasq_task::{Outcome, Signal};
 
 use crate::{
     AgentId, Amendment, Cancellation, Change, Drain, Job, JobId, JobRequest, JournalId, Lease,
-    LeaseId, LeaseReport, NodeOffer, Past, Policy, Prospect, Selector, Submitter,
+    LeaseId, LeaseReport, NodeOffer, Past, Policy, Prospect, Selector, Submitter, Timestamp,
 };
 
 /// Something that has happened.
@@ -78,6 +78,11 @@ pub enum Event {
     },
     /// The time that [`Scheduler::next_wake`](crate::Scheduler::next_wake) gave has come.
     Tick,
+    /// The wall clock has been set, and this event's time is the first by the new one.
+    ClockSet {
+        /// What it would read otherwise.
+        from: Timestamp,
+    },
     /// Nothing more starts, and the agents stop what they run. This is not recorded.
     Shutdown,
 }

@@ -11,6 +11,7 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 use crate::board::Payer;
+use crate::clock::Jump;
 use crate::{Change, Holder, PriorityWeights, Timestamp, Usage};
 
 /// A user with no jobs and less than this part of all recent use takes no part in the shares.
@@ -141,6 +142,14 @@ impl Ledger {
             (record.core_seconds, record.recent_core_seconds, record.as_of) = (ever, recent, now);
         });
         self.unwritten.extend(payer.user.into_iter().chain(payer.project));
+    }
+
+    /// Nothing is used, and no use fades, in the time that a clock skips.
+    pub fn carry(&mut self, jump: Jump) {
+        for (place, account) in (0..).zip(&mut self.accounts) {
+            jump.carry(&mut account.record.as_of);
+            self.unwritten.push(place);
+        }
     }
 
     pub fn count_running(&mut self, payer: Payer, cores: u32, step: fn(u32, u32) -> u32) {

@@ -13,6 +13,7 @@ mod asked;
 mod board;
 mod booking;
 mod chart;
+mod clock;
 mod control;
 mod cores;
 mod crew;

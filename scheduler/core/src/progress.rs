@@ -7,6 +7,7 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 use wasq_task::{Outcome, Verdict};
 
+use crate::clock::Jump;
 use crate::dependency::Answer;
 use crate::{Granted, Job, JobEvent, Share, Timestamp};
 
@@ -154,6 +155,12 @@ impl Progress {
     pub(crate) fn span(&self) -> Duration {
         let ends = self.last_ended_at().zip(self.started_at);
         ends.map(|(end, start)| end.since(start)).unwrap_or_default()
+    }
+
+    /// Keeps the span as long as it has been.
+    pub(crate) fn carry_span(&mut self, jump: Jump) {
+        let last_end = self.array.iter_mut().flat_map(|totals| &mut totals.last_ended_at);
+        self.started_at.iter_mut().chain(last_end).for_each(|moment| jump.carry(moment));
     }
 
     /// The outcome of the whole job, once all its tasks have ended.

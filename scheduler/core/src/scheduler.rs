@@ -11,6 +11,7 @@ use std::sync::Arc;
 
 use crate::absence::Absences;
 use crate::board::{Board, Cluster, Sums};
+use crate::clock::Jump;
 use crate::dependency::Waits;
 use crate::ledger::Ledger;
 use crate::line::{Line, Scale};
@@ -199,6 +200,7 @@ impl Scheduler {
                 return Ok((!self.report(agent, report)).then_some((agent, Order::Forget(lease))));
             }
             Event::Tick => {}
+            Event::ClockSet { from } => self.follow_clock(Jump { from, to: self.now }),
             Event::Shutdown => {
                 self.shutting_down = true;
                 self.out.orders.extend(self.journals.keys().map(|&agent| (agent, Order::Shutdown)));

@@ -7,13 +7,13 @@ use std::path::Path;
 use serde_bytes::{ByteBuf, Bytes};
 use wasq_task::codec;
 
-use crate::{SledStore, Store, StoreError, open};
+use crate::{SledStore, StoreError, open};
 
 const RECORDS_AT_ONCE: usize = 4096;
 
 impl SledStore {
     /// Makes a database in the new `folder` from what [`export`](crate::Store::export) wrote.
-    pub fn import(folder: &Path, mut stream: impl Read) -> Result<(), StoreError> {
+    pub fn import(folder: &Path, mut stream: impl Read) -> Result<Self, StoreError> {
         let (tree, log) = open::open(folder)?;
         let mut count = 0;
         while let Some((key, value)) = codec::read_frame::<(ByteBuf, ByteBuf)>(&mut stream)? {
@@ -25,7 +25,7 @@ impl SledStore {
         }
         tree.flush()?;
         log.sync_all().map_err(|cause| StoreError::Io { path: folder.to_owned(), cause })?;
-        Self::of(tree, log, folder)?.records().map(drop)
+        Self::of(tree, log, folder)
     }
 }
 

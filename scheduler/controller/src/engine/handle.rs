@@ -17,6 +17,7 @@ use wasq_site::Site;
 use wasq_store::{PackedPayload, Store, StoreError};
 use wasq_task::Home;
 
+use super::clock::Clock;
 use super::forecasts::Forecasts;
 use super::payloads::Payloads;
 use super::space::Space;
@@ -194,6 +195,7 @@ impl EngineThread {
             site,
             payloads: Payloads::new(home.content()),
             space: Space::new(home.database()),
+            clock: Clock::new(),
             private_output,
             agents,
             watchers,

@@ -5,6 +5,7 @@
 //! are answered after the commit too, so nobody sees what a crash could undo.
 
 mod agents;
+mod clock;
 mod commands;
 mod dispatch;
 mod forecasts;
@@ -31,9 +32,11 @@ use wasq_core::{AgentId, Event, Job, JobId, Milestone, Rejection, Scheduler, Tim
 use wasq_protocol::Refusal;
 use wasq_site::Site;
 use wasq_store::{Batch, Store, StoreError};
+use wasq_task::units::Time;
 
 use self::agents::Agent;
 pub use self::agents::Contact;
+use self::clock::Clock;
 use self::dispatch::Dispatch;
 use self::forecasts::Forecasts;
 pub use self::handle::{AgentLink, Command, EngineHandle, EngineThread, Setup};
@@ -41,8 +44,8 @@ pub use self::held::Held;
 pub use self::listing::Listing;
 pub use self::news::{News, Overview, Run};
 use self::payloads::{Payloads, Variables};
-pub use self::space::require_room;
 use self::space::{Room, Space};
+pub use self::space::{make_room, require_room};
 pub use self::survey::Surveyed;
 pub use self::views::{LogSource, Views};
 use self::watchers::Watchers;
@@ -58,6 +61,9 @@ const ROOM_PATIENCE: Duration = Duration::from_millis(500);
 
 /// Runs after a round's commit, with its failure if it failed.
 type Deferred = Box<dyn FnOnce(Result<&Views<'_>, Refusal>) + Send>;
+
+/// The job that an event submitted, and what the rules had to say of it.
+type Handled = Result<(Option<Arc<Job>>, Vec<String>), Rejection>;
 
 /// What a round has gathered for after its commit.
 #[derive(Default)]
@@ -76,6 +82,7 @@ struct Engine<S> {
     site: Arc<Site>,
     payloads: Payloads,
     space: Space,
+    clock: Clock,
     private_output: bool,
     agents: HashMap<AgentId, Agent>,
     watchers: Watchers,
@@ -115,8 +122,11 @@ impl<S: Store> Engine<S> {
             for command in parked.into_iter().chain(new) {
                 self.if_room(command).map_or(Ok(()), |command| self.apply(command))?;
             }
-            if has_room && self.scheduler.next_wake().is_some_and(|wake| wake <= now()) {
-                self.observe(Event::Tick);
+            if has_room {
+                let now = self.read_clock();
+                if self.scheduler.next_wake().is_some_and(|wake| wake <= now) {
+                    self.observe(Event::Tick);
+                }
             }
             self.conclude()?;
             self.forecasts.advance(&mut self.scheduler);
@@ -139,14 +149,31 @@ impl<S: Store> Engine<S> {
         wake.into_iter().chain(forecast).min()
     }
 
+    /// The time, after the scheduler has been told of any jump to it.
+    fn read_clock(&mut self) -> Timestamp {
+        let (now, unset) = self.clock.read();
+        if let Some(from) = unset {
+            let way = if from < now { "forward" } else { "back" };
+            let by = now.since(from).max(from.since(now)) + Duration::from_millis(500);
+            let by = Time(Duration::from_secs(by.as_secs()));
+            tracing::warn!("the clock has jumped {way} by {by}");
+            self.handle_at(Event::ClockSet { from }, now).expect("it is no user's request");
+        }
+        now
+    }
+
     /// Applies an event that is no user's request.
     fn observe(&mut self, event: Event) {
         self.handle(event).expect("only a user's request can be rejected");
     }
 
-    /// Gives the job that the event submitted, and what the rules had to say of it.
-    fn handle(&mut self, event: Event) -> Result<(Option<Arc<Job>>, Vec<String>), Rejection> {
-        let actions = self.scheduler.handle(event, now())?;
+    fn handle(&mut self, event: Event) -> Handled {
+        let now = self.read_clock();
+        self.handle_at(event, now)
+    }
+
+    fn handle_at(&mut self, event: Event, now: Timestamp) -> Handled {
+        let actions = self.scheduler.handle(event, now)?;
         self.round.batch.changes.extend(actions.changes);
         self.round.touched.extend(actions.touched);
         self.round.milestones.extend(actions.milestones);

@@ -13,6 +13,7 @@ use wasq_store::Store;
 
 use super::{Command, Engine};
 
+const RESERVE: &str = "reserve";
 const RESERVE_BYTES: u64 = 4 << 20;
 const LOW_BYTES: u64 = 16 << 20;
 const FULL_BYTES: u64 = 1 << 20;
@@ -41,6 +42,17 @@ pub fn require_room(folder: &Path) -> Result<(), Refusal> {
     }
 }
 
+/// For whoever is about to open the database in `folder`, which sled cannot do without writing.
+pub fn make_room(folder: &Path) {
+    if free_bytes(folder).is_some_and(|bytes| bytes < FULL_BYTES) {
+        give_back_reserve(folder);
+    }
+}
+
+fn give_back_reserve(folder: &Path) -> bool {
+    fs::remove_file(folder.join(RESERVE)).is_ok()
+}
+
 fn disk_full() -> Refusal {
     Refusal::DiskFull { needed_bytes: LOW_BYTES }
 }
@@ -59,13 +71,13 @@ impl Space {
     }
 
     pub fn measure(&mut self) {
-        let (free, reserve) = (|| free_bytes(&self.folder).unwrap_or(u64::MAX), "reserve");
+        let free = || free_bytes(&self.folder).unwrap_or(u64::MAX);
         let mut bytes = free();
-        if bytes < FULL_BYTES && fs::remove_file(self.folder.join(reserve)).is_ok() {
+        if bytes < FULL_BYTES && give_back_reserve(&self.folder) {
             (self.has_reserve, bytes) = (false, free());
         } else if !self.has_reserve && bytes >= LOW_BYTES + RESERVE_BYTES {
             // Where space cannot be set aside, the queue only stands still sooner.
-            let _ = File::create(self.folder.join(reserve))
+            let _ = File::create(self.folder.join(RESERVE))
                 .and_then(|file| Ok(fallocate(file, FallocateFlags::empty(), 0, RESERVE_BYTES)?));
             self.has_reserve = true;
         }

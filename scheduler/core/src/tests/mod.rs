@@ -6,6 +6,7 @@ mod audit;
 mod backfill;
 mod build;
 mod changes;
+mod clock;
 mod dependencies;
 mod faults;
 mod harness;
