@@ -17,6 +17,7 @@ mod stamp;
 #[cfg(test)]
 mod tests;
 mod tree;
+mod trimming;
 mod walk;
 
 pub use apply::{Applied, Applier};
@@ -27,3 +28,4 @@ pub use removal::remove_tree;
 pub use scan::{Hashes, Scanner};
 pub use stage::Stage;
 pub use tree::{Tree, is_plain};
+pub use trimming::{Trim, tree_bytes};

@@ -26,22 +26,25 @@ impl ContentStore {
         File::open(self.path(key)).and_then(renew).unwrap_or(false)
     }
 
-    /// Removes the entries and abandoned drafts from `before`, except the `needed` ones.
+    /// Removes the entries and abandoned drafts from `before`, except the `needed` ones. Gives what
+    /// the other entries take.
     pub fn remove_unused(
         &self,
         needed: &HashSet<ContentHash>,
         before: SystemTime,
-    ) -> Result<(), ContentError> {
+    ) -> Result<u64, ContentError> {
+        let mut bytes = 0;
         for file in fs::read_dir(&self.folder).map_err(at(&self.folder))?.flatten() {
             let key = blake3::Hash::from_hex(file.file_name().as_encoded_bytes());
-            if !key.is_ok_and(|key| needed.contains(&key.into())) {
+            if !key.as_ref().is_ok_and(|&key| needed.contains(&key.into())) {
                 match remove_if_older(&file.path(), before) {
                     Err(cause) if cause.kind() == io::ErrorKind::NotFound => {}
                     other => other.map_err(at(&file.path()))?,
                 }
             }
+            bytes += key.map_or(0, |key| self.bytes_of(key.into()));
         }
-        Ok(())
+        Ok(bytes)
     }
 }
 

@@ -18,6 +18,14 @@ use wasq_task::ContentHash;
 pub use captured::Content;
 pub use hashing::hash_file;
 
+/// What the smallest file takes of a disk.
+pub const BLOCK_BYTES: u64 = 4096;
+
+/// What a file counts for against a limit on storage.
+pub fn bytes_on_disk(file: &Metadata) -> u64 {
+    file.len().max(BLOCK_BYTES)
+}
+
 /// Why content could not be stored or read.
 #[derive(Debug, thiserror::Error)]
 pub enum ContentError {
@@ -61,6 +69,16 @@ impl ContentStore {
 
     fn path(&self, key: ContentHash) -> PathBuf {
         self.folder.join(key.to_string())
+    }
+
+    /// Where they are.
+    pub fn folder(&self) -> &Path {
+        &self.folder
+    }
+
+    /// What the entry under `key` takes, if there is one.
+    pub fn bytes_of(&self, key: ContentHash) -> u64 {
+        self.path(key).metadata().map_or(0, |file| bytes_on_disk(&file))
     }
 
     /// Whether there is an entry under `key`.

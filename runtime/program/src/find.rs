@@ -17,6 +17,8 @@ const WASM_MAGIC: &[u8] = b"\0asm";
 const ELF_MAGIC: &[u8] = b"\x7fELF";
 /// Enough for an ELF header, or for the longest `#!` line that the kernel reads and what follows.
 const HEAD_BYTES: u64 = 512;
+/// Source is read by parsers that need many times its size in memory.
+const MAX_SOURCE_BYTES: u64 = 16 << 20;
 #[cfg(target_arch = "x86_64")]
 const THIS_MACHINE: u16 = 62;
 #[cfg(target_arch = "aarch64")]
@@ -56,6 +58,9 @@ pub enum Problem {
     /// Over the limit on what is captured.
     #[error("over the limit of {} for a module or script", Size(MAX_PROGRAM_BYTES as u64))]
     TooLarge,
+    /// Over the limit on what is built or assembled.
+    #[error("over the limit of {} for a source file", Size(MAX_SOURCE_BYTES))]
+    SourceTooLarge,
     /// Named as wasm, and something else.
     #[error("not a WebAssembly program: it does not start with the bytes that all do")]
     NotWasm,
@@ -174,16 +179,19 @@ fn identify(path: PathBuf) -> Result<Found, Problem> {
 
     let extension = path.extension().unwrap_or_default().to_ascii_lowercase();
     let text = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&bytes);
+    let as_source =
+        || (bytes.len() as u64 <= MAX_SOURCE_BYTES).then_some(()).ok_or(Problem::SourceTooLarge);
     let (kind, content): (fn(_) -> _, _) = match extension.to_str().unwrap_or_default() {
         _ if bytes.is_empty() => return Err(Problem::Empty),
         _ if matches!(text, [0xff, 0xfe, ..] | [0xfe, 0xff, ..]) => return Err(Problem::Utf16),
         _ if let Some(language) = Language::of(&path) => {
-            return Ok(Found::Source(Source::C(path, language)));
+            return as_source().map(|()| Found::Source(Source::C(path, language)));
         }
         // Before `#!`, which also starts an inner attribute.
-        "rs" => return Ok(Found::Source(Source::Rust(path))),
+        "rs" => return as_source().map(|()| Found::Source(Source::Rust(path))),
         _ if text.trim_ascii_start().starts_with(b"#!") => (Program::Script, script::clean(text)?),
         extension if extension == "wat" || looks_like_wat(text) => {
+            as_source()?;
             (Program::Wasm, wasq_wasm::from_text(&path, &bytes)?)
         }
         "wasm" => return Err(Problem::NotWasm),

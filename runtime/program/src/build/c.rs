@@ -5,7 +5,7 @@
 
 use std::ffi::OsStr;
 use std::fs::{self, File};
-use std::io::{self, Read, Seek, Write};
+use std::io::{self, Seek, Write};
 use std::os::fd::{AsFd, BorrowedFd};
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::MetadataExt;
@@ -14,7 +14,7 @@ use std::path::Path;
 use wasq_task::{ContentHash, Environment, Profile, Verdict};
 use wasq_toolchain::{FOLDER_VARIABLE, Language, Request, Store, Toolchain};
 
-use super::{BuildError, Builder, Call, at, collect};
+use super::{BuildError, Builder, Call, KEPT, at, collect, read_capped};
 
 /// Assembler directives that read files behind the preprocessor's back.
 const HIDDEN_INPUTS: [&str; 2] = [".incbin", ".include"];
@@ -64,10 +64,10 @@ pub(super) fn build(
         builder.observer.say(&String::from_utf8_lossy(&kept.warnings));
         return Ok(kept.module);
     }
+    KEPT.apply(builds);
     let mut messages = tempfile::tempfile_in(builds).map_err(at(builds))?;
     let module = build.run(builder, &[], Some(messages.as_fd()));
-    let mut warnings = Vec::new();
-    messages.rewind().and_then(|()| messages.read_to_end(&mut warnings)).map_err(at(builds))?;
+    let warnings = messages.rewind().and_then(|()| read_capped(messages)).map_err(at(builds))?;
     builder.observer.say(&String::from_utf8_lossy(&warnings));
     let built = Built { warnings, module: module? };
     // A file that was edited meanwhile must not be kept under its old key.
@@ -169,11 +169,14 @@ impl Built {
 /// variables and show races, and the optimiser undoes both.
 fn flags_for(code: &str) -> &'static [&'static str] {
     let words = code.split(|c: char| !c.is_alphanumeric() && c != '_' && c != '.');
-    let words: Vec<&str> = words.filter(|word| !word.is_empty()).collect();
-    let has_pair = |pairs: &[[&str; 2]]| words.array_windows().any(|pair| pairs.contains(pair));
+    // Macros can make a great many, so they are not collected.
+    let words = words.filter(|word| !word.is_empty());
+    let has_pair = |pairs: &[[&str; 2]]| {
+        words.clone().zip(words.clone().skip(1)).any(|(one, next)| pairs.contains(&[one, next]))
+    };
     if has_pair(&[["pragma", "omp"], ["include", "omp.h"]]) {
         &["-fopenmp"]
-    } else if words.contains(&"pthread_create")
+    } else if words.clone().any(|word| word == "pthread_create")
         || has_pair(&[["include", "thread"], ["std", "thread"]])
     {
         &[]

@@ -1,15 +1,17 @@
 //! Cargo projects: dependencies are fetched first, and then the build runs offline.
 
 use std::ffi::OsStr;
+use std::fs::File;
 use std::io::{self, IsTerminal};
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Component, Path, PathBuf};
+use std::time::SystemTime;
 
 use serde::Deserialize;
 use wasq_task::{ContentHash, Environment, Profile, printable};
 
 use super::toolchain::{TARGET, Toolchain};
-use super::{BuildError, Builder, Call, SIMD, STACK, at, collect};
+use super::{BuildError, Builder, Call, KEPT, SIMD, STACK, at, collect};
 
 /// What a build needs of Cargo's home. The credentials beside them stay out of view.
 const CARGO_HOME_PARTS: [&str; 3] = ["registry", "git", "config.toml"];
@@ -62,7 +64,10 @@ pub(super) fn build(
     }
     // One folder for each project, so that one build cannot spoil another's.
     let output = builds.join(ContentHash::of(project.as_os_str().as_bytes()).to_string());
-    std::fs::create_dir_all(&output).map_err(at(&output))?;
+    std::fs::create_dir_all(&output)
+        .and_then(|()| File::open(&output)?.set_modified(SystemTime::now()))
+        .map_err(at(&output))?;
+    KEPT.apply(builds);
 
     let flags = format!("{SIMD} {STACK}");
     let settings: [(&str, &OsStr); 6] = [

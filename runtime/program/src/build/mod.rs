@@ -17,6 +17,7 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use rustix::fs::{CWD, Mode, OFlags, ResolveFlags};
+use wasq_bundle::Trim;
 use wasq_sandbox::{Identity, machine};
 use wasq_supervisor::{Control, Host, Streams, Supervisor, TaskError};
 use wasq_task::supervision::Job;
@@ -34,6 +35,8 @@ const LIMITS: Limits = Limits {
     disk_bytes: Some(Limits::DEFAULT_STRICT_DISK),
     processes: 2048,
 };
+/// What stays of earlier builds. No build takes as long as the least age.
+const KEPT: Trim = Trim { bytes: 4 << 30, entries: 1024, min_age: Duration::from_secs(3600) };
 /// How one `.rs` file is compiled, beside its optimisation. The crate's name is fixed, because a file's
 /// name need not be a valid one.
 pub const RUSTC_FLAGS: [&str; 6] =

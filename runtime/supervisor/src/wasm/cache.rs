@@ -2,22 +2,23 @@
 
 use std::fs::File;
 use std::io::{self, Seek};
+use std::time::Duration;
 
+use wasq_bundle::Trim;
 use wasq_content::ContentStore;
 use wasq_task::ContentHash;
 
-/// What one job may add. A script that asks for endless new modules must not fill the disk.
-const BUDGET_BYTES: u64 = 2 << 30;
+/// An entry that is removed while it is in use stays whole for its reader.
+const KEPT: Trim = Trim { bytes: 2 << 30, entries: 4096, min_age: Duration::ZERO };
 
 /// A cache that cannot be read or written only makes jobs slower, so its failures are logged.
 pub(crate) struct CodeCache {
     store: ContentStore,
-    added_bytes: u64,
 }
 
 impl CodeCache {
     pub(crate) fn new(store: ContentStore) -> Self {
-        Self { store, added_bytes: 0 }
+        Self { store }
     }
 
     pub(crate) fn get(&self, key: ContentHash) -> Option<File> {
@@ -26,12 +27,10 @@ impl CodeCache {
 
     /// Stores the compiler's output, and returns it ready to be loaded.
     pub(crate) fn put(&mut self, key: ContentHash, mut code: File) -> io::Result<File> {
-        self.added_bytes += code.metadata()?.len();
-        if self.added_bytes <= BUDGET_BYTES
-            && let Err(error) = self.store.put_under(key, &code)
-        {
+        if let Err(error) = self.store.put_under(key, &code) {
             tracing::warn!("compiled code is not cached: {error}");
         }
+        KEPT.apply(self.store.folder());
         code.rewind()?;
         Ok(self.get(key).unwrap_or(code))
     }

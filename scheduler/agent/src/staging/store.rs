@@ -9,15 +9,13 @@ use std::path::PathBuf;
 use std::sync::{Arc, Mutex, Once};
 
 use tokio::sync::watch;
-use wasq_content::ContentStore;
+use wasq_content::{BLOCK_BYTES, ContentStore};
 use wasq_task::{ContentHash, Home};
 
 use super::lock;
 
 /// The most that is kept, unless that is over a quarter of the disk. What is in use may pass it.
 const MOST_BYTES: u64 = 20 << 30;
-/// What the smallest file takes.
-const BLOCK_BYTES: u64 = 4096;
 
 /// An owner's user id, and a hash. Knowing another's hash gives nothing.
 pub type Key = (u32, ContentHash);
