@@ -155,6 +155,7 @@ impl<'a, 'c> Watch<'a, 'c> {
         {
             tracing::warn!("a job cannot be entered: {error}");
         }
+        self.steps.sample();
         let breach = self.judge.sample(sandbox, self.output.printed());
         let usage = self.judge.latest_sample();
         self.course.spend(|| spent(&self.judge, &self.steps, &self.output, usage));

@@ -34,6 +34,10 @@ impl<'a> Lender<'a> {
         self.compiling.as_ref().map(|(compilation, ..)| compilation.as_fd())
     }
 
+    pub(super) fn sample(&mut self) {
+        self.compiling.iter_mut().for_each(|(compilation, ..)| compilation.sample());
+    }
+
     /// `None` if a compiler had to be started.
     pub(super) fn find_or_compile(
         &mut self,

@@ -86,6 +86,11 @@ impl<'a> Steps<'a> {
         Ok(())
     }
 
+    /// Holds a step's compiler to its memory.
+    pub(crate) fn sample(&mut self) {
+        self.lender.sample();
+    }
+
     pub(crate) fn take_attendance(&mut self) -> Option<(Channel, Attendance)> {
         self.attendance.take()
     }
