@@ -149,7 +149,7 @@ pub struct ArraySpec {
 
 impl ArraySpec {
     /// The most tasks in one array.
-    pub const MAX_TASKS: u32 = 100_000_000;
+    pub const MAX_TASKS: u32 = 10_000_000;
     /// The most comma-separated parts.
     pub const MAX_PARTS: usize = 10_000;
     /// The most indices in parts that have steps and overlap, which must be listed one by one.

@@ -8,6 +8,7 @@ use wasq_task::supervision::Errors;
 use wasq_task::units::{Size, Time};
 use wasq_task::{Conduct, Launch, Limits, OsText};
 
+use crate::validation::{MAX_WORDS, at_most};
 use crate::{ArraySpec, Group, JobRequest, OutputPattern, Resources, Shape};
 
 /// A job as it is submitted.
@@ -152,6 +153,7 @@ impl JobSpec {
     /// Checks everything that does not depend on the queue or its nodes.
     pub fn validate(&self) -> Result<(), SpecError> {
         self.request.validate()?;
+        at_most("mail addresses", self.payload.mail_to.len(), MAX_WORDS)?;
         let lines = self.payload.task_arguments.len();
         let tasks = self.request.array.as_ref().map_or(1, ArraySpec::tasks);
         if lines != 0 && lines != tasks as usize {

@@ -25,7 +25,7 @@ impl Dependencies {
     pub const MAX_CORRESPONDING: usize = 8;
 }
 
-const MAX_WORDS: usize = 64;
+pub(crate) const MAX_WORDS: usize = 64;
 const MAX_LABEL_BYTES: usize = 64 << 10;
 
 impl JobRequest {
@@ -151,7 +151,7 @@ fn positive(limit: &str, value: Option<impl Into<u128>>) -> Result<(), SpecError
     }
 }
 
-fn at_most(what: &str, count: usize, most: usize) -> Result<(), SpecError> {
+pub(crate) fn at_most(what: &str, count: usize, most: usize) -> Result<(), SpecError> {
     (count <= most).then_some(()).ok_or_else(|| SpecError::TooMany { what: what.into(), most })
 }
 

@@ -8,6 +8,7 @@ use wasq_task::units::Size;
 use wasq_task::{Limits, printable};
 
 const MAX_BYTES: u64 = 1 << 30;
+const MAX_LINE_BYTES: usize = 4096;
 /// Three centuries, so that seconds since 1970 pass too.
 const MAX_SUBMIT_SECONDS: u64 = 10_000_000_000;
 /// The requested time is the last field that a replay needs.
@@ -104,6 +105,9 @@ impl Trace {
                     processors = machine_size(comment).map_err(invalid)?;
                 }
             } else if !line.is_empty() {
+                if line.len() > MAX_LINE_BYTES {
+                    return Err(invalid(format!("a job may take at most {MAX_LINE_BYTES} bytes")));
+                }
                 fields.clear();
                 fields.extend(line.split_whitespace());
                 let width = *width.get_or_insert(fields.len());

@@ -45,6 +45,8 @@ impl Wanted {
     pub const MAX_NESTING: usize = 3;
 }
 
+const MAX_STUDENTS: usize = 10_000;
+
 /// Why the submissions as a whole cannot be read.
 #[derive(Debug, thiserror::Error)]
 #[expect(missing_docs, reason = "the messages say what each variant and field is")]
@@ -59,6 +61,8 @@ pub enum IntakeError {
         path.display()
     )]
     Nobody { path: PathBuf, found: String },
+    #[error("{} holds {count} submissions, over the limit of {MAX_STUDENTS}", path.display())]
+    TooMany { path: PathBuf, count: usize },
 }
 
 /// Why one student's files were not accepted.
@@ -146,6 +150,9 @@ impl Class {
         let roster::Roster { students, strays, mut notes } = roster::sort_out(entries, wanted);
         if students.is_empty() {
             return Err(IntakeError::Nobody { path: path.into(), found: found(&strays) });
+        }
+        if students.len() > MAX_STUDENTS {
+            return Err(IntakeError::TooMany { path: path.into(), count: students.len() });
         }
         let note = |path: &String| {
             let cause = if entry::escapes(path) { "its path leaves the folder, and " } else { "" };

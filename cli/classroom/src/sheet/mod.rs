@@ -20,6 +20,8 @@ use self::table::{Row, Table};
 use crate::{Marked, Results, listed, show_points};
 
 const MAX_BYTES: u64 = 16 << 20;
+/// An empty one is a byte in the file, and many in memory.
+const MAX_CELLS: usize = 1_000_000;
 
 /// Why a sheet cannot be filled in. The caller names the file.
 #[derive(Debug, thiserror::Error)]
@@ -29,6 +31,8 @@ pub enum SheetError {
     Unreadable(io::Error),
     #[error("the sheet is larger than {}", Size(MAX_BYTES))]
     TooLarge,
+    #[error("the sheet has more than {MAX_CELLS} cells")]
+    TooManyCells,
     #[error("the sheet is a workbook or an archive; export it as CSV")]
     NotText,
     #[error("line {line} of the sheet has a quote that is misplaced or never closed")]
@@ -82,6 +86,9 @@ impl Sheet {
     fn parse(bytes: Vec<u8>, column: Option<&str>, lab_title: &str) -> Result<Self, SheetError> {
         if bytes.starts_with(b"PK\x03\x04") || bytes.starts_with(b"\xd0\xcf\x11\xe0") {
             return Err(SheetError::NotText);
+        }
+        if Table::most_cells(&bytes) > MAX_CELLS {
+            return Err(SheetError::TooManyCells);
         }
         let table = Table::parse(bytes).map_err(|line| SheetError::Quotes { line })?;
         let layout = Layout::of(&table.rows, column, lab_title)?;

@@ -39,6 +39,12 @@ impl Row {
 }
 
 impl Table {
+    /// No fewer than `bytes` have, whichever their separator.
+    pub fn most_cells(bytes: &[u8]) -> usize {
+        let ends = |separator| memchr::memchr3_iter(separator, b'\r', b'\n', bytes).count();
+        SEPARATORS.map(ends).into_iter().max().unwrap_or(0)
+    }
+
     /// Fails with the number of a line whose quotes are wrong.
     pub fn parse(mut bytes: Vec<u8>) -> Result<Self, usize> {
         // Other encodings keep their bytes. UTF-16 has no single-byte separators to find.
