@@ -135,6 +135,7 @@ impl From<FindError> for Failure {
             Problem::NotAFile => "name the program's file",
             Problem::Empty | Problem::NotWasm => "build or copy it again",
             Problem::TooLarge => "strip it, or move its data into files",
+            Problem::SourceTooLarge => "move its data into files, or build it first",
             Problem::Text(_) => "mend that line",
             Problem::NotExecutable => &format!("run `chmod +x {name}`"),
             Problem::OtherMachine => "build it for this machine, or for wasm32-wasip1",
@@ -286,6 +287,10 @@ fn hint_for(refusal: &Refusal) -> Option<String> {
             "submit the outer job with `--sandbox account`, to a node that has your files"
         }
         Refusal::TooManyConnections { .. } => "one `wasq wait` can take many ids",
+        Refusal::AnswersUnread { .. } => "end the pagers and other commands of yours that wait",
+        Refusal::StorageLimit { .. } => {
+            "cancel some jobs or let them end; a site file can raise `account_storage`"
+        }
         Refusal::DiskFull { .. } => {
             "make room beside the state folder, as with `wasq cache clear`; no job is lost"
         }

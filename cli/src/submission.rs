@@ -23,6 +23,8 @@ use crate::{places, unexpanded};
 
 /// What describes one job only, and so must not pass from a job to one that it submits.
 const JOB_VARIABLES: [&str; 4] = ["WASQ_JOB_", "WASQ_ARRAY_", "WASQ_NODE", "WASQ_RANK"];
+/// Each is a mount, and a descriptor of a wasm guest's.
+const MAX_GRANTS: usize = 256;
 
 pub fn now() -> Timestamp {
     SystemTime::now().into()
@@ -195,6 +197,10 @@ pub fn confine(launch: Launch) -> Result<Launch, Failure> {
 
 fn confine_advising(mut launch: Launch, advice: &str) -> Result<Launch, Failure> {
     let work_dir = launch.work_dir.as_path();
+    if launch.grants.len() > MAX_GRANTS {
+        let cause = format!("a job may be granted at most {MAX_GRANTS} folders");
+        return Err(Failure::new(cause, "grant a folder that holds several of them"));
+    }
     let guarded = guard(work_dir, &places::home_folders(), &mut launch.grants)?;
     if launch.profile == Profile::Strict {
         if let Some(reason) = guarded {
@@ -271,7 +277,8 @@ pub fn submit(
     }
     let content = captured.content.as_ref().map(Content::read).transpose()?;
     // A module that the controller has was checked when it was first sent.
-    if let Some(Err(problem)) = captured.wasm().and(content.as_deref()).map(wasq_wasm::check) {
+    let module = captured.wasm().and(content.as_deref());
+    if let Some(Err(problem)) = module.map(crate::commands::check_module) {
         return Err(Failure::plain(format_args!("{}: {problem}", spec.payload.launch.command[0])));
     }
     Ok(client.submit(spec, content.as_deref())?)

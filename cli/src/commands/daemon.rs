@@ -19,7 +19,7 @@ use crate::instance::Started;
 use crate::places;
 
 /// The running image, even if its file has been replaced since.
-const THIS_BINARY: &str = "/proc/self/exe";
+pub(super) const THIS_BINARY: &str = "/proc/self/exe";
 
 #[derive(Args)]
 pub struct Options {

@@ -5,6 +5,7 @@ mod backup;
 mod cache;
 mod cc;
 mod change;
+mod check_module;
 mod completions;
 mod daemon;
 mod doctor;
@@ -41,6 +42,7 @@ use clap::Subcommand;
 use wasq_core::Control;
 use wasq_toolchain::Language;
 
+pub use check_module::check_module;
 pub use daemon::arguments as daemon_arguments;
 pub use toolchain::Display;
 
@@ -143,6 +145,8 @@ pub enum Command {
     Manpages(manpages::Options),
     #[command(hide = true)]
     Daemon(daemon::Options),
+    #[command(hide = true)]
+    CheckModule,
     #[command(hide = true, subcommand)]
     Step(step::Helper),
 }
@@ -195,6 +199,7 @@ impl Command {
             Self::Manpages(options) => manpages::run(&options),
             Self::Step(helper) => helper.run(),
             Self::Daemon(options) => daemon::run(options),
+            Self::CheckModule => check_module::run(),
         }
     }
 }

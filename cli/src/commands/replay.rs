@@ -43,7 +43,7 @@ pub fn run(options: &Options) -> Exit {
     );
     std::fs::create_dir(&top)?;
     let (module, stdin) = wasq_cache::stage(&receipt, &top).map_err(|it| unusable(&it))?;
-    wasq_wasm::check(&module).map_err(|it| unusable(&it))?;
+    super::check_module(&module).map_err(|it| unusable(&it))?;
 
     let terms = &receipt.summary.terms;
     let launch = launch(terms, &top, &second).ok_or_else(|| unusable(&"it is not consistent"))?;

@@ -149,5 +149,5 @@ pub fn say_where(info: &Info) {
 /// The module or component in a program that was sent to the API, if it can run.
 pub fn module_in(program: &[u8]) -> Result<&[u8], String> {
     let module = &program[wasq_program::start_of_wasm(program).unwrap_or(0)..];
-    wasq_wasm::check(module).map(|()| module).map_err(|problem| problem.to_string())
+    super::check_module(module).map(|()| module)
 }

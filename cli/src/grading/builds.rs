@@ -203,7 +203,7 @@ fn module(file: Option<&Data>) -> Result<Program, Status> {
     let module = captured.and_then(|it| Some(Data::from(&*it.ok()?.wasm()?.read().ok()?)));
     let module =
         module.ok_or_else(|| Status::BuildFailed("the program is not WebAssembly".into()))?;
-    wasq_wasm::check(&module)
+    crate::commands::check_module(&module)
         .map_err(|cause| Status::BuildFailed(format!("the program: {cause}")))?;
     Ok(Program::Wasm(module))
 }

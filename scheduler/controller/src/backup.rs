@@ -1,8 +1,8 @@
 //! A whole instance in one zip file: the store's records, and the files that cannot be made again.
 
 use std::fs::{self, DirBuilder, File};
-use std::io::{self, BufReader, BufWriter, Seek, Write};
-use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt, PermissionsExt};
+use std::io::{self, BufReader, BufWriter, Read, Seek, Write};
+use std::os::unix::fs::{DirBuilderExt, FileExt, OpenOptionsExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 
 use wasq_core::{Change, JournalId};
@@ -10,6 +10,7 @@ use wasq_protocol::lock::{DaemonLock, LockError};
 use wasq_protocol::{Client, ClientError};
 use wasq_store::{Batch, SledStore, Store, StoreError};
 use wasq_task::Home;
+use wasq_task::units::Size;
 use zip::result::ZipError;
 use zip::write::SimpleFileOptions;
 use zip::{ZipArchive, ZipWriter};
@@ -32,6 +33,14 @@ pub enum BackupError {
     /// The file is some other zip file, or a later version's backup.
     #[error("it is not a backup that this version of wasq can read")]
     Unknown,
+    /// The disk of the state folder is too small.
+    #[error("it holds {}, and the state folder's disk has {} free", Size(*bytes), Size(*free_bytes))]
+    TooLarge {
+        /// What it takes unpacked.
+        bytes: u64,
+        /// What there is.
+        free_bytes: u64,
+    },
     /// The file is no zip file, or is cut short.
     #[error(transparent)]
     Zip(#[from] ZipError),
@@ -126,8 +135,21 @@ pub fn is_backup(file: File) -> bool {
         .is_ok_and(|zip| zip.file_names().any(|name| name.starts_with(stem)))
 }
 
+fn require_room_for(zip: &ZipArchive<impl Read + Seek>, state: &Path) -> Result<(), BackupError> {
+    let bytes = zip.decompressed_size().map_or(0, |bytes| bytes.try_into().unwrap_or(u64::MAX));
+    match crate::engine::free_bytes(state) {
+        Some(free_bytes) if free_bytes < bytes => Err(BackupError::TooLarge { bytes, free_bytes }),
+        _ => Ok(()),
+    }
+}
+
 /// Makes the instance of a backup in `home`, which must be empty. If that fails, it stays so.
 pub fn restore(home: &Home, backup: File) -> Result<(), BackupError> {
+    // In any other file, the whole of it would be searched for a zip's directory.
+    let mut start = [0; 2];
+    if backup.read_exact_at(&mut start, 0).is_err() || start != *b"PK" {
+        return Err(BackupError::Unknown);
+    }
     let mut zip = ZipArchive::new(BufReader::new(backup))?;
     zip.index_for_name(RECORDS).ok_or(BackupError::Unknown)?;
     let mut folders = DirBuilder::new();
@@ -135,9 +157,10 @@ pub fn restore(home: &Home, backup: File) -> Result<(), BackupError> {
     if fs::read_dir(&home.state)?.flatten().any(|entry| entry.file_name() != "lost+found") {
         return Err(BackupError::NotEmpty(home.state.clone()));
     }
+    require_room_for(&zip, &home.state)?;
     let draft = tempfile::Builder::new().prefix("restoring").tempdir_in(&home.state)?;
     for number in 0..zip.len() {
-        let mut entry = zip.by_index(number)?;
+        let entry = zip.by_index(number)?;
         let name = entry.enclosed_name().ok_or(BackupError::Unknown)?;
         let path = draft.path().join(&name);
         if entry.is_dir() {
@@ -145,7 +168,12 @@ pub fn restore(home: &Home, backup: File) -> Result<(), BackupError> {
         } else {
             let mode = entry.unix_mode().unwrap_or(0o600) & 0o700;
             let file = File::options().write(true).create_new(true).mode(mode).open(path);
-            file.and_then(|mut file| io::copy(&mut entry, &mut file)).map_err(at(&name))?;
+            let bytes = entry.size();
+            let mut entry = entry.take(bytes.saturating_add(1));
+            if file.and_then(|mut file| io::copy(&mut entry, &mut file)).map_err(at(&name))? > bytes
+            {
+                return Err(BackupError::Unknown);
+            }
         }
     }
     let records = draft.path().join(RECORDS);

@@ -125,7 +125,7 @@ async fn operate(
     tokio::spawn(nodes::serve_port(port, service, open_files));
     tokio::spawn(reload_on(hang_ups, sites.clone()));
     tokio::spawn(load::keep_busy(engine.handle(), sites.subscribe()));
-    tokio::spawn(upkeep::keep_tidy(config.home.clone(), engine.handle(), sites.subscribe()));
+    let site_changes = sites.subscribe();
     let shared = Clients::new(
         &config,
         sites,
@@ -135,6 +135,8 @@ async fn operate(
         shutdowns,
         open_files,
     );
+    let storage = shared.storage.clone();
+    tokio::spawn(upkeep::keep_tidy(config.home.clone(), engine.handle(), site_changes, storage));
     if let Some(Err(cause)) = web_listener.map(|listener| shared.serve_web(listener)) {
         tracing::error!(%cause, "cannot serve the dashboard");
     }

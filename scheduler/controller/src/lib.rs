@@ -18,6 +18,7 @@ mod peer;
 mod pilots;
 mod shipping;
 mod site;
+mod storage;
 mod upkeep;
 
 use std::ffi::OsString;
@@ -30,6 +31,7 @@ pub use engine::{News, Overview, Run};
 pub use error::ControllerError;
 pub use nodes::Listen;
 pub use site::SiteChoice;
+pub use storage::{Charge, Count, Storage};
 pub use wasq_protocol::Mode;
 use wasq_protocol::lock::{DaemonLock, LockError};
 use wasq_task::Home;

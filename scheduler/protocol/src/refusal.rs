@@ -128,4 +128,16 @@ pub enum Refusal {
     /// The controller is stopping.
     #[error("the controller is shutting down")]
     ShuttingDown,
+    /// The account has as much in the state folder as the site allows.
+    #[error("your jobs and their programs would take more than the {} that the controller keeps for one account", Size(*limit_bytes))]
+    StorageLimit {
+        /// The limit.
+        limit_bytes: u64,
+    },
+    /// The controller holds as many answers for the account as it will.
+    #[error("{count} of your commands are not reading the controller's answers")]
+    AnswersUnread {
+        /// How many.
+        count: usize,
+    },
 }

@@ -18,7 +18,7 @@ use crate::{
     local_node, nodes, policy, practice, web,
 };
 
-const SETTINGS: [&str; 7] = [
+const SETTINGS: [&str; 8] = [
     "name",
     "admin_group",
     "native_compiler",
@@ -26,6 +26,7 @@ const SETTINGS: [&str; 7] = [
     "keep_ended",
     "mail_command",
     "default_queue",
+    "account_storage",
 ];
 const SECTIONS: [&str; 14] = [
     "front_end",
@@ -64,6 +65,8 @@ pub struct Site {
     pub cluster: ClusterSettings,
     /// How much of the past it keeps.
     pub history: History,
+    /// What one account's jobs and programs may take of the state folder, if the file says.
+    pub account_storage_bytes: Option<u64>,
     /// Virtual nodes. If there are any, they take the local node's place.
     pub nodes: Vec<NodeOffer>,
     /// How virtual nodes share this machine, and their background load.
@@ -138,6 +141,7 @@ impl Default for Site {
             local_node: LocalNode::default(),
             cluster: ClusterSettings::default(),
             history: History::default(),
+            account_storage_bytes: None,
             nodes: Vec::new(),
             practice: Practice::default(),
             policy: Arc::default(),
@@ -173,6 +177,7 @@ fn read(file: Table<'_>) -> Read<Site> {
         cluster,
         nodes,
         history: file.or_default("history", history::read)?,
+        account_storage_bytes: file.get("account_storage", Value::size)?,
         practice: practice::read(file.value("practice"), &policy)?,
         policy: Arc::new(policy),
         pbs: file.or_default("pbs", |value| value.choice(&flavours))?,

@@ -20,7 +20,7 @@ use std::sync::Arc;
 
 use axum::Router;
 use axum::routing::{get, post};
-use wasq_controller::Portal;
+use wasq_controller::{Portal, Storage};
 
 pub use catalogue::{Bar, BarKind, Label, Search};
 pub use problem::Problem;
@@ -46,6 +46,8 @@ pub struct Shared {
     snapshots: snapshot::Snapshots,
     rates: guard::Rates,
     uploads: api::Uploads,
+    /// What the working folders of the API's jobs take.
+    storage: Arc<Storage>,
 }
 
 /// Serves for as long as the process lives.
@@ -61,7 +63,8 @@ pub fn start(listener: TcpListener, portal: Portal, module_in: ModuleIn) -> io::
     let listener = tokio::net::TcpListener::from_std(listener)?;
 
     let (catalogue, snapshots, rates, uploads) = Default::default();
-    let app = Arc::new(Shared { portal, module_in, catalogue, snapshots, rates, uploads });
+    let storage = Storage::new(&api::top_folder(&portal));
+    let app = Arc::new(Shared { portal, module_in, catalogue, snapshots, rates, uploads, storage });
     runtime.spawn(catalogue::keep_current(app.clone()));
     runtime.spawn(api::sweep_folders(app.clone()));
     runtime.spawn(server::accept(listener, routes().with_state(app.clone()), app));

@@ -87,9 +87,13 @@ impl From<Refusal> for Problem {
                 | Rejection::NotHeld { .. }
                 | Rejection::WrongState { .. },
             ) => StatusCode::CONFLICT,
-            Refusal::Queue(_) | Refusal::Spec(_) => StatusCode::UNPROCESSABLE_ENTITY,
+            Refusal::Queue(_) | Refusal::Spec(_) | Refusal::StorageLimit { .. } => {
+                StatusCode::UNPROCESSABLE_ENTITY
+            }
             Refusal::ContentTooLarge => StatusCode::PAYLOAD_TOO_LARGE,
-            Refusal::TooManyConnections { .. } => StatusCode::TOO_MANY_REQUESTS,
+            Refusal::TooManyConnections { .. } | Refusal::AnswersUnread { .. } => {
+                StatusCode::TOO_MANY_REQUESTS
+            }
             Refusal::ShuttingDown => StatusCode::SERVICE_UNAVAILABLE,
             Refusal::DiskFull { .. } => StatusCode::INSUFFICIENT_STORAGE,
             Refusal::Storage { .. } => StatusCode::INTERNAL_SERVER_ERROR,

@@ -22,6 +22,10 @@ impl Client {
         }
         let mut unfinished = Some(Box::new(Listing::new(self.caller, query)));
         while let Some(mut listing) = unfinished {
+            let _turn = match self.seat.large_answer().await {
+                Ok(turn) => turn,
+                Err(refusal) => return Ok(Err(refusal)),
+            };
             let page = self.ask(move |views| {
                 let (rows, more) = listing.page(views)?;
                 Ok((rows, more.then_some(listing)))
@@ -32,7 +36,7 @@ impl Client {
                 Err(refusal) => return Ok(Err(refusal)),
             };
             for piece in PackedRows::pack(&rows) {
-                wire.send(&Answer::Ok(Reply::Rows(piece))).await?;
+                self.seat.write(wire.send(&Answer::Ok(Reply::Rows(piece)))).await?;
             }
         }
         Ok(Ok(Reply::Done))

@@ -35,12 +35,12 @@ pub use self::site::host_name;
 pub use self::tightening::must_hide_work_dir;
 pub use self::web::{Exchange, Portal, ServeWeb, Session, Web};
 use self::wire::Wire;
-use crate::Config;
 use crate::engine::EngineHandle;
 use crate::nodes::{ACCEPT_RETRY, Gate, Relayed, Via};
 use crate::peer::{self, Caller};
 use crate::pilots::Pilots;
 use crate::site::Sites;
+use crate::{Config, Storage};
 
 /// What all connections share.
 pub struct Clients {
@@ -51,6 +51,7 @@ pub struct Clients {
     gate: Arc<Gate>,
     pilots: Arc<Pilots>,
     quotas: Arc<Quotas>,
+    pub storage: Arc<Storage>,
     directory: Directory,
     ties: Ties,
     web: Web,
@@ -85,6 +86,7 @@ impl Clients {
             gate,
             pilots,
             quotas: Quotas::new(open_files),
+            storage: Storage::new(&config.home.state),
             directory: Directory::default(),
             ties: Ties::default(),
             web: Web::new(config, open_files),

@@ -1,7 +1,9 @@
 //! Each account's share of the controller, so that one cannot crowd out the others.
 
 use std::collections::HashMap;
+use std::pin::pin;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::Duration;
 
 use tokio::sync::{Semaphore, SemaphorePermit};
 use wasq_protocol::Refusal;
@@ -10,6 +12,10 @@ use wasq_protocol::Refusal;
 pub const MAX_CONNECTIONS: usize = 1024;
 /// How many costly things of each kind one account may have under way.
 const TURNS: usize = 4;
+/// How many answers that may be large the controller holds for one account.
+const ANSWERS: usize = 32;
+/// How long a request waits for a turn at those, if all are held up by their readers.
+const READER_PATIENCE: Duration = Duration::from_secs(5);
 /// Descriptors kept back for the store, the agent and the logs being read.
 const RESERVED_FILES: u64 = 128;
 
@@ -20,6 +26,9 @@ struct Turns {
     questions: Semaphore,
     blocking: Semaphore,
     trials: Semaphore,
+    answers: Semaphore,
+    /// Those of the answers that are being written.
+    writes: Semaphore,
 }
 
 #[derive(Debug, Default)]
@@ -56,7 +65,8 @@ impl Quotas {
         }
         let (count, turns) = seated.accounts.entry(uid).or_insert_with(|| {
             let [large_requests, questions, blocking] = [TURNS; 3].map(Semaphore::new);
-            (0, Arc::new(Turns { large_requests, questions, blocking, trials: Semaphore::new(1) }))
+            let [trials, answers, writes] = [1, ANSWERS, ANSWERS].map(Semaphore::new);
+            (0, Arc::new(Turns { large_requests, questions, blocking, trials, answers, writes }))
         });
         let limit = MAX_CONNECTIONS.min(self.most / 2);
         if *count >= limit {
@@ -89,6 +99,26 @@ impl Seat {
         turn(&self.turns.trials).await
     }
 
+    /// A turn at having a large answer made, to hold until [`write`](Self::write) is done with it.
+    pub async fn large_answer(&self) -> Result<SemaphorePermit<'_>, Refusal> {
+        let mut waiting = pin!(turn(&self.turns.answers));
+        loop {
+            match tokio::time::timeout(READER_PATIENCE, &mut waiting).await {
+                Ok(turn) => return Ok(turn),
+                Err(_) if self.turns.writes.available_permits() == 0 => {
+                    return Err(Refusal::AnswersUnread { count: ANSWERS });
+                }
+                Err(_) => {}
+            }
+        }
+    }
+
+    /// Runs the writing of a large answer, which takes as long as its reader likes.
+    pub async fn write<T>(&self, writing: impl Future<Output = T>) -> T {
+        let _turn = turn(&self.turns.writes).await;
+        writing.await
+    }
+
     /// Does work that may block, on another thread.
     pub async fn blocking<T: Send + 'static>(
         &self,
@@ -118,7 +148,6 @@ impl Drop for Seat {
 
 #[cfg(test)]
 mod tests {
-    use std::pin::pin;
     use std::task::{Context, Waker};
 
     use super::*;

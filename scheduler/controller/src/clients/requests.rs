@@ -14,6 +14,7 @@ use super::quota::Seat;
 use super::submit::{self, Upload};
 use super::wire::Wire;
 use super::{Clients, Farewell, logs};
+use crate::Charge;
 use crate::engine::{Command, Views};
 use crate::nodes::Via;
 use crate::peer::Caller;
@@ -69,6 +70,23 @@ impl Client {
                     let _ = self.shared.shutdowns.send(Farewell(wire));
                     break;
                 }
+                Ok(request) if may_answer_much(&request) => match self.seat.large_answer().await {
+                    Ok(_turn) => {
+                        let answer = self.answer(request, &mut upload).await;
+                        self.seat.write(wire.send(&answer)).await?;
+                        continue;
+                    }
+                    Err(refusal) => Err(refusal),
+                },
+                Ok(request) if is_stored(&request) => match self.charge(length) {
+                    Ok(charge) => {
+                        let answer = self.answer(request, &mut upload).await;
+                        // Even a job that the queue rejects can leave its variables on the disk.
+                        charge.keep();
+                        answer
+                    }
+                    Err(refusal) => Err(refusal),
+                },
                 Ok(request) => self.answer(request, &mut upload).await,
             };
             wire.send(&answer).await?;
@@ -143,6 +161,12 @@ impl Client {
         self.shared.engine.ask(question).await
     }
 
+    /// Sets room aside for what the caller is about to store.
+    pub fn charge(&self, bytes: usize) -> Result<Charge, Refusal> {
+        let site = self.shared.sites.current().site;
+        self.shared.storage.charge(self.caller.account.uid, bytes as u64, &site)
+    }
+
     pub async fn person(&self) -> Result<Arc<Person>, Refusal> {
         self.shared.directory.person(self.caller.account, &self.seat).await
     }
@@ -176,6 +200,17 @@ impl Client {
         }
         self.shared.engine.request(|reply| Command::Control { by, selector, control, reply }).await
     }
+}
+
+/// Submitting and cancelling need none of these, so they work whatever is left unread.
+fn may_answer_much(request: &Request) -> bool {
+    use Request::{Cache, Events, ReadLog, ReadLogTail, Show, Usage};
+    matches!(request, Show(_) | ReadLog { .. } | ReadLogTail { .. } | Events(_) | Cache(_) | Usage)
+}
+
+/// Whether about all of it becomes a part of a job's records.
+fn is_stored(request: &Request) -> bool {
+    matches!(request, Request::Submit(_) | Request::Control(_, Control::Amend(_)))
 }
 
 /// Whether a new forecast could tell more of a job's start.

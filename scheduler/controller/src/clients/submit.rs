@@ -1,6 +1,6 @@
 //! Taking in a job and its program. Whatever a job's records name is on disk before they are.
 
-use wasq_content::{ContentStore, Draft};
+use wasq_content::{BLOCK_BYTES, ContentStore, Draft};
 use wasq_core::{JobSpec, Payload, Trial};
 use wasq_protocol::{Accepted, Answer, MAX_CONTENT_BYTES, Refusal, Reply};
 use wasq_store::PackedPayload;
@@ -10,12 +10,13 @@ use super::requests::Client;
 use super::{platform, tightening};
 use crate::engine::{Command, require_room};
 use crate::error::storage;
-use crate::mail;
+use crate::{Charge, mail};
 
 /// A program that is arriving in pieces. Dropping it stores nothing.
 pub struct Upload {
     draft: Draft,
     bytes: u64,
+    charge: Charge,
 }
 
 pub async fn submit(client: &Client, mut spec: JobSpec) -> Result<Accepted, Refusal> {
@@ -107,18 +108,26 @@ pub async fn upload(
     let content = ContentStore::new(&client.shared.home.content(), client.caller.account.uid);
     let so_far = current.take();
     require_room(&client.shared.home.state)?;
+    let (shared, uid) = (client.shared.clone(), client.caller.account.uid);
     let add = move || {
+        let site = shared.sites.current().site;
         let mut upload = match so_far {
             Some(upload) => upload,
-            None => Upload { draft: content.draft().map_err(storage)?, bytes: 0 },
+            None => {
+                let charge = shared.storage.charge(uid, BLOCK_BYTES, &site)?;
+                Upload { draft: content.draft().map_err(storage)?, bytes: 0, charge }
+            }
         };
         upload.bytes += piece.len() as u64;
         if upload.bytes > MAX_CONTENT_BYTES {
             return Err(Refusal::ContentTooLarge);
         }
+        upload.charge.add(piece.len() as u64, &site)?;
         upload.draft.append(&piece).map_err(storage)?;
         if last {
-            return Ok((None, Reply::Stored(upload.draft.keep().map_err(storage)?)));
+            let kept = upload.draft.keep();
+            upload.charge.keep();
+            return Ok((None, Reply::Stored(kept.map_err(storage)?)));
         }
         Ok((Some(upload), Reply::Done))
     };

@@ -28,7 +28,7 @@ pub enum Room {
 }
 
 /// What the file system of `folder` has left, if it says.
-fn free_bytes(folder: &Path) -> Option<u64> {
+pub fn free_bytes(folder: &Path) -> Option<u64> {
     let disk = statvfs(folder).ok().filter(|disk| disk.f_blocks > 0)?;
     let files = if disk.f_files > 0 { disk.f_favail } else { u64::MAX };
     Some(disk.f_bavail.saturating_mul(disk.f_frsize).min(files.saturating_mul(BYTES_A_FILE)))

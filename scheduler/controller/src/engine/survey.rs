@@ -5,7 +5,7 @@ use std::io::BufWriter;
 
 use wasq_core::{Job, JobId, Timestamp};
 use wasq_protocol::Refusal;
-use wasq_task::ContentHash;
+use wasq_task::{ContentHash, codec};
 
 use super::Views;
 use super::payloads::Variables;
@@ -19,6 +19,8 @@ pub struct Surveyed {
     pub ended_at: Option<Timestamp>,
     /// What it needs of its owner's content. That is its program only until it has ended.
     pub content: Vec<ContentHash>,
+    /// What its own record and that of its payload take.
+    pub record_bytes: u64,
 }
 
 impl Views<'_> {
@@ -38,13 +40,14 @@ impl Views<'_> {
                 None => stored(self.store.progress(job.id))?.last_ended_at(),
             };
             let ended_at = ended_at.filter(|&at| at < began);
-            let mut content: Vec<_> =
-                stored(self.store.payload(job.payload_id()))?.content().collect();
+            let packed = stored(self.store.payload(job.payload_id()))?;
+            let record_bytes = codec::encode(&(&job, &packed)).len() as u64;
+            let mut content: Vec<_> = packed.content().collect();
             if ended_at.is_none() {
                 let payload = self.payload(&job, 0..0, Variables::Without)?;
                 content.extend(payload.launch.program.content());
             }
-            Ok(Surveyed { job, ended_at, content })
+            Ok(Surveyed { job, ended_at, content, record_bytes })
         };
         stored(self.store.jobs_before(later, JOBS_AT_ONCE))?.into_iter().map(survey).collect()
     }

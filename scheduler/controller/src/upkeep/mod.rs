@@ -1,9 +1,11 @@
-//! Keeps the state folder from growing for ever: old jobs move to the archive, and programs that no
-//! job needs are deleted.
+//! Keeps the state folder from growing for ever: old jobs move to the archive, programs that no job
+//! needs are deleted, and the log is cut.
 
 mod archive;
+mod log;
 mod sweep;
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use tokio::sync::watch;
@@ -11,6 +13,7 @@ use tokio::time::{Instant, sleep};
 use wasq_task::Home;
 
 use self::sweep::Sweep;
+use crate::Storage;
 use crate::engine::{EngineHandle, require_room};
 use crate::error::storage;
 use crate::site::ActiveSite;
@@ -19,22 +22,41 @@ const LOOK_EVERY: Duration = Duration::from_secs(2);
 const SWEEP_EVERY: Duration = Duration::from_secs(3600);
 /// After a start, and on a disk that is nearly full.
 const SWEEP_SOON: Duration = Duration::from_secs(60);
+/// An account can ask for sweeps at will, so these get one part in this many of the time.
+const PRESSED_SHARE: u32 = 10;
 
-/// Sweeps now and then, and whenever the history may have grown by a tenth.
-pub async fn keep_tidy(home: Home, engine: EngineHandle, sites: watch::Receiver<ActiveSite>) {
+/// Sweeps now and then, whenever the history may have grown by a tenth, and when an account is short
+/// of storage.
+pub async fn keep_tidy(
+    home: Home,
+    engine: EngineHandle,
+    sites: watch::Receiver<ActiveSite>,
+    storage: Arc<Storage>,
+) {
+    let mut rest = Duration::ZERO;
     let (mut swept_at, mut pause, mut swept_to) = (Instant::now(), SWEEP_SOON, None);
     loop {
         let Ok(last) = engine.ask(|views| views.last_id()).await else { return };
-        let history = sites.borrow().site.history;
+        let site = sites.borrow().site.clone();
+        let history = site.history;
         let has_grown = last.0 - swept_to.get_or_insert(last).0 >= u64::from(history.jobs / 10);
         if require_room(&home.state).is_err() {
             pause = SWEEP_SOON;
         }
-        if (has_grown && last.0 > history.jobs.into()) || swept_at.elapsed() >= pause {
-            if let Err(cause) = Sweep::new(&home, &engine, history).run().await {
+        let due_after = if storage.is_pressed() { rest.min(pause) } else { pause };
+        if (has_grown && last.0 > history.jobs.into()) || swept_at.elapsed() >= due_after {
+            let began = Instant::now();
+            if let Err(cause) = Sweep::new(&home, &engine, &storage, &site).run().await {
                 tracing::warn!(%cause, "cannot trim the history");
             }
+            rest = began.elapsed() * PRESSED_SHARE;
             (swept_at, pause, swept_to) = (Instant::now(), SWEEP_EVERY, Some(last));
+        }
+        let path = home.log();
+        if log::is_too_long(&path)
+            && let Err(cause) = in_background(move || log::turn_over(&path)).await
+        {
+            tracing::warn!(%cause, "cannot keep the earlier part of this log");
         }
         sleep(LOOK_EVERY).await;
     }

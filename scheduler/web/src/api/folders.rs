@@ -4,7 +4,7 @@
 //! rights. The folder that holds them is the controller's, so an account cannot swap its own for a link.
 //! Beside each lies a mark that names its job, and is touched for as long as that has not ended.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap};
 use std::fs::{self, DirBuilder, File, Permissions};
 use std::io::{self, Write};
 use std::os::unix::fs::{DirBuilderExt, MetadataExt, OpenOptionsExt, PermissionsExt, lchown};
@@ -12,6 +12,7 @@ use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant, SystemTime};
 
 use axum::body::Bytes;
+use wasq_bundle::tree_bytes;
 use wasq_controller::{Portal, as_account};
 use wasq_core::JobId;
 use wasq_protocol::{JobView, Refusal};
@@ -25,9 +26,11 @@ const MARK: &str = "id";
 const UNSETTLED: JobId = JobId(0);
 const LEAST_KEPT_UNSETTLED: Duration = Duration::from_secs(3600);
 const SWEEP_PAUSES: (Duration, Duration) = (Duration::from_secs(1), Duration::from_secs(600));
+/// An account can ask for sweeps at will, so these get one part in this many of the time.
+const PRESSED_SHARE: u32 = 10;
 
 /// No job can see the state folder, so by default it lies beside that.
-fn top(portal: &Portal) -> PathBuf {
+pub fn top_folder(portal: &Portal) -> PathBuf {
     portal.site().web.folder.clone().unwrap_or_else(|| {
         let mut name = portal.home().state.components().as_path().as_os_str().to_owned();
         name.push("-jobs");
@@ -49,7 +52,7 @@ pub struct JobFolder(PathBuf);
 
 impl JobFolder {
     pub async fn make(viewer: &Viewer) -> Result<Self, Problem> {
-        let (account, top) = (viewer.session.writer()?, top(&viewer.app.portal));
+        let (account, top) = (viewer.session.writer()?, top_folder(&viewer.app.portal));
         let shown = OsText::from(&top);
         let make = move || -> io::Result<_> {
             match DirBuilder::new().mode(0o700).create(&top) {
@@ -77,7 +80,7 @@ impl JobFolder {
         let id = view.job.id;
         let private = view.private.as_ref().ok_or(Refusal::NotOwner { id })?;
         let folder = Self(private.payload.launch.work_dir.as_path().to_owned());
-        let (top, owner) = (top(&viewer.app.portal), view.job.owner.uid);
+        let (top, owner) = (top_folder(&viewer.app.portal), view.job.owner.uid);
         let is_ours = move || {
             let is_inside = checked(&top).is_ok_and(|top| folder.0.parent() == Some(&top));
             let is_marked = is_inside && folder.job().is_some();
@@ -145,6 +148,12 @@ impl JobFolder {
         self.0.symlink_metadata().map(|found| Account { uid: found.uid(), gid: found.gid() })
     }
 
+    /// Its owner and what it takes.
+    fn measure(&self) -> io::Result<(u32, u64)> {
+        let owner = self.owner()?;
+        as_account(owner, || Ok((owner.uid, tree_bytes(&self.0))))
+    }
+
     fn mark(&self) -> PathBuf {
         self.0.with_extension(MARK)
     }
@@ -174,27 +183,37 @@ fn all_folders(top: &Path) -> io::Result<Vec<(JobFolder, JobId)>> {
     Ok(folders.filter_map(|folder| folder.job().map(|job| (folder, job))).collect())
 }
 
-/// Removes the folders whose jobs ended longer ago than the site keeps them.
+/// Removes the folders whose jobs ended longer ago than the site keeps them, and counts the rest.
 pub async fn sweep_folders(app: App) {
     loop {
-        let (top, keep) = (top(&app.portal), app.portal.site().web.keep_files);
+        let (top, keep) = (top_folder(&app.portal), app.portal.site().web.keep_files);
         let pause = (keep / 2).clamp(SWEEP_PAUSES.0, SWEEP_PAUSES.1);
+        let (began, count) = (Instant::now(), app.storage.begin_count());
         if let Ok(Ok(folders)) = tokio::task::spawn_blocking(move || all_folders(&top)).await {
             let Ok(catalogue) = app.catalogue.current(&app.portal).await else { return };
             let is_live = |(folder, job)| (folder, catalogue.is_live(job));
             let folders: Vec<(JobFolder, _)> = folders.into_iter().map(is_live).collect();
             drop(catalogue);
             let sweep = move || {
+                let mut found = HashMap::<u32, u64>::new();
                 for (folder, is_live) in folders {
                     if let Err(cause) = folder.sweep(is_live, keep.saturating_add(pause)) {
                         tracing::warn!(%cause, folder = %folder.0.display(), "cannot sweep");
                     }
+                    if let Ok((uid, bytes)) = folder.measure() {
+                        let sum = found.entry(uid).or_default();
+                        *sum = sum.saturating_add(bytes);
+                    }
                 }
+                found
             };
-            let _ = tokio::task::spawn_blocking(sweep).await;
+            if let Ok(found) = tokio::task::spawn_blocking(sweep).await {
+                app.storage.end_count(&count, found);
+            }
         }
-        let swept_at = Instant::now();
-        while swept_at.elapsed() < pause && app.portal.site().web.keep_files == keep {
+        let (swept_at, rest) = (Instant::now(), began.elapsed() * PRESSED_SHARE);
+        let due_after = || if app.storage.is_pressed() { rest.min(pause) } else { pause };
+        while swept_at.elapsed() < due_after() && app.portal.site().web.keep_files == keep {
             tokio::time::sleep(SWEEP_PAUSES.0).await;
         }
     }

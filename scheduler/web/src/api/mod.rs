@@ -22,7 +22,7 @@ use wasq_protocol::json;
 use wasq_task::Verdict;
 
 pub use self::files::attachment;
-pub use self::folders::sweep_folders;
+pub use self::folders::{sweep_folders, top_folder};
 pub use self::submit::Uploads;
 use crate::{App, Bar, BarKind, Problem, Viewer};
 

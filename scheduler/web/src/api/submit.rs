@@ -11,9 +11,12 @@ use axum::http::{StatusCode, header};
 use axum::response::{IntoResponse, Response};
 use serde::Serialize;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
+use wasq_content::BLOCK_BYTES;
+use wasq_controller::Charge;
 use wasq_core::JobSpec;
 use wasq_protocol::{Accepted, Refusal, Reply, Request, json};
 use wasq_task::ContentHash;
+use wasq_task::units::Size;
 
 use super::folders::JobFolder;
 use super::form::Form;
@@ -81,6 +84,7 @@ async fn take_in(viewer: &Viewer, form: Form) -> Result<Accepted, Problem> {
     let (hash, module) = viewer.session.blocking(check).await?.map_err(|cause| {
         Problem::new(StatusCode::UNPROCESSABLE_ENTITY, format_args!("the program: {cause}"))
     })?;
+    let charge = charge(viewer, &form)?;
     let folder = JobFolder::make(viewer).await?;
     let queued = async {
         let spec = form.spec(hash, folder.path())?;
@@ -90,7 +94,25 @@ async fn take_in(viewer: &Viewer, form: Form) -> Result<Accepted, Problem> {
     };
     let accepted = queued.await;
     folder.settle(viewer, accepted.as_ref().ok().map(|accepted| accepted.job.id)).await;
-    accepted
+    accepted.inspect(|_| charge.keep())
+}
+
+/// Sets room aside for the job's folder and its inputs.
+fn charge(viewer: &Viewer, form: &Form) -> Result<Charge, Problem> {
+    let (storage, site) = (&viewer.app.storage, viewer.app.portal.site());
+    let inputs = form
+        .files
+        .iter()
+        .map(|(path, bytes)| bytes.len() as u64 + path.components().count() as u64 * BLOCK_BYTES);
+    let bytes = BLOCK_BYTES + inputs.sum::<u64>();
+    storage.charge(viewer.session.writer()?.uid, bytes, &site).map_err(|_| {
+        let cause = format!(
+            "the files of your jobs would take more than the {} that one account may keep here; \
+             delete those of some that have ended",
+            Size(storage.limit_bytes(&site))
+        );
+        Problem::new(StatusCode::UNPROCESSABLE_ENTITY, cause)
+    })
 }
 
 async fn queue(viewer: &Viewer, spec: JobSpec, module: Bytes) -> Result<Accepted, Problem> {
