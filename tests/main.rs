@@ -6,6 +6,7 @@
 mod accidents;
 mod accounts;
 mod arrays;
+mod bounds;
 mod cache;
 mod cache_faults;
 mod cache_native;
