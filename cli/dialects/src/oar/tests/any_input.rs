@@ -4,7 +4,7 @@ use std::ffi::OsString;
 use std::os::unix::ffi::OsStringExt;
 
 use fastrand::Rng;
-use wasq_fuzz::{assert_plain, rounds};
+use wasq_fuzz::rounds;
 
 use super::lab::{Lab, VARIED, work};
 use crate::common::Notices;
@@ -44,6 +44,12 @@ fn request(rng: &mut Rng) -> String {
     let groups: Vec<_> = (0..rng.usize(1..3)).map(|_| group(rng)).collect();
     let walltime = format!(",walltime={}:{}", rng.u32(..50), rng.u32(1..100));
     String::from_utf8(groups.join(&b'+')).unwrap() + &walltime
+}
+
+#[track_caller]
+fn assert_plain(text: &str) {
+    wasq_fuzz::assert_plain(text);
+    assert!(!text.contains('\t'), "{text:?}");
 }
 
 #[test]

@@ -5,7 +5,6 @@ use std::os::unix::ffi::OsStringExt;
 use std::path::Path;
 
 use fastrand::Rng;
-use wasq_fuzz::assert_plain;
 use wasq_task::Environment;
 
 use super::campus::Campus;
@@ -67,6 +66,11 @@ fn random_words(rng: &mut Rng) -> Vec<Vec<u8>> {
         words[at].splice(cut..cut, rng.choice(NOISE).unwrap().iter().copied());
     }
     words
+}
+
+#[track_caller]
+fn assert_plain(text: &str) {
+    assert!(!text.contains(|c: char| c.is_control() && c != '\n'), "{text:?}");
 }
 
 #[test]
