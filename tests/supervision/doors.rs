@@ -114,9 +114,9 @@ fn what_cannot_be_spawned_is_refused_with_the_reason() {
         assert_eq!(with_variables(200).unwrap().wait(), Ended::Code(1000 % 256));
         assert!(with_variables(5000).is_err());
 
-        let sleepers: Vec<_> =
-            (0..9).map(|_| spawn(&door, None, &["sleep", "600"], pipes().0)).collect();
-        assert!(sleepers[6].is_ok() && sleepers[8].is_err());
+        // The script is the eighth.
+        let _sleepers = [(); 7].map(|()| spawn(&door, None, &["sleep", "600"], pipes().0).unwrap());
+        assert!(refusal(None, &["true"]).to_string().contains("no room for more"));
     }
 }
 

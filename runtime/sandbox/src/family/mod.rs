@@ -139,9 +139,10 @@ impl<'a> Family<'a> {
             }
             Order::Terminate => self.terminate(),
             Order::Spawn(process) => {
+                let has_first = self.first.is_some() && self.first_exit.is_none();
+                let running = self.spawned.len() + usize::from(has_first);
                 if let Some(line) = attached.pop().map(Channel::from)
-                    && let Some(pid) =
-                        self.nursery.start(&process, &attached, &line, self.spawned.len())
+                    && let Some(pid) = self.nursery.start(&process, &attached, &line, running)
                 {
                     let has_terminal = process.terminal.is_some();
                     self.spawned.push(Spawned { pid, has_terminal, line: Some(line) });

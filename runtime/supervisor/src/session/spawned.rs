@@ -58,6 +58,8 @@ impl Spawned {
             News::Started { has_terminal, has_status } => {
                 let status = attached.pop_if(|_| has_status).map(File::from);
                 if let Some(Ok(Some(error))) = status.map(codec::read_frame) {
+                    // Until it is reaped, it holds a place under the job's limit on processes.
+                    spawned.wait();
                     return Err(refusal(error));
                 }
                 spawned.terminal = attached.pop_if(|_| has_terminal);
