@@ -17,5 +17,7 @@ done
 git ls-files -z '*.sh' .ci/run 'packaging/debian/p*' | xargs -0 shellcheck
 git ls-files -z '*.py' | xargs -0 "${RUFF:-ruff}" check --no-cache --quiet
 git ls-files -z '*.py' | xargs -0 "${RUFF:-ruff}" format --no-cache --check --quiet --line-length 100
+git ls-files -z '*.py' ':!tests' |
+    xargs -0 "${MYPY:-mypy}" --strict --ignore-missing-imports --cache-dir /dev/null
 scripts/lint-c.sh
 npm --prefix scheduler/web run --silent lint

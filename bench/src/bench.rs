@@ -60,12 +60,18 @@ impl Bench {
         in_turns(rounds, |which| self.run(lines[which]).map(drop))
     }
 
+    /// Runs an array on as many cores as the peers get, whatever the machine has.
+    pub fn array(&self, tasks: u32, program: &str) -> Result<()> {
+        let options = format!("--wait --array 1-{tasks}%2 --output /dev/null");
+        self.run(&format!("wasq submit {options} {program}")).map(drop)
+    }
+
     /// Submits `count` jobs from many connections at once, so that they share fsyncs.
-    pub fn submit_all(&self, count: u64, spec: impl Fn(u64) -> JobSpec + Sync) -> Result<()> {
+    pub fn submit_all(&self, count: u32, spec: impl Fn(u64) -> JobSpec + Sync) -> Result<()> {
         const SUBMITTERS: usize = 50;
         let submit = &|first: usize| -> Result<()> {
             let mut client = Client::connect(&self.home())?;
-            for number in (0..count).skip(first).step_by(SUBMITTERS) {
+            for number in (0..count.into()).skip(first).step_by(SUBMITTERS) {
                 client.submit(&spec(number), None)?;
             }
             Ok(())

@@ -10,11 +10,11 @@ use wasq_task::{Launch, Program};
 
 use crate::bench::{Bench, percentile, timed};
 use crate::row::{Row, Target};
+use crate::size::scaled;
 use crate::workload::{self, CORES_PER_NODE, GIB_PER_NODE, NODES};
 
-const WAITING: u64 = 100_000;
 /// More than can run at once, or start while this is measured.
-const SPARE: u64 = 2000;
+const SPARE: u32 = 2000;
 const ROUNDS: u64 = 300;
 
 pub fn site() -> String {
@@ -29,15 +29,17 @@ pub fn controller(bench: &Bench) -> Result<Vec<Row>> {
     bench.run("wasq up --practice large.toml")?;
     let mut client = Client::connect(&bench.home())?;
     let idle = latencies(&mut client)?;
-    bench.submit_all(WAITING + SPARE, job)?;
+    let waiting = scaled(100_000);
+    bench.submit_all(waiting + scaled(SPARE), job)?;
 
-    let listed = bench.run("wasq squeue")?.lines().count() as u64;
-    ensure!(listed > WAITING, "squeue lists only {listed} jobs");
+    let listed = bench.run("wasq squeue")?.lines().count();
+    ensure!(listed > waiting as usize, "squeue lists only {listed} jobs");
     let [squeue] = bench.seconds(5, ["wasq squeue"])?;
     let crowded = while_planning(bench, || latencies(&mut client))?;
-    ensure!(client.info()?.jobs.pending >= WAITING, "the queue has drained");
+    ensure!(client.info()?.jobs.pending >= waiting.into(), "the queue has drained");
 
-    let (work, allowed) = ("`squeue` of 100,000 jobs", [squeue * 1e3, 1000.0]);
+    let (work, allowed) =
+        (&format!("`squeue` of {waiting} jobs"), [squeue * 1e3, scaled(1000).into()]);
     let mut rows = vec![Row::new(work, "the allowance", "ms", allowed, Target::AtMost(1.0))];
     for ((request, crowded), idle) in
         ["a submission", "listing one job"].iter().zip(crowded).zip(idle)

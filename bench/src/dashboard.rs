@@ -11,14 +11,10 @@ use wasq_protocol::Client;
 use crate::bench::{Bench, in_turns, timed};
 use crate::crowded;
 use crate::row::{Row, Target};
+use crate::size::scaled;
 
-/// A debug build only shows that this works.
-const SCALE: u64 = if cfg!(debug_assertions) { 20 } else { 1 };
-const WAITING: u64 = 100_000 / SCALE;
-/// These end at once, and give the chart a past.
-const ENDED: u64 = 20_000 / SCALE;
 /// More than can run at once, or start while this is measured.
-const SPARE: u64 = 6000;
+const SPARE: u32 = 6000;
 /// This takes minutes, so jobs last this many times as long as in the shorter benchmark.
 const SLOWER: u32 = 20;
 const DASHBOARDS: u32 = 50;
@@ -71,28 +67,30 @@ pub fn pages(bench: &Bench) -> Result<Vec<Row>> {
     let mut client = Client::connect(&bench.home())?;
     let url = client.info()?.web.context("it serves no dashboard")?.url;
     let token = bench.run("wasq web token")?;
-    bench.submit_all(ENDED, |number| stretched(number, 0))?;
+    // The first end at once, and give the chart a past.
+    let (ended, waiting) = (scaled(20_000), scaled(100_000));
+    bench.submit_all(ended, |number| stretched(number, 0))?;
     while client.info()?.jobs.pending > 0 {
         sleep(Duration::from_millis(100));
     }
-    bench.submit_all(WAITING + SPARE, |number| stretched(number, SLOWER))?;
+    bench.submit_all(waiting + SPARE, |number| stretched(number, SLOWER))?;
 
-    let job = format!("/jobs/{}", ENDED + WAITING);
+    let job = format!("/jobs/{}", ended + waiting);
     let polled = ["/", "/jobs", "/gantt", "/usage", &job];
     let (browser, mut rows) = (Browser::new(&url, &token), Vec::new());
     for path in polled.into_iter().chain(["/jobs?state=all&q=job-999", "/metrics"]) {
-        let work = format!("`{path}` with 1,000 nodes and 100,000 jobs, slowest of 12");
+        let work = format!("`{path}` with 1,000 nodes and {waiting} jobs, slowest of 12");
         let figures = [browser.slowest_millis(path)?, 200.0];
         rows.push(Row::new(&work, "the allowance", "ms", figures, Target::AtMost(1.0)));
     }
 
-    let tasks = 20_000 / SCALE;
+    let tasks = 20_000;
     let options = format!("--queue beside --mem 64M --array 1-{tasks} --output /dev/null");
     let array = format!("wasq submit --wait {options} hello.wasm");
     let mut lone = stretched(0, 0);
     (lone.request.queues, lone.request.resources) = (vec!["beside".into()], Default::default());
     let mut one_by_one = || {
-        (0..1000 / SCALE).try_for_each(|_| {
+        (0..1000).try_for_each(|_| {
             let id = client.submit(&lone, None)?.job.id;
             Ok(client.wait(id.into(), |_| {}).map(drop)?)
         })
@@ -105,7 +103,7 @@ pub fn pages(bench: &Bench) -> Result<Vec<Row>> {
         let work = format!("{work}, with {DASHBOARDS} dashboards open");
         rows.push(Row::new(&work, "none open", "s", seconds, Target::AtMost(1.1)));
     }
-    ensure!(client.info()?.jobs.pending >= WAITING, "the queue has drained");
+    ensure!(client.info()?.jobs.pending >= waiting.into(), "the queue has drained");
     Ok(rows)
 }
 

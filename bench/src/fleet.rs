@@ -17,22 +17,20 @@ use wasq_trust::{Credentials, Token};
 use crate::bench::{Bench, in_turns, median, timed};
 use crate::memory::own_megabytes;
 use crate::row::{Row, Target};
+use crate::size::scaled;
 
-/// A debug build only shows that this works.
-const SCALE: u32 = if cfg!(debug_assertions) { 10 } else { 1 };
-const SIMULATED: [u32; 2] = [1000 / SCALE, 20];
-const REAL: [u32; 2] = [200 / SCALE, 2];
-const JOBS: u32 = 5000 / SCALE;
+const FEW_SIMULATED: u32 = 20;
+const FEW_REAL: u32 = 2;
 /// Jobs last so long that either cluster, when full, ends one this often.
-const TURNOVER: Duration = Duration::from_millis(SCALE as u64);
+const TURNOVER: Duration = Duration::from_millis(1);
 /// Timing noise is allowed for.
 const ALIKE: Target = Target::AtMost(1.25);
 
 /// A controller with no cores of its own.
 pub struct Front {
     pub bench: Bench,
-    client: Client,
-    pid: u32,
+    pub client: Client,
+    pub pid: u32,
     address: SocketAddr,
     token: String,
     agents: u32,
@@ -54,6 +52,13 @@ impl Front {
         Ok(Self { bench, client, pid, address, token, agents })
     }
 
+    /// Joins all its agents, simulated. Returns the seconds that each took.
+    pub fn simulate_agents(&self, runtime: &Runtime) -> Result<Vec<f64>> {
+        let token = self.token.parse()?;
+        let join = |number| Ok(runtime.spawn(obey(runtime.block_on(join(self, &token, number))?)));
+        (0..self.agents).map(|number| timed(|| join(number))).collect()
+    }
+
     fn nodes_up(&mut self) -> Result<u32> {
         let nodes = self.client.nodes()?;
         Ok(nodes.iter().filter(|node| node.state == NodeState::Up).count().try_into()?)
@@ -70,14 +75,15 @@ impl Front {
     /// The controller's processor time for each job, while more wait than there are nodes.
     fn cost_when_full(&mut self) -> Result<f64> {
         let (before, length) = (self.cpu_seconds()?, TURNOVER * self.agents);
-        self.bench.submit_all(JOBS.into(), |_| job(length))?;
+        let jobs = scaled(5000);
+        self.bench.submit_all(jobs, |_| job(length))?;
         let last = self.client.submit(&job(length), None)?.job.id;
         self.client.wait(last.into(), |_| {})?;
-        Ok((self.cpu_seconds()? - before) / f64::from(JOBS))
+        Ok((self.cpu_seconds()? - before) / f64::from(jobs))
     }
 }
 
-fn job(length: Duration) -> JobSpec {
+pub fn job(length: Duration) -> JobSpec {
     let spec = JobSpec::new("timer", Launch::new(Program::Binary, "/bin/true", "/"));
     JobSpec { payload: Payload { pretend: Some(length), ..spec.payload }, ..spec }
 }
@@ -86,16 +92,13 @@ pub fn simulated(_: &Bench) -> Result<Vec<Row>> {
     let files = getrlimit(Resource::Nofile);
     setrlimit(Resource::Nofile, Rlimit { current: files.maximum, ..files })?;
     let runtime = Runtime::new()?;
-    let (mut fronts, mut joins) = ([Front::new(SIMULATED[0])?, Front::new(SIMULATED[1])?], vec![]);
+    let many = scaled(1000);
+    let (mut fronts, mut joins) = ([Front::new(many)?, Front::new(FEW_SIMULATED)?], vec![]);
     for front in &fronts {
-        let (token, mut times) = (front.token.parse()?, Vec::new());
-        for number in 0..front.agents {
-            let joined = || Ok(runtime.spawn(obey(runtime.block_on(join(front, &token, number))?)));
-            times.push(timed(joined)?);
-        }
-        joins.push(median(times.split_off(times.len() - SIMULATED[1] as usize)));
+        let mut times = front.simulate_agents(&runtime)?;
+        joins.push(median(times.split_off(times.len() - FEW_SIMULATED as usize)));
     }
-    let idle = in_turns(200 / SCALE as usize, |which| {
+    let idle = in_turns(200, |which| {
         let client = &mut fronts[which].client;
         let id = client.submit(&job(Duration::ZERO), None)?.job.id;
         Ok(client.wait(id.into(), |_| {}).map(drop)?)
@@ -105,7 +108,7 @@ pub fn simulated(_: &Bench) -> Result<Vec<Row>> {
     for front in &mut fronts {
         ensure!(front.nodes_up()? == front.agents, "agents were lost");
     }
-    let (many, few) = (SIMULATED[0], format!("{} agents", SIMULATED[1]));
+    let few = format!("{FEW_SIMULATED} agents");
     let row = |work: &str, unit, figures, target| {
         Row::new(&format!("{many} simulated agents: {work}"), &few, unit, figures, target)
     };
@@ -157,8 +160,7 @@ async fn obey(mut link: Link) {
     }
 }
 
-/// A `wasq node join`, which is stopped when this is dropped.
-/// A node of one core. It stops when this is dropped.
+/// A `wasq node join` of one core. It stops when this is dropped.
 pub struct RealAgent(Child);
 
 impl RealAgent {
@@ -188,7 +190,8 @@ impl Drop for RealAgent {
 }
 
 pub fn real(_: &Bench) -> Result<Vec<Row>> {
-    let (mut fronts, mut agents) = ([Front::new(REAL[0])?, Front::new(REAL[1])?], Vec::new());
+    let many = scaled(200);
+    let (mut fronts, mut agents) = ([Front::new(many)?, Front::new(FEW_REAL)?], Vec::new());
     for front in &mut fronts {
         for number in 0..front.agents {
             agents.push(RealAgent::start(front, number, &[])?);
@@ -199,9 +202,9 @@ pub fn real(_: &Bench) -> Result<Vec<Row>> {
     }
     let submit = "wasq submit --wait --output /dev/null hello.wasm";
     let times = in_turns(50, |which| fronts[which].bench.run(submit).map(drop))?;
-    ensure!(fronts[0].nodes_up()? == REAL[0], "agents were lost");
+    ensure!(fronts[0].nodes_up()? == many, "agents were lost");
     let memory = [own_megabytes(fronts[0].pid)?, own_megabytes(fronts[1].pid)?];
-    let (many, few) = (format!("{} real agents", REAL[0]), format!("{} agents", REAL[1]));
+    let (many, few) = (format!("{many} real agents"), format!("{FEW_REAL} agents"));
     Ok(vec![
         Row::new(&format!("{many}: `submit --wait`"), &few, "ms", times.map(|t| t * 1e3), ALIKE),
         Row::new(&format!("{many}: the controller's memory"), &few, "MB", memory, Target::None),

@@ -7,10 +7,9 @@ use anyhow::{Result, ensure};
 
 use crate::bench::{Bench, timed};
 use crate::row::{Row, Target};
+use crate::size::{rounds, scaled};
 
-const STUDENTS: u32 = 200;
 const TESTS: u32 = 10;
-const ROUNDS: usize = 3;
 
 /// Builds one student's program, runs each test, and compares in the shell so as to start no more.
 const PLAIN: &str = r#"cd "class/$1" && clang -O2 primes.c -o "../../programs/$1" && cd ../.. || exit
@@ -44,12 +43,12 @@ int main(void) {{
     )
 }
 
-fn lay_out(bench: &Bench) -> Result<()> {
+fn lay_out(bench: &Bench, students: u32) -> Result<()> {
     let work = bench.work();
     for folder in ["tests", "programs", "class"] {
         fs::create_dir(work.join(folder))?;
     }
-    for student in 0..STUDENTS {
+    for student in 0..students {
         let folder = work.join(format!("class/student-{student:03}"));
         fs::create_dir(&folder)?;
         fs::write(folder.join("primes.c"), submission(student))?;
@@ -70,9 +69,9 @@ fn lay_out(bench: &Bench) -> Result<()> {
 
 /// The seconds of a first grading, of a second, and of the plain loop. Each round has a new instance,
 /// so that no module has been compiled before.
-fn round() -> Result<([f64; 3], String)> {
+fn round(students: u32) -> Result<([f64; 3], String)> {
     let bench = Bench::new()?;
-    lay_out(&bench)?;
+    lay_out(&bench, students)?;
     bench.run("wasq toolchain install")?;
     let grade = |expected: String| {
         let printed = bench.run("wasq grade lab.toml class --out out")?;
@@ -80,13 +79,13 @@ fn round() -> Result<([f64; 3], String)> {
         ensure!(is_right && printed.contains(&expected), "{printed}");
         Ok(())
     };
-    let first = timed(|| grade(format!("ran {STUDENTS} builds and {} tests", STUDENTS * TESTS)))?;
+    let first = timed(|| grade(format!("ran {students} builds and {} tests", students * TESTS)))?;
     let second = timed(|| grade("ran 0 builds and 0 tests".into()))?;
     let cores = std::thread::available_parallelism()?;
     let plain = timed(|| {
         let printed = bench.run(&format!("ls class | xargs -P{cores} -n1 sh plain.sh"))?;
         ensure!(
-            printed.lines().count() == (STUDENTS * TESTS) as usize,
+            printed.lines().count() == (students * TESTS) as usize,
             "the plain loop failed tests"
         );
         Ok(())
@@ -95,11 +94,12 @@ fn round() -> Result<([f64; 3], String)> {
 }
 
 pub fn class(_: &Bench) -> Result<Vec<Row>> {
-    let rounds = (0..ROUNDS).map(|_| round()).collect::<Result<Vec<_>>>()?;
+    let students = scaled(200);
+    let rounds = (0..rounds(3)).map(|_| round(students)).collect::<Result<Vec<_>>>()?;
     ensure!(rounds.iter().all(|round| round.1 == rounds[0].1), "the results differ between rounds");
     let [first, second, plain] =
         [0, 1, 2].map(|which| crate::bench::median(rounds.iter().map(|it| it.0[which]).collect()));
-    let work = format!("grading {STUDENTS} C submissions on {TESTS} tests");
+    let work = format!("grading {students} C submissions on {TESTS} tests");
     Ok(vec![
         Row::new(&work, "a plain clang -O2 and run loop", "s", [first, plain], Target::AtMost(2.0)),
         Row::new(

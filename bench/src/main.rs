@@ -8,14 +8,16 @@ mod crowded;
 mod dashboard;
 mod fleet;
 mod grading;
+mod history;
 mod memory;
 mod parallel;
+mod peers;
 mod planner;
 mod queue;
 mod repeat;
 mod row;
 mod shipping;
-mod slurm;
+mod size;
 mod workload;
 
 use anyhow::{Context, Result};
@@ -30,6 +32,11 @@ const BENCHMARKS: &[(&str, Benchmark)] = &[
     ("latency", queue::latency),
     ("accepting", queue::accepting),
     ("memory", memory::daemons),
+    ("slurm", peers::slurm),
+    ("oar", peers::oar),
+    ("hyperqueue", peers::hyperqueue),
+    ("parallel", peers::gnu_parallel),
+    ("history", history::million),
     ("trace", planner::trace),
     ("events", planner::events),
     ("crowded", crowded::controller),
@@ -37,7 +44,6 @@ const BENCHMARKS: &[(&str, Benchmark)] = &[
     ("fleet", fleet::simulated),
     ("agents", fleet::real),
     ("shipping", shipping::large_files),
-    ("srun", slurm::srun),
     ("messages", parallel::messages),
     ("across", across::messages),
     ("start", parallel::start),

@@ -6,8 +6,7 @@ use wasq_protocol::Client;
 
 use crate::bench::Bench;
 use crate::row::{Row, Target};
-
-const JOBS: u64 = 100_000;
+use crate::size::scaled;
 
 pub fn daemons(bench: &Bench) -> Result<Vec<Row>> {
     let id = bench.run("wasq submit --wait hello.wasm")?.trim().parse()?;
@@ -22,18 +21,20 @@ pub fn daemons(bench: &Bench) -> Result<Vec<Row>> {
     let payload = client.show(id)?.private.context("the job is ours")?.payload;
     let template = JobSpec::new("waiting", payload.launch.clone());
     let template = JobSpec { payload, ..template };
-    bench.submit_all(JOBS, |number| {
+    let jobs = scaled(100_000);
+    bench.submit_all(jobs, |number| {
         let mut spec = template.clone();
         spec.payload.launch.command.push(number.to_string().into());
         spec
     })?;
-    ensure!(client.info()?.jobs.pending == JOBS, "not every job is waiting");
+    ensure!(client.info()?.jobs.pending == jobs.into(), "not every job is waiting");
     let full = megabytes(info.controller_pid)?;
 
-    let row = |work, figures| Row::new(work, "the allowance", "MB", figures, Target::AtMost(1.0));
+    let row =
+        |work: &str, figures| Row::new(work, "the allowance", "MB", figures, Target::AtMost(1.0));
     Ok(vec![
         row("memory when idle", [idle, 40.0]),
-        row("memory with 100,000 jobs waiting", [full, 300.0]),
+        row(&format!("memory with {jobs} jobs waiting"), [full, scaled(300).into()]),
     ])
 }
 

@@ -16,6 +16,7 @@ use wasq_task::{Account, Outcome, Profile, Topology};
 
 use crate::bench::{Bench, in_turns, percentile};
 use crate::row::{Row, Target};
+use crate::size::scaled;
 use crate::workload::{self, CORES_PER_NODE, GIB_PER_NODE, NODES};
 
 /// The script's own `main` would replay three policies.
@@ -53,7 +54,8 @@ pub fn trace(bench: &Bench) -> Result<Vec<Row>> {
 }
 
 pub fn events(_: &Bench) -> Result<Vec<Row>> {
-    let mut clusters = [Cluster::with_waiting(100_000)?, Cluster::with_waiting(10_000)?];
+    let waiting = scaled(100_000);
+    let mut clusters = [Cluster::with_waiting(waiting.into())?, Cluster::with_waiting(10_000)?];
     for _ in 0..ROUNDS {
         clusters.iter_mut().try_for_each(Cluster::turn_over)?;
     }
@@ -67,11 +69,11 @@ pub fn events(_: &Bench) -> Result<Vec<Row>> {
     {
         let micros =
             |percent| [&many, &fewer].map(|times| percentile(times.clone(), percent) * 1e6);
-        let work = format!("{event} with 100,000 waiting, median");
+        let work = format!("{event} with {waiting} waiting, median");
         let allowed = [micros(50)[0], 1000.0];
         rows.push(Row::new(&work, "the allowance", "µs", allowed, Target::AtMost(1.0)));
         rows.push(Row::new(&work, "10,000 waiting", "µs", micros(50), Target::AtMost(2.0)));
-        let work = format!("{event} with 100,000 waiting, 99th percentile");
+        let work = format!("{event} with {waiting} waiting, 99th percentile");
         rows.push(Row::new(&work, "10,000 waiting", "µs", micros(99), Target::None));
     }
     Ok(rows)

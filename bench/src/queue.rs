@@ -2,8 +2,9 @@
 
 use anyhow::Result;
 
-use crate::bench::Bench;
+use crate::bench::{Bench, in_turns};
 use crate::row::{Row, Target};
+use crate::size::{rounds, scaled};
 
 /// A sandbox like wasq's, with a `/proc` and a `/dev` of its own.
 const BWRAP: &str = "bwrap --unshare-all --ro-bind / / --proc /proc --dev /dev /bin/true";
@@ -11,20 +12,24 @@ const BWRAP: &str = "bwrap --unshare-all --ro-bind / / --proc /proc --dev /dev /
 const BARE_BWRAP: &str = "bwrap --unshare-all --ro-bind / / /bin/true";
 
 pub fn arrays(bench: &Bench) -> Result<Vec<Row>> {
-    // As many cores as xargs gets, whatever the machine has.
-    let array = |tasks, program| {
-        format!("wasq submit --wait --array 1-{tasks}%2 --output /dev/null {program}")
-    };
-    let xargs = |tasks, command| format!("seq {tasks} | xargs -P2 -n1 {command}");
+    let xargs =
+        |tasks, command| bench.run(&format!("seq {tasks} | xargs -P2 -n1 {command}")).map(drop);
+    let rate = |tasks, seconds| f64::from(tasks) / seconds;
     let (many, some) = (20_000, 1000);
-    let rates = bench.seconds(3, [&array(many, "hello.wasm"), &xargs(many, "/bin/true")])?;
-    let wasm = rates.map(|seconds| f64::from(many) / seconds);
-    let rates = bench
-        .seconds(3, [&array(some, "/bin/true"), &xargs(some, BWRAP), &xargs(some, BARE_BWRAP)])?;
-    let [native, bwrap, bare] = rates.map(|seconds| f64::from(some) / seconds);
-    let work = "array of 1,000 native tasks";
+    let [ours, theirs] = in_turns(rounds(3), |which| match which {
+        0 => bench.array(scaled(many), "hello.wasm"),
+        _ => xargs(many, "/bin/true"),
+    })?;
+    let wasm = [rate(scaled(many), ours), rate(many, theirs)];
+    let [ours, bwrap, bare] = in_turns(rounds(3), |which| match which {
+        0 => bench.array(scaled(some), "/bin/true"),
+        _ => xargs(some, [BWRAP, BARE_BWRAP][which - 1]),
+    })?;
+    let (native, bwrap, bare) = (rate(scaled(some), ours), rate(some, bwrap), rate(some, bare));
+    let wasm_work = format!("array of {} wasm tasks", scaled(many));
+    let work = &format!("array of {} native tasks", scaled(some));
     Ok(vec![
-        Row::new("array of 20,000 wasm tasks", "xargs", "/s", wasm, Target::AtLeast(2.0)),
+        Row::new(&wasm_work, "xargs", "/s", wasm, Target::AtLeast(2.0)),
         Row::new(work, "xargs over bwrap", "/s", [native, bwrap], Target::AtLeast(1.0)),
         Row::new(work, "xargs over bare bwrap", "/s", [native, bare], Target::None),
     ])
@@ -44,8 +49,9 @@ pub fn latency(bench: &Bench) -> Result<Vec<Row>> {
 }
 
 pub fn accepting(bench: &Bench) -> Result<Vec<Row>> {
-    let lines =
-        ["wasq submit --hold --array 1-1000000 hello.wasm", "wasq submit --hold hello.wasm"];
-    let times = bench.seconds(101, lines)?.map(|seconds| seconds * 1e3);
-    Ok(vec![Row::new("accepting 1,000,000 tasks", "one job", "ms", times, Target::AtMost(1.2))])
+    let tasks = scaled(1_000_000);
+    let array = format!("wasq submit --hold --array 1-{tasks} hello.wasm");
+    let times = bench.seconds(101, [&array, "wasq submit --hold hello.wasm"])?;
+    let (work, times) = (format!("accepting {tasks} tasks"), times.map(|seconds| seconds * 1e3));
+    Ok(vec![Row::new(&work, "one job", "ms", times, Target::AtMost(1.2))])
 }

@@ -5,6 +5,7 @@ use anyhow::Result;
 use crate::bench::Bench;
 use crate::parallel::KERNELS;
 use crate::row::{Row, Target};
+use crate::size::scaled;
 
 const FUEL: &str = "wasq run --fuel 1e15";
 const FRESH: &str = "wasq run --reproducible --no-cache";
@@ -21,7 +22,9 @@ fn milliseconds<const N: usize>(bench: &Bench, lines: [String; N]) -> Result<[f6
 pub fn hits(bench: &Bench) -> Result<Vec<Row>> {
     build(bench, "programs", "kernels")?;
     build(bench, "programs", "checksum")?;
-    bench.run("head -c 1G /dev/urandom | cat > large")?;
+    let size = scaled(1024);
+    bench.run(&format!("head -c {size}M /dev/urandom | cat > large"))?;
+    let large = format!("a hit with {size} MiB of input");
     let cached = |rest| format!("wasq run --reproducible {rest}");
     let short =
         milliseconds(bench, [cached("kernels.wasm sort"), format!("{FRESH} kernels.wasm sort")])?;
@@ -30,7 +33,7 @@ pub fn hits(bench: &Bench) -> Result<Vec<Row>> {
         milliseconds(bench, [cached("checksum.wasm large"), native, "b3sum large".into()])?;
     Ok(vec![
         Row::new("a hit on the sort kernel", "its run", "ms", short, Target::AtMost(0.02)),
-        Row::new("a hit with 1 GiB of input", "b3sum", "ms", [hit, b3sum], Target::AtMost(1.5)),
+        Row::new(&large, "b3sum", "ms", [hit, b3sum], Target::AtMost(1.5)),
         Row::new("the same, for a native job", "b3sum", "ms", [native, b3sum], Target::AtMost(1.5)),
     ])
 }

@@ -8,9 +8,7 @@ use wasq_protocol::Client;
 
 use crate::bench::{Bench, timed};
 use crate::row::{Row, Target};
-
-/// A debug build only shows that this works.
-const SIZE: &str = if cfg!(debug_assertions) { "64M" } else { "1G" };
+use crate::size::scaled;
 
 /// It stops by itself soon after the last job.
 fn join(bench: &Bench, client: &mut Client) -> Result<Child> {
@@ -36,7 +34,8 @@ fn figure(pid: u32, file: &str, name: &str, unit: f64) -> Result<f64> {
 }
 
 pub fn large_files(bench: &Bench) -> Result<Vec<Row>> {
-    bench.run(&format!("head -c {SIZE} /dev/urandom | cat > large"))?;
+    let size = scaled(1024);
+    bench.run(&format!("head -c {size}M /dev/urandom | cat > large"))?;
     let copy = timed(|| bench.run("cp --reflink=never large copied"))?;
     std::fs::remove_file(bench.work().join("copied"))?;
     std::fs::write(bench.work().join("site.toml"), "[local_node]\ncores = 0\n")?;
@@ -64,7 +63,7 @@ pub fn large_files(bench: &Bench) -> Result<Vec<Row>> {
     let within =
         |work, figures| Row::new(work, "the allowance", "MB", figures, Target::AtMost(1.0));
     Ok(vec![
-        time(&format!("a job that ships an input of {SIZE}iB"), first),
+        time(&format!("a job that ships an input of {size} MiB"), first),
         time("a second job with that input", second),
         time("a third, which sends as much back", back),
         within("what the controller reads for the second", [read_again, 1.0]),

@@ -1,7 +1,7 @@
 #!/bin/sh
 # A one-node Slurm to time against, as root. Usage: slurm.sh EMPTY_FOLDER
-# It says "ready", then runs `srun /bin/true` for each line on stdin and answers "done".
-# The daemons live in namespaces of their own, with loopback only, and end with this script.
+# It speaks as ../src/peers.rs describes. The daemons live in namespaces of their own, with
+# loopback only, and end with this script.
 set -eu
 if [ $$ != 1 ]; then
   exec unshare --net --uts --mount --pid --fork --kill-child --mount-proc sh "$0" "$@"
@@ -50,7 +50,14 @@ slurmd
 timeout 60 sh -c 'until sinfo --noheader 2>/dev/null | grep -q idle; do sleep 0.1; done'
 
 echo ready
-while read -r _; do
-  srun /bin/true </dev/null >&2
+while read -r count; do
+  if [ "$count" = 1 ]; then
+    srun /bin/true </dev/null >&2
+  else
+    # `sbatch --wait` looks too seldom.
+    job=$(sbatch --parsable --array "1-$count" --output /dev/null --wrap /bin/true)
+    while [ -n "$(squeue --noheader)" ]; do sleep 0.1; done
+    [ "$(squeue --noheader --array --states CD --jobs "$job" | wc -l)" = "$count" ]
+  fi
   echo "done"
 done
