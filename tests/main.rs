@@ -22,6 +22,7 @@ mod examples;
 mod explaining;
 mod faults;
 mod forged_receipts;
+mod fixtures;
 mod grading;
 mod interactive;
 mod joining;
