@@ -80,9 +80,11 @@ impl Marks {
             format!("{} {}", it["finding"].as_str().unwrap(), it["points"].as_f64().unwrap())
         };
         match self.0["status"].as_str() {
-            Some(_) => Vec::from_iter(self.0["attempts"].as_array().unwrap().iter().map(attempt))
-                .join(", "),
-            None => self.0["status"].to_string(),
+            Some("graded") => {
+                Vec::from_iter(self.0["attempts"].as_array().unwrap().iter().map(attempt))
+                    .join(", ")
+            }
+            status => serde_json::json!({ status.unwrap(): self.0["cause"] }).to_string(),
         }
     }
 

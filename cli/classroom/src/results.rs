@@ -53,6 +53,7 @@ pub struct Marked {
     /// Who.
     pub student: Student,
     /// How far grading got.
+    #[serde(flatten)]
     pub status: Status,
     /// What the compiler printed.
     pub build_log: String,
@@ -62,7 +63,7 @@ pub struct Marked {
 
 /// How far the grading of a submission got, with the cause if it stopped.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
+#[serde(rename_all = "snake_case", tag = "status", content = "cause")]
 pub enum Status {
     /// The tests ran.
     Graded,

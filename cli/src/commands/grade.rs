@@ -26,7 +26,7 @@ pub struct Options {
     submissions: PathBuf,
 
     /// Takes the marks and the feedback. What ran for it before does not run again
-    #[arg(long, value_name = "DIR")]
+    #[arg(long, alias = "output", value_name = "DIR")]
     out: PathBuf,
 
     /// The grading sheet from Moodle or Canvas, to fill in as DIR/upload.csv
@@ -74,6 +74,7 @@ pub fn run(options: &Options) -> Exit {
     let place = |name| OsText::from(options.out.join(name));
     lines.push(format!("marks: {}\noverview: {}", place("grades.csv"), place("index.html")));
     let mut notes = results.notes.clone();
+    let mut is_complete = results.students.iter().all(|it| it.score().is_some());
     if let Some(filled) = sheet.map(|sheet| sheet.fill(&results)) {
         let upload = place(UPLOAD);
         std::fs::write(upload.as_path(), &filled.bytes)
@@ -81,6 +82,10 @@ pub fn run(options: &Options) -> Exit {
         let (marks, column) = (count(filled.count, "mark"), printable(&filled.column));
         lines.push(format!("to upload: {upload}, with {marks} under '{column}'"));
         notes.extend(filled.notes);
+        if filled.count == 0 {
+            is_complete = false;
+            notes.push("no row got a mark; names must stand left of the marks' column".into());
+        }
     } else if std::fs::rename(place(UPLOAD).as_path(), place(OLD_UPLOAD).as_path()).is_ok() {
         notes.push(format!(
             "{UPLOAD} had earlier marks, and is now {OLD_UPLOAD}; --sheet writes a new one"
@@ -96,7 +101,7 @@ pub fn run(options: &Options) -> Exit {
     notes.extend(load_note(&lab, &results));
     notes.iter().for_each(|note| say!("wasq: note: {}", printable(note)));
     writeln!(std::io::stdout(), "{}", lines.join("\n"))?;
-    Ok(if results.students.iter().all(|it| it.score().is_some()) { 0 } else { INCOMPLETE })
+    Ok(if is_complete { 0 } else { INCOMPLETE })
 }
 
 /// It would be taken for a student the next time.

@@ -34,13 +34,6 @@ pub struct WriteError {
     pub cause: io::Error,
 }
 
-#[derive(Serialize)]
-struct Versioned<'a> {
-    format: u32,
-    #[serde(flatten)]
-    results: &'a Results,
-}
-
 impl Results {
     /// Writes every report into `folder`, and removes those that an earlier call wrote for students
     /// who are no longer in the class. Nothing else in the folder is touched.
@@ -68,6 +61,16 @@ impl Results {
         Ok(())
     }
 
+    /// With the sums, which a script should not have to work out.
+    fn for_scripts(&self) -> serde_json::Result<serde_json::Value> {
+        let mut all = serde_json::to_value(self)?;
+        (all["format"], all["max_score"]) = (FORMAT.into(), self.max_score().into());
+        for (at, marked) in self.students.iter().enumerate() {
+            all["students"][at]["score"] = marked.score().into();
+        }
+        Ok(all)
+    }
+
     /// Every report, by its path in the output folder.
     fn reports(&self) -> io::Result<BTreeMap<String, Vec<u8>>> {
         let pages: Vec<_> =
@@ -76,7 +79,7 @@ impl Results {
             ("grades.csv".into(), grades::csv(self)?),
             ("index.html".into(), overview::page(self).into_bytes()),
             ("junit.xml".into(), junit::xml(self).into_bytes()),
-            ("results.json".into(), json(&Versioned { format: FORMAT, results: self })?),
+            ("results.json".into(), json(&self.for_scripts()?)?),
         ]);
         reports.extend(returns::zips(self, &pages)?);
         for (marked, page) in self.students.iter().zip(pages) {

@@ -57,9 +57,9 @@ impl Layout {
         let (kind, column, identity_end, maximum) = if let Some(id) = canvas_id {
             let items = columns(header, |text| title_of(text).is_some_and(|(_, id)| is_digits(id)));
             let column = choose(header, &items, asked, lab)?;
-            let possible = rows.iter().find(|row| {
-                row.get(id).is_empty()
-                    && row.texts().any(|text| words(text) == ["points", "possible"])
+            // It may be in the teacher's language, and is the only row with a name and no id.
+            let possible = rows[top + 1..].iter().find(|row| {
+                row.get(id).is_empty() && row.texts().take(id).any(|text| !text.is_empty())
             });
             students.retain(|&at| !rows[at].get(id).is_empty());
             let identity_end = named("Section").or(items.first().copied()).unwrap_or(column);
@@ -82,6 +82,10 @@ impl Layout {
         };
         if students.is_empty() {
             return Err(SheetError::NoStudents);
+        }
+
+        if let Some(text) = maximum.filter(|text| !text.is_empty() && number(text).is_none()) {
+            return Err(SheetError::Maximum { text: wasq_task::printable(text) });
         }
 
         let cells = students.iter().flat_map(|&at| rows[at].texts().skip(identity_end));

@@ -43,6 +43,8 @@ pub enum SheetError {
     NoStudents,
     #[error("the assignment is graded on a scale; set its grade type to points, and export again")]
     Scale,
+    #[error("the sheet gives “{text}” as full marks, which is no plain number")]
+    Maximum { text: String },
     #[error(
         "it is unclear which column of the sheet takes the marks; with --column, name one of {choices}"
     )]

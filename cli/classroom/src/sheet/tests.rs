@@ -199,3 +199,11 @@ fn a_surname_or_an_earlier_mark_stands_for_nobody() {
     assert!(fills(sheet, &[""], &results, &[""])[1].starts_with("one is not in the sheet"));
     fills(sheet, &[""], &scored(&[("4", Platform::Folder, 5.0)]), &[""]);
 }
+
+#[test]
+fn canvas_full_marks_are_read_in_any_language_or_refused() {
+    let class = scored(&[("onesample", canvas("12"), 5.0)]);
+    let french = CANVAS.replace("Points Possible", "Points possibles");
+    fills(&french, &[""; 3], &class, &["10.00", "", ""]);
+    assert!(error(&CANVAS.replace("20.00", "2.0E+01"), None, "Lab 1").contains("“2.0E+01”"));
+}
