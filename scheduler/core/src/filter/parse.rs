@@ -1,6 +1,7 @@
 //! The grammar of filters. Every parser here also takes the blanks that follow what it reads.
 
 use wasq_task::printable;
+use wasq_task::units::parse_size;
 use winnow::ascii::{digit1, multispace0};
 use winnow::combinator::{
     alt, cut_err, delimited, eof, fail, not, opt, preceded, repeat, separated, terminated,
@@ -9,6 +10,7 @@ use winnow::error::{ContextError, ErrMode};
 use winnow::token::{none_of, one_of, take_while};
 use winnow::{ModalResult, Parser};
 
+use super::compare::number;
 use super::{FilterError, Operator, Term, Test};
 
 const KEYWORDS: [&str; 8] = ["and", "between", "in", "is", "like", "not", "null", "or"];
@@ -105,7 +107,9 @@ fn value_first(input: &mut &str, room: usize) -> Parsed<Term> {
 fn name_first(input: &mut &str, room: usize) -> Parsed<Term> {
     let name = name(input)?;
     let term = |test| Term::property(&name, test);
-    let value = || must(move |input: &mut &str| value(input, room), "a value");
+    let value = || {
+        must(move |input: &mut &str| value(input, room), "a value").map(|it| in_units_of(&name, it))
+    };
     let is_affirmed = || opt(keyword("not")).map(|not| not.is_none());
     if let Some(operator) = opt(operator).parse_next(input)? {
         return Ok(term(Test::Compare(operator, value().parse_next(input)?)));
@@ -139,6 +143,15 @@ fn name_first(input: &mut &str, room: usize) -> Parsed<Term> {
     match wanted {
         true => Ok(opt(worded.by_ref()).parse_next(input)?.unwrap_or_else(|| term(Test::IsOn))),
         false => must(worded.by_ref(), "IN, LIKE or BETWEEN").parse_next(input),
+    }
+}
+
+/// `memnode > 4G` would else compare text.
+fn in_units_of(name: &str, value: String) -> String {
+    let is_memory = ["memnode", "memcore"].iter().any(|known| known.eq_ignore_ascii_case(name));
+    match parse_size(&value) {
+        Ok(bytes) if is_memory && number(&value).is_none() => (bytes >> 20).to_string(),
+        _ => value,
     }
 }
 
