@@ -83,6 +83,9 @@ fn submissions_that_would_lose_their_output_or_never_start() {
         world.line(&format!("submit {option} hello.wat")).refused(cause);
     }
     world.line("run --report absent/report.json hello.wat").refused("cannot write the report");
+    world.line("run --report hello.wat 100").refused("hello.wat is there already");
+    world.line("scale --svg hello.wat hello.wat").refused("hello.wat is there already");
+    world.line("run hello.wat").ok();
 }
 
 #[test]

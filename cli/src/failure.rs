@@ -5,7 +5,7 @@ use std::io;
 
 use serde::{Deserialize, Serialize};
 use wasq_content::ContentError;
-use wasq_core::{Rejection, SpecError};
+use wasq_core::{Lack, Rejection, SpecError};
 use wasq_program::{BuildError, FindError, Problem};
 use wasq_protocol::web::WebRefusal;
 use wasq_protocol::{ClientError, MemberRefusal, Refusal};
@@ -14,6 +14,8 @@ use wasq_supervisor::TaskError;
 use wasq_supervisor::session::DoorError;
 use wasq_supervisor::step::StepError;
 use wasq_task::{Outcome, Verdict};
+
+use crate::places;
 
 /// wasq's own error, or a refusal.
 pub const REFUSED: u8 = 125;
@@ -216,6 +218,9 @@ impl From<ClientError> for Failure {
     fn from(error: ClientError) -> Self {
         let hint = match error {
             ClientError::Refused(refusal) => return refusal.into(),
+            ClientError::NotRunning | ClientError::Crashed if places::is_users_site() => {
+                "ask an administrator to start it; the queue and its history are kept"
+            }
             ClientError::NotRunning | ClientError::Crashed => {
                 "start it with `wasq up`; the queue and its history are kept"
             }
@@ -249,6 +254,9 @@ fn hint_for(refusal: &Refusal) -> Option<String> {
             | Rejection::OverLimit { .. }
             | Rejection::NoRoute { .. },
         ) => "`wasq queues` lists the queues and their limits",
+        Refusal::Queue(Rejection::NeverFits { lack: Lack::Nodes, .. }) => {
+            "`wasq nodes` lists the nodes, and `wasq node token` lets more join"
+        }
         Refusal::Queue(Rejection::NeverFits { .. }) => "ask for less; `wasq nodes` lists the nodes",
         Refusal::Queue(Rejection::UnknownNode { .. }) => "`wasq nodes` lists the nodes",
         Refusal::Member(MemberRefusal::NotListening) => "run `wasq up --listen 0.0.0.0` first",
@@ -262,7 +270,9 @@ fn hint_for(refusal: &Refusal) -> Option<String> {
             "`wasq web list` lists your tokens, and `wasq web revoke` ends them"
         }
         Refusal::NotRelayed => "use the queue on the controller's machine",
-        Refusal::BadSite { .. } => "mend it and reload again; the old policy is still in force",
+        Refusal::BadSite { .. } => {
+            "the old policy is still in force; `wasq reload --config FILE` tries a file"
+        }
         Refusal::Queue(Rejection::NoSuchJob { .. }) => {
             "`wasq jobs --all` lists the jobs, but for old ones that have been archived"
         }

@@ -46,7 +46,7 @@ pub struct JobOptions {
     #[arg(long, value_name = "SIZE", value_parser = parse_size)]
     pub disk: Option<u64>,
 
-    /// Native processes and threads at once [default: 256 a core]
+    /// Processes and threads at once [default: 256 a core]
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..=1_000_000))]
     pub processes: Option<u32>,
 

@@ -8,17 +8,23 @@ use wasq_task::{Launch, OsText, Profile, Program};
 
 use crate::failure::Failure;
 
-/// The absolute path of a file that is yet to be written, with no link in its folder. It may
-/// replace only an earlier one, which is known by its `start`.
-fn place_of(record: &str, start: &[u8], typed: &Path) -> Result<OsText, Failure> {
-    let (path, mut found) = (std::path::absolute(typed)?, vec![0; start.len()]);
-    if path.symlink_metadata().is_ok_and(|file| file.is_file() && file.len() > 0)
-        && (File::open(&path).and_then(|mut file| file.read_exact(&mut found)).is_err()
+/// A `record` may replace only an earlier one, which is known by its `start`.
+pub fn spare_other_file(record: &str, start: &[u8], typed: &Path) -> Result<(), Failure> {
+    let mut found = vec![0; start.len()];
+    if typed.symlink_metadata().is_ok_and(|file| file.is_file() && file.len() > 0)
+        && (File::open(typed).and_then(|mut file| file.read_exact(&mut found)).is_err()
             || found != start)
     {
         let cause = format!("{} is there already, and is no {record}", OsText::from(typed));
         return Err(Failure::new(cause, "name another file, or remove that one"));
     }
+    Ok(())
+}
+
+/// The absolute path of a file that is yet to be written, with no link in its folder.
+fn place_of(record: &str, start: &[u8], typed: &Path) -> Result<OsText, Failure> {
+    spare_other_file(record, start, typed)?;
+    let path = std::path::absolute(typed)?;
     let folder = path.parent().and_then(|folder| folder.canonicalize().ok());
     let found = folder.zip(path.file_name()).map(|(folder, name)| folder.join(name));
     found.filter(|path| !path.is_dir()).map(Into::into).ok_or_else(|| {

@@ -84,3 +84,8 @@ pub fn own_host() -> Result<Host, Failure> {
     }
     Ok(host)
 }
+
+/// Whether this account is only a user of an instance that an administrator has set up.
+pub fn is_users_site() -> bool {
+    !geteuid().is_root() && named_home().is_none() && Path::new(SITE_FOLDER).exists()
+}

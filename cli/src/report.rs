@@ -10,6 +10,7 @@ use std::path::{Path, PathBuf};
 use wasq_task::{OsText, Outcome};
 
 use crate::failure::Failure;
+use crate::job_records::spare_other_file;
 
 pub struct Report {
     typed: OsText,
@@ -26,6 +27,10 @@ enum Target {
 impl Report {
     /// Also removes an earlier report, which could pass for this run's if this one is refused.
     pub fn prepare(path: &Path) -> Result<Self, Failure> {
+        // With its value forgotten, `--report` takes the program's name.
+        if path.extension().is_none_or(|kind| kind != "json") {
+            spare_other_file("report", b"{", path)?;
+        }
         let target = Target::prepare(path).map_err(|error| unwritable(&path.into(), &error))?;
         Ok(Self { typed: path.into(), target })
     }

@@ -17,7 +17,7 @@ pub struct Options {
     follow: bool,
 
     /// Prints its stderr, where that has a file of its own
-    #[arg(long, short)]
+    #[arg(long, alias = "error", short)]
     errors: bool,
 
     /// A job, a task as ID_INDEX, or an array, whose tasks are printed in turn

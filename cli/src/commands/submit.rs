@@ -53,7 +53,8 @@ pub struct Options {
     array: Option<ArraySpec>,
 
     /// Takes stdout and stderr; /dev/null writes no file. In it, %j is the id, %A the array's id, %a
-    /// the index and %x the job's name [default: wasq-%j.out, or wasq-%A_%a.out]
+    /// the index, %x the job's name, %u its user and %N its node [default: wasq-%j.out, or
+    /// wasq-%A_%a.out]
     #[arg(long, short, value_name = "FILE")]
     output: Option<PathBuf>,
 

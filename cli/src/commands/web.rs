@@ -62,7 +62,7 @@ struct Terms {
     read_only: bool,
 
     /// How long it lasts, 366d at most [default: 7d for a browser, 90d for a token]
-    #[arg(long, value_name = "TIME", value_parser = parse_time)]
+    #[arg(long, alias = "expires", value_name = "TIME", value_parser = parse_time)]
     valid_for: Option<Duration>,
 }
 

@@ -130,7 +130,7 @@ impl Sites {
                 return Err(bad("the path of the site file must be absolute"));
             }
             (SiteChoice::Without, None) => {
-                return Err(bad("there is no site file; name one with --config"));
+                return Err(bad("there is no site file"));
             }
             (same, None) => same,
             (SiteChoice::Practice { load, .. }, Some(file)) => {

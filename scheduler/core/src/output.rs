@@ -84,11 +84,6 @@ impl OutputPattern {
         pieces(self.0.as_bytes()).any(|piece| matches!(letter(piece), Some(b'j' | b'a')))
     }
 
-    /// Whether the file is known only once the task has a node.
-    pub fn names_node(&self) -> bool {
-        pieces(self.0.as_bytes()).any(|piece| letter(piece) == Some(b'N'))
-    }
-
     /// The file of task number `task` of `job`.
     pub fn expand(&self, job: &Job, task: u32, first_node: &str) -> OsText {
         let place = job.identity(task, 0).array;

@@ -2,12 +2,12 @@
 //! removed, and `scheduler/web/openapi.json` describes each.
 
 use std::collections::BTreeMap;
-use std::time::SystemTime;
+use std::time::{Duration, SystemTime};
 
 use serde::Serialize;
 use wasq_core::{
-    DeviceStatus, JobId, JobState, Lifetime, NodeState, NodeStatus, Priority, Requeue, TaskCounts,
-    Timestamp,
+    Condition, DeviceStatus, JobId, JobState, Lifetime, NodeState, NodeStatus, Priority, Requeue,
+    TaskCounts, Timestamp,
 };
 use wasq_task::{Dialect, OsText, Outcome, Profile, Properties, Topology};
 
@@ -101,10 +101,35 @@ pub struct Detail<'a> {
     array: Option<String>,
     requeue: bool,
     request: String,
-    dependencies: Vec<String>,
+    dependencies: Vec<Dependency>,
+    /// One of them is enough.
+    any_dependency: bool,
     /// Absent for anyone but the owner and administrators.
     #[serde(flatten)]
     private: Option<Private>,
+}
+
+#[derive(Serialize)]
+struct Dependency {
+    on: &'static str,
+    job: Option<JobId>,
+    index: Option<u32>,
+    delay_seconds: f64,
+}
+
+impl Dependency {
+    fn new(condition: &Condition) -> Self {
+        let (on, job, delay) = match *condition {
+            Condition::Started(job, delay) => ("start", Some(job), delay),
+            Condition::Ok(job) => ("ok", Some(job), Duration::ZERO),
+            Condition::NotOk(job) => ("not_ok", Some(job), Duration::ZERO),
+            Condition::Ended(job) => ("end", Some(job), Duration::ZERO),
+            Condition::Corresponding(job) => ("each", Some(job), Duration::ZERO),
+            Condition::Singleton => ("singleton", None, Duration::ZERO),
+        };
+        let (job, index) = (job.map(|job| job.id), job.and_then(|job| job.index));
+        Self { on, job, index, delay_seconds: delay.as_secs_f64() }
+    }
 }
 
 #[derive(Serialize)]
@@ -150,7 +175,8 @@ impl<'a> Detail<'a> {
             array: job.array.as_ref().map(ToString::to_string),
             requeue: job.requeue != Requeue::Never,
             request: job.resources.to_string(),
-            dependencies: job.dependencies.conditions.iter().map(ToString::to_string).collect(),
+            dependencies: job.dependencies.conditions.iter().map(Dependency::new).collect(),
+            any_dependency: job.dependencies.any,
             private: view.private.as_deref().map(private),
         }
     }
@@ -173,10 +199,9 @@ pub struct Node<'a> {
     devices: &'a BTreeMap<String, DeviceStatus>,
     shares_files: bool,
     wasm_only: bool,
-    /// A user id.
-    only_for: Option<u32>,
+    only_for_uid: Option<u32>,
     /// When its jobs must have ended.
-    until: Option<String>,
+    ends_at: Option<String>,
     queues: &'a [String],
     jobs: Vec<JobId>,
 }
@@ -197,8 +222,8 @@ impl<'a> Node<'a> {
             devices: &node.devices,
             shares_files: !node.traits.apart,
             wasm_only: node.traits.wasm_only,
-            only_for: node.traits.only_for,
-            until: match node.traits.lifetime {
+            only_for_uid: node.traits.only_for,
+            ends_at: match node.traits.lifetime {
                 Lifetime::Until(end) => Some(moment(end).to_string()),
                 _ => None,
             },

@@ -96,7 +96,7 @@ pub fn standing(view: &JobView) -> Rows {
         ("request", Some(job.resources.to_string())),
         ("cores", Some(view.cores().to_string())),
         ("limits", Some(asked)),
-        ("waits for", Some(conditions).filter(|conditions| !conditions.is_empty())),
+        ("waits until", Some(conditions).filter(|conditions| !conditions.is_empty())),
         ("requeue", (job.requeue != Requeue::Never).then(|| "if pre-empted or lost".into())),
         ("restarts", (status.restarts > 0).then(|| status.restarts.to_string())),
         ("copy of", job.copy_of.as_ref().map(|copy| format!("job {}", copy.previous))),

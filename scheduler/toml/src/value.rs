@@ -65,7 +65,8 @@ impl<'a> Value<'a> {
     pub fn expected(self, wanted: &str) -> Mistake {
         let found = match self.raw() {
             DeValue::String(_) => "text",
-            DeValue::Integer(_) | DeValue::Float(_) => "a number",
+            DeValue::Integer(_) => "a number",
+            DeValue::Float(_) => "a fraction",
             DeValue::Boolean(_) => "true or false",
             DeValue::Datetime(_) => "a date",
             DeValue::Array(_) => "a list",

@@ -54,7 +54,7 @@ pub struct Options {
     cores: Option<u32>,
 
     /// How much memory jobs may use [default: all]
-    #[arg(long, value_name = "SIZE", value_parser = parse_size)]
+    #[arg(long, alias = "mem", value_name = "SIZE", value_parser = parse_size)]
     memory: Option<u64>,
 
     /// A property that jobs can ask for
@@ -78,7 +78,7 @@ pub struct Options {
     lifetime: Option<Duration>,
 
     /// Stops once it has had no job for this long
-    #[arg(long, value_name = "TIME", value_parser = parse_time)]
+    #[arg(long, alias = "idle", value_name = "TIME", value_parser = parse_time)]
     idle_exit: Option<Duration>,
 
     /// Set in the second run: how many milliseconds the first took.

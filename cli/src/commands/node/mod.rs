@@ -44,7 +44,7 @@ pub struct TokenOptions {
     nodes: u32,
 
     /// How long it can be used
-    #[arg(long, value_name = "TIME", default_value = "1h", value_parser = parse_life)]
+    #[arg(long, alias = "valid-for", value_name = "TIME", default_value = "1h", value_parser = parse_life)]
     expires: Duration,
 
     /// Its machines never run jobs in place or use the queue in a user's name, whatever they claim

@@ -32,11 +32,11 @@ pub struct Options {
     cores: u32,
 
     /// Its memory [default: what the site gives]
-    #[arg(long, value_name = "SIZE", value_parser = parse_size)]
+    #[arg(long, alias = "mem", value_name = "SIZE", value_parser = parse_size)]
     memory: Option<u64>,
 
     /// Its time limit at the site. It takes only jobs that will end before it does
-    #[arg(long, value_name = "TIME", value_parser = parse_time, default_value = "4h")]
+    #[arg(long, alias = "time", value_name = "TIME", value_parser = parse_time, default_value = "4h")]
     walltime: Duration,
 
     /// The most pilots at once, queued ones included

@@ -40,7 +40,10 @@ fn state(pool: &PoolView) -> &'static str {
 
 fn as_json(pool: &PoolView) -> serde_json::Value {
     let (spec, time) = (&pool.spec, |time| text::moment(time).to_string());
-    let pilot = |PilotView { node, job, state, since, reason }: &PilotView| json!({"node": node, "job": job, "state": state, "since": time(*since), "reason": reason});
+    let pilot = |PilotView { node, job, state, since, reason }: &PilotView| {
+        let since = time(*since);
+        json!({"node": node, "job": job, "state": state, "changed_at": since, "reason": reason})
+    };
     json!({
         "name": spec.name,
         "system": spec.commands.system,

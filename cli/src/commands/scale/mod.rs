@@ -12,13 +12,16 @@ use wasq_wasm::MAX_RANKS;
 use super::trials::Trials;
 use crate::failure::{Exit, Failure, exit_code};
 use crate::job_options::JobOptions;
+use crate::job_records::spare_other_file;
 use crate::text;
 
 #[derive(Args)]
 #[command(mut_arg("ranks", |one| one.short(None).hide(true)))]
+#[command(mut_arg("trace", |it| it.hide(true)), mut_arg("receipt", |it| it.hide(true)))]
+#[command(mut_arg("command", |it| it.help("A wasm program or its source, and its arguments")))]
 pub struct Options {
     /// The numbers of ranks to try; 1,2,4,...,64 goes on doubling
-    #[arg(short = 'n', value_name = "N,N,...", value_parser = parse_counts, default_value = "1,2,4,8")]
+    #[arg(short = 'n', long, value_name = "N,N,...", value_parser = parse_counts, default_value = "1,2,4,8")]
     counts: Counts,
 
     /// Counts OpenMP threads in one rank instead
@@ -43,6 +46,9 @@ struct Point {
 }
 
 pub fn run(options: Options) -> Exit {
+    if options.svg.extension().is_none_or(|kind| kind != "svg") {
+        spare_other_file("curve", b"<svg", &options.svg)?;
+    }
     let mut trials = Trials::of(options.job)?;
     let (mut points, mut is_modelled) = (Vec::<Point>::new(), false);
     let unit = if options.threads { "threads" } else { "ranks" };
@@ -53,11 +59,11 @@ pub fn run(options: Options) -> Exit {
         let ending = &trial.ending;
         if ending.outcome.verdict != Verdict::Completed {
             std::io::stderr().write_all(&trial.stderr)?;
-            let cause = format!(
-                "{}wasq: with {count} {unit}, the program {}",
-                ending.notice(),
-                ending.outcome.message
-            );
+            if !points.is_empty() {
+                print_table(&points, unit, is_modelled)?;
+            }
+            let cause =
+                format!("{}wasq: with {count} {unit}: {}", ending.notice(), ending.outcome.message);
             return Err(Failure::exiting(exit_code(&ending.outcome), cause));
         }
         is_modelled = ending.modelled.is_some();
@@ -72,22 +78,8 @@ pub fn run(options: Options) -> Exit {
         });
     }
 
-    let kind = if is_modelled { "modelled" } else { "measured" };
-    let mut table = text::table();
-    writeln!(
-        table,
-        "{}\t{} SECONDS\tSPEED-UP\tEFFICIENCY",
-        unit.to_uppercase(),
-        kind.to_uppercase()
-    )?;
-    for Point { count, seconds, speed_up } in &points {
-        writeln!(
-            table,
-            "{count}\t{seconds:.6}\t{speed_up:.2}\t{:.0}%",
-            100.0 * speed_up / f64::from(*count)
-        )?;
-    }
-    table.flush()?;
+    print_table(&points, unit, is_modelled)?;
+    let kind = kind(is_modelled);
     let title = format!("{}: {kind} speed-up", OsText::from(&trials.options.command[0]));
     std::fs::write(&options.svg, chart::svg(&title, unit, &points)).map_err(|error| {
         Failure::new(
@@ -105,6 +97,28 @@ pub fn run(options: Options) -> Exit {
     };
     say!("wasq: {basis}\nwasq: the curve is in {}", options.svg.display());
     Ok(0)
+}
+
+fn kind(is_modelled: bool) -> &'static str {
+    if is_modelled { "modelled" } else { "measured" }
+}
+
+fn print_table(points: &[Point], unit: &str, is_modelled: bool) -> std::io::Result<()> {
+    let mut table = text::table();
+    writeln!(
+        table,
+        "{}\t{} SECONDS\tSPEED-UP\tEFFICIENCY",
+        unit.to_uppercase(),
+        kind(is_modelled).to_uppercase()
+    )?;
+    for Point { count, seconds, speed_up } in points {
+        writeln!(
+            table,
+            "{count}\t{seconds:.6}\t{speed_up:.2}\t{:.0}%",
+            100.0 * speed_up / f64::from(*count)
+        )?;
+    }
+    table.flush()
 }
 
 /// `...` goes on as the numbers before it do: by their ratio if three have one, else by their step.

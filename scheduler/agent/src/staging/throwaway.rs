@@ -6,6 +6,8 @@ use std::ops::Range;
 use std::sync::Mutex;
 
 use nix::unistd::{Group, User};
+use rustix::process::geteuid;
+use rustix::thread::{CapabilitySet, capabilities};
 use wasq_task::Account;
 
 use super::lock;
@@ -24,7 +26,9 @@ pub struct Throwaway(u32);
 impl Throwaway {
     /// `None` if this agent cannot change ids. This may wait on a directory server.
     pub fn draw() -> io::Result<Option<Self>> {
-        if !rustix::process::geteuid().is_root() {
+        // In a container, root may lack these.
+        let needed = CapabilitySet::CHOWN | CapabilitySet::SETUID | CapabilitySet::SETGID;
+        if !geteuid().is_root() || !capabilities(None)?.effective.contains(needed) {
             return Ok(None);
         }
         let maps =

@@ -149,7 +149,7 @@ impl Views<'_> {
         private: Option<Variables>,
     ) -> JobView {
         if !caller.controls(job) {
-            let hidden = "has ended; only its owner and administrators see how";
+            let hidden = "only its owner and administrators see the details";
             status.outcome =
                 status.outcome.map(|Outcome { verdict, exit_code, signal, .. }| Outcome {
                     exit_code,

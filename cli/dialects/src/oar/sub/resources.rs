@@ -10,7 +10,7 @@ use crate::common::Notices;
 use crate::oar::OarError;
 use crate::oar::kept::label;
 
-const MAX_ALTERNATIVES: usize = 32;
+const MAX_ALTERNATIVES: usize = Resources::MAX_ALTERNATIVES;
 
 impl Sub {
     /// Whether the request is read against the site's nodes.
