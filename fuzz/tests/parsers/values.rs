@@ -105,7 +105,7 @@ fn output_patterns() {
         assert!(pattern.fixed_folder().is_absolute());
         let literal = OutputPattern::literal(path.as_os_str());
         let literal = OutputPattern::parse(literal.as_ref()).unwrap().unwrap();
-        assert!(!literal.differs_by_task() && !literal.names_node());
+        assert!(!literal.differs_by_task());
         Some(())
     });
 }

@@ -3,16 +3,12 @@
 use std::ops::Deref;
 use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 use std::sync::atomic::{AtomicU64, fence};
-use std::sync::{Condvar, Mutex, MutexGuard, PoisonError};
+use std::sync::{Condvar, Mutex};
 use std::time::Duration;
 
-use serde::{Deserialize, Serialize};
+pub(crate) use wasq_task::lock;
 
-/// A panic in one thread ends the job, and the others need their locks to get out.
-#[inline]
-pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
-}
+use serde::{Deserialize, Serialize};
 
 /// A value on cache lines of its own, so that writing it slows no reader of its neighbours.
 #[derive(Default)]

@@ -33,7 +33,7 @@ mod threads;
 mod verdict;
 mod wasi;
 
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use wasq_task::lock;
 
 pub use check::{CheckError, MAX_PROGRAM_BYTES, check};
 pub use code::TrustedCode;
@@ -53,8 +53,3 @@ pub use wasq_mpi::Spread;
 /// to the model of time, to what a guest is shown, or to how its module is prepared.
 pub const VERSION: &str =
     concat!("wasq ", env!("CARGO_PKG_VERSION"), ", wasmtime 48.0.11, model 1");
-
-/// A thread that panics ends its task, and the others must still be able to stop.
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
-}

@@ -19,9 +19,11 @@ mod tally;
 #[cfg(test)]
 mod tests;
 
+use wasq_task::lock;
+
 use std::collections::{HashMap, VecDeque};
 use std::io;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use wasq_core::LeaseId;
@@ -117,8 +119,4 @@ impl Crews {
         register.past.truncate(REMEMBERED - 1);
         register.past.push_front(lease);
     }
-}
-
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

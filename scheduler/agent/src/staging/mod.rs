@@ -14,13 +14,13 @@ mod store;
 mod throwaway;
 mod visit;
 
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::Arc;
 
 use tokio::sync::watch;
 use wasq_protocol::node::Assignment;
 use wasq_protocol::node::shipping::Failure;
 use wasq_task::supervision::{Job, Task};
-use wasq_task::{Home, Outcome, Verdict};
+use wasq_task::{Home, Outcome, Verdict, lock};
 
 use self::carrier::Carrier;
 use self::grounds::Grounds;
@@ -130,8 +130,4 @@ async fn blocking<T: Send + 'static>(
     work: impl FnOnce() -> Result<T, Failure> + Send + 'static,
 ) -> Result<T, Failure> {
     tokio::task::spawn_blocking(work).await.map_err(broken)?
-}
-
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

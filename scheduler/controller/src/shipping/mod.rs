@@ -12,7 +12,7 @@ mod progress;
 mod scope;
 
 use std::collections::HashMap;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak};
+use std::sync::{Arc, Mutex, Weak};
 
 use tokio::sync::{mpsc, oneshot};
 use tokio_stream::wrappers::ReceiverStream;
@@ -20,7 +20,7 @@ use tonic::{Status, Streaming};
 use wasq_bundle::Hashes;
 use wasq_core::{AgentId, JobId};
 use wasq_protocol::node::shipping::{CALLS_AT_ONCE, Delivered, Parcel, Shipment, Want};
-use wasq_task::Home;
+use wasq_task::{Home, lock};
 
 use self::call::{Call, Halt};
 use self::progress::Progresses;
@@ -112,8 +112,4 @@ fn shared_entry<K: Eq + std::hash::Hash, V: Default>(
         map.insert(key, Arc::downgrade(&value));
         value
     })
-}
-
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

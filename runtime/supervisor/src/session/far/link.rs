@@ -1,11 +1,13 @@
 //! The caller's end of the stream to a bridge. A thread of its own keeps the lanes moving.
 
+use wasq_task::lock;
+
 use std::collections::BTreeMap;
 use std::io;
 use std::os::fd::OwnedFd;
 use std::os::unix::net::UnixStream;
 use std::sync::mpsc::{Receiver, SyncSender, sync_channel};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use nix::sys::signal::{SigSet, SigmaskHow};
@@ -279,8 +281,4 @@ fn spawn_deaf(work: impl FnOnce() + Send + 'static) -> io::Result<()> {
     let spawned = std::thread::Builder::new().spawn(work);
     before.thread_set_mask()?;
     spawned.map(drop)
-}
-
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
