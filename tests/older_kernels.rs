@@ -24,7 +24,10 @@ fn files_move_between_folders_and_the_view_holds_with_each_version() {
     let world = World::ordinary();
     let has_refer = !doctor_on_landlock(&world).contains("turned off")
         && !doctor_on_landlock(&world).contains("version 1 ");
-    needs!(has_namespaces() && has_refer, "user namespaces and Landlock 2");
+    needs!(has_namespaces(), "user namespaces");
+    if !has_refer {
+        return wasq_testing::skip_even_in_ci("Landlock 2");
+    }
     let [native, wasm] = [Target::Native, Target::Module].map(|kind| world.guest("probe", kind));
     world.write("../secret", "secret");
     world.folder("from");

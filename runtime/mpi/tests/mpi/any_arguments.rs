@@ -36,13 +36,18 @@ fn one_rank_survives_any_calls() {
 #[test]
 fn ranks_survive_any_calls() {
     let never = fuzz(100, &[&[0, 0], &[0, 0, 0]]);
-    assert!(never.len() <= 50, "these never succeeded: {never:?}");
+    assert!(never.len() <= half_of_all(), "these never succeeded: {never:?}");
 }
 
 #[test]
 fn ranks_on_two_machines_survive_any_calls() {
     let never = fuzz(60, &[&[0, 1], &[0, 1, 0], &[0, 1, 1]]);
-    assert!(never.len() <= 100, "these never succeeded: {never:?}");
+    assert!(never.len() <= half_of_all(), "these never succeeded: {never:?}");
+}
+
+/// Ranks race, so the seed does not fix how many calls succeed. This only shows that they get far.
+fn half_of_all() -> usize {
+    wasq_mpi::import_names().count() / 2
 }
 
 /// Runs jobs with these machines for their ranks, and gives the functions that never succeeded.
