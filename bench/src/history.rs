@@ -17,7 +17,7 @@ const VARIABLES: &[(&str, &str)] =
 
 pub fn million(_: &Bench) -> Result<Vec<Row>> {
     let (kept, early, all) = (scaled(100_000), scaled(200_000), scaled(1_000_000));
-    let mut front = Front::with_site(AGENTS, &format!("[history]\njobs = {kept}\nmin_age = '0s'"))?;
+    let mut front = Front::with_site(AGENTS, &format!("[history]\njobs = {kept}\nmin_age = '1s'"))?;
     let runtime = Runtime::new()?;
     front.simulate_agents(&runtime)?;
     run_jobs(&mut front, early, kept)?;

@@ -1,6 +1,6 @@
 use std::io::Write;
 use std::path::PathBuf;
-use std::sync::{Mutex, PoisonError};
+use std::sync::Mutex;
 
 use clap::{Args, Subcommand};
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
@@ -50,7 +50,7 @@ pub struct Display {
 
 impl Observer for Display {
     fn progress(&self, work: &str, total: u64) {
-        let mut current = self.bar.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut current = wasq_task::lock(&self.bar);
         let bar = current.get_or_insert_with(|| {
             self.say(&format!("wasq: {work}, once\n"));
             let style = ProgressStyle::with_template("{wide_bar} {percent:>3}% {elapsed}");

@@ -1,7 +1,6 @@
 //! From a submission's files to a program.
 
 use std::path::Path;
-use std::sync::PoisonError;
 use std::sync::atomic::Ordering::Relaxed;
 
 use serde::{Deserialize, Serialize};
@@ -138,7 +137,7 @@ impl Grader {
             if let Some(node) = ended.node.clone().filter(|_| is_unfit) {
                 let cause = if ended.never_ran { &ended.outcome.message } else { &log };
                 objection = format!("; {node}: {}", cause.lines().next().unwrap_or_default());
-                self.tools.unfit_nodes.lock().unwrap_or_else(PoisonError::into_inner).insert(node);
+                wasq_task::lock(&self.tools.unfit_nodes).insert(node);
             } else if !ended.was_cut_off() || attempts == ATTEMPTS {
                 let made = codec::decode(&read("out")).unwrap_or_default();
                 return Ok(Compiled { outcome: ended.outcome, log, made });
@@ -151,8 +150,7 @@ impl Grader {
             command_launch(["wasq", "lab", "build"].map(Into::into), Path::new(FOLDER));
         launch.hide_work_dir = true;
         launch.env.insert("SOURCE_DATE_EPOCH".into(), BUILD_DATE.into());
-        let mut excluded =
-            self.tools.unfit_nodes.lock().unwrap_or_else(PoisonError::into_inner).clone();
+        let mut excluded = wasq_task::lock(&self.tools.unfit_nodes).clone();
         match (&build.recipe, &self.tools.versions.rust) {
             (Recipe::Rust { .. } | Recipe::Native { .. }, Some((sysroot, _))) => {
                 launch.grants.push(Grant { path: sysroot.into(), writable: false });

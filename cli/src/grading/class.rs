@@ -25,7 +25,7 @@ impl Grader {
             (2 * self.queue.cores() as usize + 1).min(class.len()).min(MOST_STUDENTS_AT_ONCE);
         let (waiting, first_failure) =
             (Mutex::new(class.into_iter().enumerate()), Mutex::new(None));
-        let next = || waiting.lock().unwrap_or_else(PoisonError::into_inner).next();
+        let next = || wasq_task::lock(&waiting).next();
         let work = || {
             let mut done = Vec::new();
             while let Some((number, submission)) = next() {
@@ -36,10 +36,7 @@ impl Grader {
                         bar.inc(1);
                     }
                     Err(failure) => {
-                        first_failure
-                            .lock()
-                            .unwrap_or_else(PoisonError::into_inner)
-                            .get_or_insert(failure);
+                        wasq_task::lock(&first_failure).get_or_insert(failure);
                         self.queue.cancel_all();
                         break;
                     }

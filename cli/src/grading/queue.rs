@@ -158,7 +158,7 @@ impl Queue {
         &self,
         request: impl FnMut(&mut Client) -> Result<T, ClientError>,
     ) -> Result<T, Failure> {
-        let idle = || self.idle.lock().unwrap_or_else(PoisonError::into_inner);
+        let idle = || wasq_task::lock(&self.idle);
         let spare = idle().pop();
         let mut client = spare.map_or_else(|| self.instance.connect(), Ok)?;
         let answer = self.instance.persist(&mut client, request)?;

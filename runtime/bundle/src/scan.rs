@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::io;
 use std::path::{Path, PathBuf};
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::{Mutex, MutexGuard};
 
 use wasq_task::ContentHash;
 
@@ -32,7 +32,7 @@ struct Memory {
 
 impl Hashes {
     fn memory(&self) -> MutexGuard<'_, Memory> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+        wasq_task::lock(&self.0)
     }
 
     fn recall(&self, stamp: Stamp) -> Option<ContentHash> {

@@ -192,7 +192,8 @@ pub fn restore(home: &Home, backup: File) -> Result<(), BackupError> {
 /// A node that has the journal on record shows that a task which it does not know never started.
 /// That no longer holds: it forgets each task whose result it has delivered since the backup.
 fn disown_journals(mut store: SledStore) -> Result<(), StoreError> {
-    let other = |(agent, JournalId(id))| Change::Agent { agent, journal: JournalId(u64::MAX - id) };
+    let other =
+        |(agent, JournalId(id))| Change::Agent { agent, journal: JournalId(id.wrapping_add(1)) };
     let changes = store.records()?.agents.into_iter().map(other).collect();
     store.commit(&Batch { changes, ..Batch::default() })
 }

@@ -5,7 +5,7 @@
 
 use std::collections::{HashMap, HashSet};
 use std::path::Path;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard};
 
 use wasq_protocol::Refusal;
 use wasq_site::Site;
@@ -50,6 +50,9 @@ pub struct Count {
 }
 
 impl Storage {
+    /// An account can ask for sweeps at will, so these get one part in this many of the time.
+    pub const PRESSED_SHARE: u32 = 10;
+
     /// For `folder`, which need not exist yet. Nothing is known until the first count.
     pub fn new(folder: &Path) -> Arc<Self> {
         let disk = folder.ancestors().find_map(|folder| rustix::fs::statvfs(folder).ok());
@@ -94,7 +97,7 @@ impl Storage {
     }
 
     fn books(&self) -> MutexGuard<'_, Books> {
-        self.books.lock().unwrap_or_else(PoisonError::into_inner)
+        wasq_task::lock(&self.books)
     }
 }
 

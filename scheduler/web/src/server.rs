@@ -6,7 +6,7 @@
 use std::collections::BTreeMap;
 use std::convert::Infallible;
 use std::net::IpAddr;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::Duration;
 
 use axum::Router;
@@ -48,7 +48,7 @@ struct Places {
 
 impl Places {
     fn taken(&self) -> MutexGuard<'_, BTreeMap<u64, Place>> {
-        self.taken.lock().unwrap_or_else(PoisonError::into_inner)
+        wasq_task::lock(&self.taken)
     }
 
     /// Gives what tells the connection that it has lost its place.

@@ -1,7 +1,7 @@
 //! The cluster at one moment, shared by all viewers.
 
 use std::collections::HashMap;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
 use maud::Markup;
@@ -114,7 +114,7 @@ impl Snapshot {
 
     /// Renders once for all who ask with the same `key`, so nothing in it may depend on the viewer.
     pub fn shared(&self, key: &str, render: impl FnOnce() -> Markup) -> Markup {
-        let rendered = || self.rendered.lock().unwrap_or_else(PoisonError::into_inner);
+        let rendered = || wasq_task::lock(&self.rendered);
         if let Some(known) = rendered().1.get(key) {
             return known.clone();
         }

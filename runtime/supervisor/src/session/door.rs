@@ -5,7 +5,7 @@ use std::io::{self, ErrorKind};
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::os::unix::net::UnixStream;
 use std::path::Path;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
 use serde::de::DeserializeOwned;
@@ -183,7 +183,7 @@ impl Door {
             return Ok(Some(Arc::clone(link)));
         }
         let Some(node) = self.other_machine(node) else { return Ok(None) };
-        let mut links = self.links.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut links = wasq_task::lock(&self.links);
         if !links.contains_key(node) {
             let (link, _) = Link::open(self.call(node)?, node, Self::PATIENCE)?;
             links.insert(node.to_owned(), link);

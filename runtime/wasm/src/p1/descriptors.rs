@@ -1,6 +1,6 @@
 //! The guest's numbered descriptors. A call takes its own reference and unlocks the table at once.
 
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard};
 
 use rustix::io::Errno;
 use wasmtime_wasi::p1::types::Fdflags;
@@ -74,6 +74,6 @@ impl Descriptors {
     }
 
     fn slots(&self) -> MutexGuard<'_, Vec<Option<Descriptor>>> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+        wasq_task::lock(&self.0)
     }
 }

@@ -11,7 +11,7 @@ use std::ffi::{OsStr, OsString};
 use std::os::fd::OwnedFd;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 
 use rustix::fs::{self, FileType, Mode, OFlags, Stat};
 use rustix::io::Errno;
@@ -130,7 +130,7 @@ impl Tree {
 
     /// Warns of a file left in `/tmp`, in case the guest meant `tmp` in the working folder.
     pub fn note(&self) -> Option<String> {
-        let made = self.made_in_scratch.lock().unwrap_or_else(PoisonError::into_inner);
+        let made = wasq_task::lock(&self.made_in_scratch);
         let left = made.iter().find(|path| self.holds(None, path))?;
         let left = OsText::from(left);
         Some(format!(
@@ -163,7 +163,7 @@ impl Tree {
             return Err(Errno::NOTDIR.into());
         }
         if creating && place.found.is_none() && claim == Some(Path::new(SCRATCH)) {
-            let mut made = self.made_in_scratch.lock().unwrap_or_else(PoisonError::into_inner);
+            let mut made = wasq_task::lock(&self.made_in_scratch);
             if made.len() < MAX_SCRATCH_PATHS {
                 made.push(path.to_owned());
             }

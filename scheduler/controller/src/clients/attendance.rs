@@ -2,7 +2,7 @@
 //! attend it, and it is cancelled.
 
 use std::collections::HashMap;
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::{Mutex, MutexGuard};
 
 use wasq_core::JobId;
 
@@ -25,6 +25,6 @@ impl Ties {
     }
 
     fn all(&self) -> MutexGuard<'_, HashMap<JobId, ConnectionId>> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+        wasq_task::lock(&self.0)
     }
 }

@@ -3,7 +3,7 @@
 
 use std::collections::HashMap;
 use std::path::PathBuf;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::{Duration, Instant};
 
 use nix::unistd::{Gid, Group};
@@ -43,7 +43,7 @@ impl Directory {
     }
 
     fn known(&self) -> MutexGuard<'_, HashMap<Account, Arc<Person>>> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+        wasq_task::lock(&self.0)
     }
 }
 

@@ -1,7 +1,7 @@
 //! The answer to an agent's knock.
 
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant, SystemTime};
 
 use tonic::Status;
@@ -23,7 +23,7 @@ pub struct Refusals(Mutex<Option<(Instant, u32)>>);
 
 impl Refusals {
     fn may_log(&self) -> bool {
-        let mut minute = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut minute = wasq_task::lock(&self.0);
         minute.take_if(|(began, _)| began.elapsed() > Duration::from_secs(60));
         let (_, count) = minute.get_or_insert_with(|| (Instant::now(), 0));
         *count = count.saturating_add(1);

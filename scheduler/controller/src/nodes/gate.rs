@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::io;
 use std::net::{IpAddr, SocketAddr};
-use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock};
 use std::time::{Duration, Instant, SystemTime};
 
 use tokio::sync::mpsc::{self, UnboundedReceiver, UnboundedSender};
@@ -48,7 +48,7 @@ pub(super) struct Present(Arc<Mutex<HashMap<AgentId, Arc<Visitor>>>>);
 
 impl Present {
     fn all(&self) -> MutexGuard<'_, HashMap<AgentId, Arc<Visitor>>> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+        wasq_task::lock(&self.0)
     }
 
     /// An agent has one connection, so its last one is cut.

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 use std::sync::atomic::{AtomicU64, Ordering};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::Duration;
 
 use tokio::io::{AsyncRead, AsyncWrite};
@@ -56,7 +56,7 @@ pub struct Awaited {
 
 impl Awaited {
     fn waiting(&self) -> MutexGuard<'_, HashMap<(AgentId, u64), oneshot::Sender<Tunnel>>> {
-        self.waiting.lock().unwrap_or_else(PoisonError::into_inner)
+        wasq_task::lock(&self.waiting)
     }
 }
 

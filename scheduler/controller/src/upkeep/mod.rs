@@ -22,8 +22,6 @@ const LOOK_EVERY: Duration = Duration::from_secs(2);
 const SWEEP_EVERY: Duration = Duration::from_secs(3600);
 /// After a start, and on a disk that is nearly full.
 const SWEEP_SOON: Duration = Duration::from_secs(60);
-/// An account can ask for sweeps at will, so these get one part in this many of the time.
-const PRESSED_SHARE: u32 = 10;
 
 /// Sweeps now and then, whenever the history may have grown by a tenth, and when an account is short
 /// of storage.
@@ -49,7 +47,7 @@ pub async fn keep_tidy(
             if let Err(cause) = Sweep::new(&home, &engine, &storage, &site).run().await {
                 tracing::warn!(%cause, "cannot trim the history");
             }
-            rest = began.elapsed() * PRESSED_SHARE;
+            rest = began.elapsed() * Storage::PRESSED_SHARE;
             (swept_at, pause, swept_to) = (Instant::now(), SWEEP_EVERY, Some(last));
         }
         let path = home.log();

@@ -4,7 +4,7 @@
 //! stream can be closed in one direction, and one that breaks off can be told from one that is over.
 
 use std::collections::HashMap;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 
 use serde::{Deserialize, Serialize};
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt};
@@ -83,7 +83,7 @@ impl TunnelRoom {
 
     /// A place for a tunnel of the account `uid`, if there is one.
     pub fn take(&self, uid: u32) -> Option<TunnelPlace> {
-        let mut taken = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut taken = wasq_task::lock(&self.0);
         let has_room = taken.values().sum::<usize>() < 2 * Self::OF_ONE_ACCOUNT
             && taken.get(&uid).is_none_or(|&own| own < Self::OF_ONE_ACCOUNT);
         has_room.then(|| {
@@ -95,7 +95,7 @@ impl TunnelRoom {
 
 impl Drop for TunnelPlace {
     fn drop(&mut self) {
-        let mut taken = self.0.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut taken = wasq_task::lock(&self.0.0);
         let left = taken.remove(&self.1).unwrap_or(1) - 1;
         taken.extend((left > 0).then_some((self.1, left)));
     }

@@ -13,7 +13,7 @@ use std::time::{Duration, Instant, SystemTime};
 
 use axum::body::Bytes;
 use wasq_bundle::tree_bytes;
-use wasq_controller::{Portal, as_account};
+use wasq_controller::{Portal, Storage, as_account};
 use wasq_core::JobId;
 use wasq_protocol::{JobView, Refusal};
 use wasq_task::{Account, OsText};
@@ -26,8 +26,6 @@ const MARK: &str = "id";
 const UNSETTLED: JobId = JobId(0);
 const LEAST_KEPT_UNSETTLED: Duration = Duration::from_secs(3600);
 const SWEEP_PAUSES: (Duration, Duration) = (Duration::from_secs(1), Duration::from_secs(600));
-/// An account can ask for sweeps at will, so these get one part in this many of the time.
-const PRESSED_SHARE: u32 = 10;
 
 /// No job can see the state folder, so by default it lies beside that.
 pub fn top_folder(portal: &Portal) -> PathBuf {
@@ -211,7 +209,7 @@ pub async fn sweep_folders(app: App) {
                 app.storage.end_count(&count, found);
             }
         }
-        let (swept_at, rest) = (Instant::now(), began.elapsed() * PRESSED_SHARE);
+        let (swept_at, rest) = (Instant::now(), began.elapsed() * Storage::PRESSED_SHARE);
         let due_after = || if app.storage.is_pressed() { rest.min(pause) } else { pause };
         while swept_at.elapsed() < due_after() && app.portal.site().web.keep_files == keep {
             tokio::time::sleep(SWEEP_PAUSES.0).await;

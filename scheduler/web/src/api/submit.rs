@@ -1,7 +1,7 @@
 //! Takes in a wasm job with its inputs.
 
 use std::collections::HashMap;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 
 use axum::Json;
 use axum::body::Bytes;
@@ -41,7 +41,7 @@ impl Default for Uploads {
 
 impl Uploads {
     async fn turn(&self, uid: u32) -> [Option<OwnedSemaphorePermit>; 2] {
-        let own = (self.by_account.lock().unwrap_or_else(PoisonError::into_inner).entry(uid))
+        let own = (wasq_task::lock(&self.by_account).entry(uid))
             .or_insert_with(|| Semaphore::new(AT_ONCE_EACH).into())
             .clone();
         [own.acquire_owned().await.ok(), self.all.clone().acquire_owned().await.ok()]

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 use std::net::{IpAddr, Ipv6Addr};
-use std::sync::{Mutex, PoisonError};
+use std::sync::Mutex;
 use std::time::{Duration, Instant};
 
 use axum::http::StatusCode;
@@ -40,7 +40,7 @@ struct Debts {
 
 impl Rates {
     pub fn charge(&self, payer: Payer, per_second: u32) -> Result<(), Problem> {
-        let mut debts = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut debts = wasq_task::lock(&self.0);
         debts.charge(payer, per_second, Instant::now()).then_some(()).ok_or_else(|| {
             let cause = format!("the limit of {per_second} requests a second is passed");
             Problem::new(StatusCode::TOO_MANY_REQUESTS, cause)

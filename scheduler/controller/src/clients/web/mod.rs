@@ -7,7 +7,7 @@ mod tokens;
 use std::io;
 use std::net::{SocketAddr, TcpListener};
 use std::path::PathBuf;
-use std::sync::{Arc, Mutex, OnceLock, PoisonError};
+use std::sync::{Arc, Mutex, OnceLock};
 
 use wasq_protocol::web::{TokenKind, TokenTerms, WebAddress, WebRefusal, WebRequest};
 use wasq_protocol::{Answer, MAX_TOKEN_LIFE, Refusal, Reply};
@@ -91,7 +91,7 @@ impl Clients {
     }
 
     fn open_web(self: &Arc<Self>, address: SocketAddr) -> Result<(), WebRefusal> {
-        let _one_at_a_time = self.web.opening.lock().unwrap_or_else(PoisonError::into_inner);
+        let _one_at_a_time = wasq_task::lock(&self.web.opening);
         let will_do = |open: SocketAddr| {
             open == address || (address.port() == 0 && open.ip() == address.ip())
         };

@@ -139,7 +139,7 @@ impl Tokens {
         &self,
         edit: impl FnOnce(&mut Vec<Record>) -> Result<T, Refusal>,
     ) -> Result<T, Refusal> {
-        let _one_at_a_time = self.changing.lock().unwrap_or_else(PoisonError::into_inner);
+        let _one_at_a_time = wasq_task::lock(&self.changing);
         let mut file = File { version: FORMAT_VERSION, records: self.read().map_err(storage)? };
         let result = edit(&mut file.records)?;
         private_file::write(&self.path, &file).map_err(storage)?;
