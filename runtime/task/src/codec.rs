@@ -33,6 +33,11 @@ pub fn encode<T: Serialize + ?Sized>(value: &T) -> Vec<u8> {
     rmp_serde::to_vec_named(value).expect("plain values always encode into memory")
 }
 
+/// Encodes a value straight into `sink`, which spares a long one a copy.
+pub fn encode_into<T: Serialize>(mut sink: impl Write, value: &T) -> io::Result<()> {
+    rmp_serde::encode::write_named(&mut sink, value).map_err(io::Error::other)
+}
+
 /// Decodes what [`encode`] wrote.
 pub fn decode<T: DeserializeOwned>(bytes: &[u8]) -> Result<T, CodecError> {
     Ok(rmp_serde::from_slice(bytes)?)

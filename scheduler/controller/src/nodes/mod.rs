@@ -26,8 +26,8 @@ use tonic::{Request, Response, Status, Streaming};
 use wasq_core::AgentId;
 use wasq_protocol::node::shipping::{Delivered, Parcel, Want};
 use wasq_protocol::node::{
-    CALL_WINDOW_BYTES, CONNECTION_WINDOW_BYTES, FromAgent, JoinAnswer, Knock, MAX_CALLS, Nodes,
-    NodesServer, TUNNEL_PIECES_AHEAD, ToAgent, Tunnelled,
+    CALL_WINDOW_BYTES, CONNECTION_WINDOW_BYTES, FromAgent, HTTP_FRAME_BYTES, JoinAnswer, Knock,
+    MAX_CALLS, Nodes, NodesServer, TUNNEL_PIECES_AHEAD, ToAgent, Tunnelled,
 };
 use wasq_task::codec::MAX_FRAME_BYTES;
 
@@ -65,6 +65,7 @@ impl NodeService {
         let service = InterceptedService::new(service, Visitor::screen);
         let server = tonic::transport::Server::builder()
             .max_concurrent_streams(MAX_CALLS)
+            .max_frame_size(HTTP_FRAME_BYTES)
             .initial_stream_window_size(CALL_WINDOW_BYTES)
             .initial_connection_window_size(CONNECTION_WINDOW_BYTES);
         let visits = visits.map(Ok::<_, io::Error>);

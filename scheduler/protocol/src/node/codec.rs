@@ -42,8 +42,7 @@ impl<Out: Serialize, In> Encoder for Codec<Out, In> {
     type Error = Status;
 
     fn encode(&mut self, message: Out, buffer: &mut EncodeBuf<'_>) -> Result<(), Status> {
-        buffer.put_slice(&codec::encode(&message));
-        Ok(())
+        Ok(codec::encode_into(buffer.writer(), &message)?)
     }
 }
 

@@ -24,6 +24,8 @@ pub const MAX_CALLS: u32 = 512;
 pub const CALL_WINDOW_BYTES: u32 = 1 << 20;
 /// The same for all calls. It has room for each, so those that are not read hold up no other.
 pub const CONNECTION_WINDOW_BYTES: u32 = MAX_CALLS * CALL_WINDOW_BYTES;
+/// HTTP/2's usual 16 KiB would cost a system call and two TLS records for each sixteenth of a piece.
+pub const HTTP_FRAME_BYTES: u32 = 256 << 10;
 
 /// TCP repeats its first packet ever more seldom, so a new attempt finds a mended network sooner.
 const CONNECT_PATIENCE: Duration = Duration::from_secs(5);
@@ -106,6 +108,7 @@ impl Connection {
         };
         // The address only fills in the requests' headers.
         let endpoint = Endpoint::from_static("http://localhost")
+            .max_frame_size(HTTP_FRAME_BYTES)
             .initial_stream_window_size(CALL_WINDOW_BYTES)
             .initial_connection_window_size(CONNECTION_WINDOW_BYTES);
         let channel = endpoint.connect_with_connector(tower::service_fn(once));

@@ -23,7 +23,8 @@ use wasq_core::{Cancellation, Job, JournalId, Lease, LeaseId, LeaseReport, Paylo
 use wasq_task::{ContentHash, Environment, Home, OsText, Placement, Properties, Signal, Topology};
 
 pub use connection::{
-    CALL_WINDOW_BYTES, CONNECTION_WINDOW_BYTES, Connection, DialError, Link, MAX_CALLS,
+    CALL_WINDOW_BYTES, CONNECTION_WINDOW_BYTES, Connection, DialError, HTTP_FRAME_BYTES, Link,
+    MAX_CALLS,
 };
 pub use cord::{Cord, Corded, Pulse};
 pub use generated::nodes_client::NodesClient;
