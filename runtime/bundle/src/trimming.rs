@@ -44,7 +44,8 @@ impl Trim {
         entries.sort_by_key(|(_, found)| Reverse(last_use(found)));
         let mut bytes = 0_u64;
         for (newer, (path, found)) in entries.into_iter().enumerate() {
-            bytes = bytes.saturating_add(tree_bytes(&path));
+            let own = if found.is_dir() { tree_bytes(&path) } else { bytes_on_disk(&found) };
+            bytes = bytes.saturating_add(own);
             let is_old = last_use(&found).elapsed().is_ok_and(|age| age >= self.min_age);
             if is_old && (bytes > self.bytes || newer >= self.entries) {
                 let _ = if found.is_dir() { remove_tree(&path) } else { fs::remove_file(&path) };
