@@ -53,7 +53,7 @@ fn run_jobs(front: &mut Front, count: u32, kept: u32) -> Result<()> {
     }
     // A sweep is due whenever the history has grown by a tenth.
     let archived = wasq_core::JobId(last - u64::from(kept + kept / 5));
-    for _ in 0..600 {
+    for _ in 0..6000 {
         if front.client.show(archived.into()).is_err() {
             return Ok(());
         }
@@ -64,12 +64,15 @@ fn run_jobs(front: &mut Front, count: u32, kept: u32) -> Result<()> {
 
 fn measure(front: &Front) -> Result<[f64; 3]> {
     let (copy, state) = (Bench::new()?, front.bench.home().state);
-    // Let the sweep finish, so that the copy is whole.
-    std::thread::sleep(Duration::from_secs(10));
+    // The sweep and the compaction are over once the log is left alone.
+    let (log, draft) = (state.join("db/db"), state.join("db/draft"));
+    while draft.exists() || log.metadata()?.modified()?.elapsed()?.as_secs() < 15 {
+        std::thread::sleep(Duration::from_secs(1));
+    }
     let start = || {
         let (from, to) = (state.display(), copy.home().state);
         copy.run(&format!(
-            "rm -rf {0} && mkdir -m 700 {0} && cp -a {from}/db {0} | cat",
+            "rm -rf {0} && mkdir -m 700 {0} && cp -a {from}/db {0} && sync | cat",
             to.display()
         ))?;
         let seconds = timed(|| copy.run("wasq up"))?;

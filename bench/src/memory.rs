@@ -14,7 +14,8 @@ pub fn daemons(bench: &Bench) -> Result<Vec<Row>> {
     let info = client.info()?;
     // For the spare supervisor to start.
     std::thread::sleep(std::time::Duration::from_secs(1));
-    let idle = megabytes(info.controller_pid)?;
+    let idle = megabytes(info.controller_pid, usize::MAX)?;
+    let daemons = megabytes(info.controller_pid, 1)?;
 
     // One job holds every core, so that the rest wait.
     bench.run(&format!("wasq submit -c {} sleep 1h", info.nodes[0].cores))?;
@@ -28,12 +29,13 @@ pub fn daemons(bench: &Bench) -> Result<Vec<Row>> {
         spec
     })?;
     ensure!(client.info()?.jobs.pending == jobs.into(), "not every job is waiting");
-    let full = megabytes(info.controller_pid)?;
+    let full = megabytes(info.controller_pid, usize::MAX)?;
 
     let row =
         |work: &str, figures| Row::new(work, "the allowance", "MB", figures, Target::AtMost(1.0));
     Ok(vec![
-        row("memory when idle", [idle, 40.0]),
+        row("memory of the controller and the agent when idle", [daemons, 40.0]),
+        row("with the spare supervisor", [idle, 40.0]),
         row(&format!("memory with {jobs} jobs waiting"), [full, scaled(300).into()]),
     ])
 }
@@ -45,12 +47,13 @@ pub fn own_megabytes(pid: u32) -> Result<f64> {
     Ok(resident.trim_end_matches("kB").trim().parse::<f64>()? * 1024.0 / 1e6)
 }
 
-/// Pages that the processes share are counted for each.
-fn megabytes(pid: u32) -> Result<f64> {
+/// With so many generations of its descendants. Pages that they share are counted for each.
+fn megabytes(pid: u32, generations: usize) -> Result<f64> {
     let mut total = own_megabytes(pid)?;
+    let Some(further) = generations.checked_sub(1) else { return Ok(total) };
     for thread in std::fs::read_dir(format!("/proc/{pid}/task"))? {
         for child in std::fs::read_to_string(thread?.path().join("children"))?.split_whitespace() {
-            total += megabytes(child.parse()?)?;
+            total += megabytes(child.parse()?, further)?;
         }
     }
     Ok(total)
