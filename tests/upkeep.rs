@@ -5,6 +5,9 @@ use std::os::unix::fs::{FileExt, MetadataExt};
 
 use rustix::process::Signal;
 use serde_json::Value;
+use wasq_core::JobSpec;
+use wasq_protocol::Client;
+use wasq_task::{Home, Launch, Program};
 
 use crate::support::{ALICE, Caller, World, eventually, has_namespaces, is_root, needs, signal};
 
@@ -62,6 +65,36 @@ fn old_jobs_move_to_the_archive_and_only_needed_programs_stay() {
     all.sort_unstable();
     all.dedup();
     assert_eq!(all, Vec::from_iter(1..=all.len() as u64), "every job is in one or the other");
+}
+
+#[test]
+fn the_database_shrinks_after_a_burst_while_the_controller_runs() {
+    let world = World::new();
+    world.write("site.toml", "[history]\njobs = 10\nmin_age = '1ms'\n");
+    world.line("up --config site.toml").ok();
+    let held = world.submit(&format!("--hold {}", module(&world, "held")));
+    let mut client = Client::connect(&Home::at(&world.state())).unwrap();
+    let mut spec = JobSpec::new("burst", Launch::new(Program::Binary, "/bin/true", "/"));
+    spec.request.held = true;
+    spec.payload.launch.env.insert("FILLER".into(), "x".repeat(1000).into());
+    let megabytes = || world.state().join("db/db").metadata().unwrap().len() >> 20;
+    let mut burst = Vec::new();
+    while megabytes() < 12 {
+        burst.push(client.submit(&spec, None).unwrap().job.id.to_string());
+    }
+    world.line(&format!("cancel {}", burst.join(" "))).ok();
+
+    eventually("the database is small", || {
+        cancelled_jobs(&world, 1);
+        (megabytes() < 6).then_some(())
+    });
+    let later = world.submit("--hold held.wat");
+    world.crash_controller();
+    world.line("up").ok();
+    for job in [held, later] {
+        world.wasq(&["release", &job]).ok();
+        world.wasq(&["wait", &job]).ok();
+    }
 }
 
 #[test]

@@ -20,6 +20,15 @@ pub use hashing::hash_file;
 
 /// What the smallest file takes of a disk.
 pub const BLOCK_BYTES: u64 = 4096;
+/// Running out of inodes is as bad as running out of space, so each counts as a file of this size.
+const BYTES_A_FILE: u64 = 64 << 10;
+
+/// What the file system of `folder` has left, if it says.
+pub fn free_bytes(folder: &Path) -> Option<u64> {
+    let disk = rustix::fs::statvfs(folder).ok().filter(|disk| disk.f_blocks > 0)?;
+    let files = if disk.f_files > 0 { disk.f_favail } else { u64::MAX };
+    Some(disk.f_bavail.saturating_mul(disk.f_frsize).min(files.saturating_mul(BYTES_A_FILE)))
+}
 
 /// What a file counts for against a limit on storage.
 pub fn bytes_on_disk(file: &Metadata) -> u64 {

@@ -137,7 +137,7 @@ pub fn is_backup(file: File) -> bool {
 
 fn require_room_for(zip: &ZipArchive<impl Read + Seek>, state: &Path) -> Result<(), BackupError> {
     let bytes = zip.decompressed_size().map_or(0, |bytes| bytes.try_into().unwrap_or(u64::MAX));
-    match crate::engine::free_bytes(state) {
+    match wasq_content::free_bytes(state) {
         Some(free_bytes) if free_bytes < bytes => Err(BackupError::TooLarge { bytes, free_bytes }),
         _ => Ok(()),
     }

@@ -1,5 +1,5 @@
 //! All records as one stream of frames, each a key and its value. sled's own files cannot be copied
-//! while it runs, and hold the space of everything that was ever deleted.
+//! while it runs.
 
 use std::io::{Read, Write};
 use std::path::Path;

@@ -3,6 +3,7 @@
 //! A commit is all or nothing, and has reached the disk when it returns. After a failed commit
 //! nobody knows what the disk holds, so the store must be opened again before it is trusted.
 
+mod compaction;
 mod export;
 mod forget;
 mod key;
@@ -113,6 +114,10 @@ pub trait Store: Send {
     /// Deletes ended jobs, and some of the results of all that were deleted. While it says that more
     /// of those are left, it should be called again.
     fn forget(&mut self, jobs: &[JobId]) -> Result<bool, StoreError>;
+
+    /// Does a little towards giving back the space of deleted records. While it says that there is more
+    /// to do, it should be called again. Commits may come in between.
+    fn compact(&mut self) -> Result<bool, StoreError>;
 
     /// Writes every record to `stream`, for [`SledStore::import`].
     fn export(&self, stream: &mut dyn io::Write) -> Result<(), StoreError>;

@@ -13,6 +13,7 @@ use wasq_core::{
 };
 use wasq_task::Verdict;
 
+use crate::compaction::{Compaction, USUAL_PERCENT};
 use crate::key::{Key, Kind};
 use crate::pieces::{self, LongLeases, Writes};
 use crate::witness::Witness;
@@ -22,8 +23,11 @@ use crate::{Batch, FORMAT_VERSION, PackedPayload, Store, StoreError, export, ope
 #[derive(Debug)]
 pub struct SledStore {
     pub(crate) tree: sled::Db,
-    log: File,
-    folder: PathBuf,
+    pub(crate) log: File,
+    pub(crate) folder: PathBuf,
+    pub(crate) compaction: Option<Compaction>,
+    /// How long the log was beside its records, when it was last compacted.
+    pub(crate) fresh_percent: u64,
     long: LongLeases,
     commits: u64,
     witness: Witness,
@@ -62,7 +66,17 @@ impl SledStore {
 
     pub(crate) fn of(tree: sled::Db, log: File, folder: &Path) -> Result<Self, StoreError> {
         let (long, witness) = (LongLeases::find(&tree)?, Witness::open(folder)?);
-        let mut store = Self { tree, log, folder: folder.to_owned(), long, commits: 0, witness };
+        let folder = folder.to_owned();
+        let mut store = Self {
+            tree,
+            log,
+            folder,
+            compaction: None,
+            fresh_percent: USUAL_PERCENT,
+            long,
+            commits: 0,
+            witness,
+        };
         store.commits = store.get(Key::COMMITS)?.unwrap_or(0);
         store.witness.check(store.commits)?;
         match store.get(Key::VERSION)? {
@@ -83,12 +97,14 @@ impl SledStore {
         fill(&mut writes);
         self.commits += 1;
         writes.put(Key::COMMITS, &self.commits);
-        self.tree.apply_batch(writes.batch)?;
+        let batch = writes.batch;
+        self.write_to_draft(&batch);
+        self.tree.apply_batch(batch)?;
         self.tree.flush()?;
         // On Linux sled's flush ends in `sync_file_range`, which leaves the data in the drive's
         // cache and the file's length unwritten.
         let synced = self.log.sync_all();
-        synced.map_err(|cause| StoreError::Io { path: self.folder.join("db"), cause })?;
+        synced.map_err(|cause| StoreError::Io { path: self.folder.join(open::LOG), cause })?;
         self.witness.note(self.commits);
         Ok(())
     }
@@ -160,6 +176,10 @@ impl Store for SledStore {
 
     fn forget(&mut self, jobs: &[JobId]) -> Result<bool, StoreError> {
         self.forget_jobs(jobs)
+    }
+
+    fn compact(&mut self) -> Result<bool, StoreError> {
+        self.compact_further()
     }
 
     fn export(&self, stream: &mut dyn std::io::Write) -> Result<(), StoreError> {

@@ -1,5 +1,7 @@
 //! The store, on real sled, fed by the real scheduler.
 
+use std::collections::BTreeMap;
+use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 use std::sync::Arc;
 
@@ -7,6 +9,7 @@ use wasq_core::*;
 use wasq_task::{Account, Launch, Outcome, Profile, Program, Topology, Verdict, codec};
 
 use crate::key::{Key, Kind, PIECE};
+use crate::pieces::Writes;
 use crate::*;
 
 fn request(array: Option<&str>) -> JobRequest {
@@ -223,4 +226,88 @@ fn a_forgotten_job_leaves_no_record_even_if_the_store_is_closed_half_way() {
     let mut store = SledStore::open(image.path()).unwrap();
     assert!(!store.forget(&[]).unwrap());
     assert_eq!(names(&store), before);
+}
+
+/// Fills the store with 18 MB, and deletes all but every tenth record.
+fn wasteful_store(folder: &Path) -> SledStore {
+    let mut store = SledStore::open(folder).unwrap();
+    let key = |number| Kind::Payload.key(number, 0);
+    for first in (0..12_000).step_by(500) {
+        let put = |writes: &mut Writes, number| writes.put(key(number), &"x".repeat(1500));
+        store.write(|writes| (first..first + 500).for_each(|number| put(writes, number))).unwrap();
+    }
+    let doomed = (0..12_000).filter(|number| number % 10 != 0);
+    store.write(|writes| doomed.for_each(|number| writes.delete(key(number)))).unwrap();
+    store
+}
+
+fn contents(store: &SledStore) -> Vec<(sled::IVec, sled::IVec)> {
+    store.tree.iter().map(Result::unwrap).collect()
+}
+
+#[test]
+fn compaction_shrinks_the_log_and_keeps_what_is_committed_meanwhile_and_afterwards() {
+    let first_life = tempfile::tempdir().unwrap();
+    // Opened anew, it has a snapshot that does not fit the new log.
+    let folder = crash_image(wasteful_store(first_life.path()).folder.as_path());
+    let mut store = SledStore::open(folder.path()).unwrap();
+    let log = || folder.path().join("db").metadata().unwrap();
+    let (before, mut expected) = (log().len(), BTreeMap::from_iter(contents(&store)));
+    let mut steps_with_a_draft = 0;
+    for step in 0.. {
+        let has_more = store.compact().unwrap();
+        steps_with_a_draft += u32::from(folder.path().join("draft").exists());
+        // Behind the copy, and ahead of it.
+        for number in [step * 20, 11_980 - step * 20] {
+            let [changed, deleted] = [number, number + 10].map(|it| Kind::Payload.key(it, 0));
+            store.write(|writes| writes.put(changed, &step)).unwrap();
+            store.write(|writes| writes.delete(deleted)).unwrap();
+            expected.insert((&changed.bytes()).into(), codec::encode(&step).into());
+            expected.remove(&deleted.bytes()[..]);
+        }
+        let commits = store.tree.get(Key::COMMITS.bytes()).unwrap().unwrap();
+        expected.insert((&Key::COMMITS.bytes()).into(), commits);
+        if !has_more {
+            break;
+        }
+    }
+    assert!(steps_with_a_draft >= 3 && !folder.path().join("draft").exists());
+    assert!(log().len() < before / 3, "{} of {before}", log().len());
+    let image = crash_image(folder.path());
+    let reopened = SledStore::open(image.path()).unwrap();
+    assert!(contents(&reopened) == Vec::from_iter(expected));
+
+    let inode = log().ino();
+    while store.compact().unwrap() {}
+    assert_eq!(log().ino(), inode, "a compact log is left alone");
+}
+
+#[test]
+fn a_crash_during_compaction_loses_nothing_and_leaves_no_draft() {
+    let first_life = tempfile::tempdir().unwrap();
+    let folder = crash_image(wasteful_store(first_life.path()).folder.as_path());
+    let mut store = SledStore::open(folder.path()).unwrap();
+    while !folder.path().join("draft/db").exists() {
+        assert!(store.compact().unwrap());
+    }
+    assert!(store.compact().unwrap());
+    store.write(|writes| writes.put(Key::COUNTERS, &7)).unwrap();
+    let expected = contents(&store);
+    let [copying, swapping, without_snapshot] = [(); 3].map(|()| crash_image(folder.path()));
+    let draft = crash_image(&folder.path().join("draft"));
+    std::fs::rename(draft.keep(), copying.path().join("draft")).unwrap();
+
+    while store.compact().unwrap() {}
+    for image in [&swapping, &without_snapshot] {
+        std::fs::copy(folder.path().join("db"), image.path().join("compacted")).unwrap();
+    }
+    let files = std::fs::read_dir(without_snapshot.path()).unwrap().map(|it| it.unwrap().path());
+    let snapshots = files.filter(|path| path.file_stem().is_some_and(|stem| stem == "snap"));
+    assert!(snapshots.map(|path| std::fs::remove_file(path).unwrap()).count() > 0);
+
+    for (image, is_compact) in [(copying, false), (swapping, true), (without_snapshot, true)] {
+        assert!(contents(&SledStore::open(image.path()).unwrap()) == expected);
+        assert!(["draft", "compacted"].iter().all(|name| !image.path().join(name).exists()));
+        assert_eq!(image.path().join("db").metadata().unwrap().len() < 10 << 20, is_compact);
+    }
 }

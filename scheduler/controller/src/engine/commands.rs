@@ -49,6 +49,10 @@ impl<S: Store> Engine<S> {
                 let has_more = self.store.forget(&jobs)?;
                 self.round.answers.push(reply.after_commit(move |_| Ok(has_more)));
             }
+            Command::Compact(reply) => {
+                let has_more = self.store.compact()?;
+                self.round.answers.push(reply.after_commit(move |_| Ok(has_more)));
+            }
             Command::Ask(question) => self.round.answers.push(question),
             Command::TakeNews(reply) => {
                 let gathered = self.gathered.replace(Default::default()).unwrap_or_else(|| {

@@ -66,6 +66,8 @@ pub enum Command {
         jobs: Vec<JobId>,
         reply: Replier<bool>,
     },
+    /// Compact the database a little. The answer is whether to send this again.
+    Compact(Replier<bool>),
     Ask(Deferred),
     /// What has changed since this was last sent. From the first on, it must be sent regularly.
     TakeNews(Replier<News>),

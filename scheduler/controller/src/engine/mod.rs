@@ -45,7 +45,7 @@ pub use self::listing::Listing;
 pub use self::news::{News, Overview, Run};
 use self::payloads::{Payloads, Variables};
 use self::space::{Room, Space};
-pub use self::space::{free_bytes, make_room, require_room};
+pub use self::space::{make_room, require_room};
 pub use self::survey::Surveyed;
 pub use self::views::{LogSource, Views};
 use self::watchers::Watchers;

@@ -7,7 +7,8 @@
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 
-use rustix::fs::{FallocateFlags, fallocate, statvfs};
+use rustix::fs::{FallocateFlags, fallocate};
+use wasq_content::free_bytes;
 use wasq_protocol::Refusal;
 use wasq_store::Store;
 
@@ -17,21 +18,12 @@ const RESERVE: &str = "reserve";
 const RESERVE_BYTES: u64 = 4 << 20;
 const LOW_BYTES: u64 = 16 << 20;
 const FULL_BYTES: u64 = 1 << 20;
-/// Running out of inodes is as bad, so each counts as a file of this size.
-const BYTES_A_FILE: u64 = 64 << 10;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Room {
     Plenty,
     Low,
     Full,
-}
-
-/// What the file system of `folder` has left, if it says.
-pub fn free_bytes(folder: &Path) -> Option<u64> {
-    let disk = statvfs(folder).ok().filter(|disk| disk.f_blocks > 0)?;
-    let files = if disk.f_files > 0 { disk.f_favail } else { u64::MAX };
-    Some(disk.f_bavail.saturating_mul(disk.f_frsize).min(files.saturating_mul(BYTES_A_FILE)))
 }
 
 /// Refuses what is new unless the disk of `folder` has plenty of room.
@@ -110,6 +102,8 @@ impl<S: Store> Engine<S> {
                 | Command::Drain { reply, .. }
                 | Command::Configure { reply, .. },
             ) => reply.after_commit(|_| Err(disk_full())),
+            // It finds no room, and gives its draft up.
+            (Room::Full, command @ Command::Compact(_)) => return Some(command),
             (Room::Full, command) if command.changes_nothing() => return Some(command),
             (Room::Full, command) => {
                 self.space.parked.push(command);

@@ -43,6 +43,9 @@ impl Store for Gated {
     fn forget(&mut self, jobs: &[JobId]) -> Result<bool, StoreError> {
         self.store.forget(jobs)
     }
+    fn compact(&mut self) -> Result<bool, StoreError> {
+        self.store.compact()
+    }
     fn export(&self, stream: &mut dyn std::io::Write) -> Result<(), StoreError> {
         self.store.export(stream)
     }

@@ -1,5 +1,5 @@
 //! Keeps the state folder from growing for ever: old jobs move to the archive, programs that no job
-//! needs are deleted, and the log is cut.
+//! needs are deleted, the database is compacted, and the log is cut.
 
 mod archive;
 mod log;
@@ -14,7 +14,7 @@ use wasq_task::Home;
 
 use self::sweep::Sweep;
 use crate::Storage;
-use crate::engine::{EngineHandle, require_room};
+use crate::engine::{Command, EngineHandle, require_room};
 use crate::error::storage;
 use crate::site::ActiveSite;
 
@@ -48,6 +48,7 @@ pub async fn keep_tidy(
                 tracing::warn!(%cause, "cannot trim the history");
             }
             rest = began.elapsed() * Storage::PRESSED_SHARE;
+            while let Ok(true) = engine.request(Command::Compact).await {}
             (swept_at, pause, swept_to) = (Instant::now(), SWEEP_EVERY, Some(last));
         }
         let path = home.log();
