@@ -14,7 +14,7 @@ use crate::size::scaled;
 use crate::workload::{self, CORES_PER_NODE, GIB_PER_NODE, NODES};
 
 /// More than can run at once, or start while this is measured.
-const SPARE: u32 = 2000;
+const SPARE: u32 = 6000;
 const ROUNDS: u64 = 300;
 
 pub fn site() -> String {
