@@ -2,6 +2,7 @@
 //! needs are deleted, the database is compacted, and the log is cut.
 
 mod archive;
+mod heap;
 mod log;
 mod sweep;
 
@@ -50,6 +51,11 @@ pub async fn keep_tidy(
             rest = began.elapsed() * Storage::PRESSED_SHARE;
             while let Ok(true) = engine.request(Command::Compact).await {}
             (swept_at, pause, swept_to) = (Instant::now(), SWEEP_EVERY, Some(last));
+            tokio::spawn(async {
+                // A database that was replaced takes a moment to close.
+                sleep(LOOK_EVERY).await;
+                tokio::task::spawn_blocking(heap::give_back_free_memory);
+            });
         }
         let path = home.log();
         if log::is_too_long(&path)
