@@ -38,7 +38,8 @@ pub fn large_files(bench: &Bench) -> Result<Vec<Row>> {
     bench.run(&format!("head -c {size}M /dev/urandom | cat > large"))?;
     let copy = timed(|| bench.run("cp --reflink=never large copied"))?;
     std::fs::remove_file(bench.work().join("copied"))?;
-    std::fs::write(bench.work().join("site.toml"), "[local_node]\ncores = 0\n")?;
+    let site = format!("[local_node]\ncores = 0\n[cluster]\nship_limit = '{}M'\n", 2 * size);
+    std::fs::write(bench.work().join("site.toml"), site)?;
     bench.run("wasq up --config site.toml --listen 127.0.0.1:0")?;
     let mut client = Client::connect(&bench.home())?;
     let mut node = join(bench, &mut client)?;
